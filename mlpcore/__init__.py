@@ -1,0 +1,1 @@
+"""A fast multilayer perceptron for the CPU."""

@@ -1,0 +1,13 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of public data sets, which the project does not carry."""
+    folder = os.environ.get("MLPCORE_TEST_DATA")
+    if not folder:
+        pytest.skip("MLPCORE_TEST_DATA does not name a folder of public data")
+    return Path(folder)
