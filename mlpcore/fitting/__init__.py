@@ -1,0 +1,1 @@
+"""`fit`: from raw images or a table to a trained `Model`."""
