@@ -24,6 +24,10 @@ class Encoded:
     picture_shape: tuple[int, int] | None = None  # (height, width) if a row is an image, ink high
     notes: Sequence[str] = ()  # what the user should be told about this data, a line each
 
+    def picture(self, row: int) -> np.ndarray:
+        """One row of images as the network sees it: (height, width), from 0 for paper to 1 for ink."""
+        return self.inputs[row].reshape(self.picture_shape or (1, -1)) * self.scale
+
 
 class Encoding(Protocol):
     """Turns the user's images or table into a network's inputs, the same way every time."""
@@ -74,8 +78,17 @@ class Target:
         labels = tuple(label.item() if isinstance(label, np.generic) else label for label in self.labels)
         if isinstance(self.labels, str | dict) or not all(isinstance(label, Label) for label in labels):
             raise ValueError("labels must be text, numbers or booleans")
+        if any(isinstance(label, float) and not math.isfinite(label) for label in labels):
+            raise ValueError("a label cannot be NaN or infinite")
         if len(labels) < 2:
             raise ValueError(f"telling classes apart needs at least two labels, but there is only {labels}")
         if len(set(labels)) < len(labels) or len(set(map(str, labels))) < len(labels):
             raise ValueError("two labels are the same")
         object.__setattr__(self, "labels", labels)
+
+    def describe(self) -> str:
+        """The task in a few words."""
+        if self.labels is None:
+            return f"regression of {self.name}"
+        shown = ", ".join(map(str, self.labels[:10])) + (", ..." if len(self.labels) > 10 else "")
+        return f"classification of {self.name} into {len(self.labels):,} classes ({shown})"

@@ -48,29 +48,18 @@ def write(path: FilePath, kind: str, description: Description, arrays: Mapping[s
 
 
 def read(path: FilePath, kind: str) -> tuple[Description, Arrays]:
-    """Load what `write` saved, refusing a file of the other kind."""
-    found, description, arrays = read_any(path)
-    if found != kind:
-        raise ModelFileError(f"{os.fspath(path)} holds a {found}, not a {kind}: use {_LOADERS[found]}")
-    return description, arrays
+    """Load what `write` saved. The arrays never take more memory than the file has bytes."""
+    with _opened(path) as (archive, header):
+        if (found := header["kind"]) != kind:
+            raise ModelFileError(f"{os.fspath(path)} holds a {found}, not a {kind}: use {_LOADERS[found]}")
+        names = {name.removesuffix(".npy") for name in archive.namelist()} - {_DESCRIPTION, _CHECKSUM}
+        return header["content"], {name: _read_array(archive, name) for name in sorted(names)}
 
 
-def read_any(path: FilePath) -> tuple[str, Description, Arrays]:
-    """Load a file of either kind. No more memory is taken for arrays than the file has bytes."""
-    with open(path, "rb") as file, validating(path), _open_archive(file) as archive:
-        header = _read_header(archive)
-        if header["version"] > FORMAT_VERSION:
-            raise ModelFileError(
-                f"{os.fspath(path)} has format version {header['version']}, and this release reads up to "
-                f"version {FORMAT_VERSION}: upgrade mlpcore"
-            )
-        if _read_array(archive, _CHECKSUM).tolist() != [_checksum(archive)]:
-            raise ValueError("it was changed after it was saved")
-        if header["kind"] not in _LOADERS or not isinstance(header["content"], dict):
-            raise ValueError("it holds neither a network nor a model")
-        names = [name.removesuffix(".npy") for name in archive.namelist()]
-        arrays = {name: _read_array(archive, name) for name in names if name not in (_DESCRIPTION, _CHECKSUM)}
-        return header["kind"], header["content"], arrays
+def read_kind(path: FilePath) -> str:
+    """Whether the file holds a "network" or a "model"."""
+    with _opened(path) as (_, header):
+        return header["kind"]
 
 
 @contextmanager
@@ -95,6 +84,23 @@ def _checksum(archive: zipfile.ZipFile) -> int:
     """Bind the members together: zip's own CRCs cannot tell that one was replaced or removed."""
     members = sorted((m.filename, m.CRC) for m in archive.infolist() if m.filename != f"{_CHECKSUM}.npy")
     return zlib.crc32("".join(f"{name} {crc}\n" for name, crc in members).encode())
+
+
+@contextmanager
+def _opened(path: FilePath) -> Iterator[tuple[zipfile.ZipFile, Description]]:
+    """The archive and its header, once the version and the checksum have passed."""
+    with open(path, "rb") as file, validating(path), _open_archive(file) as archive:
+        header = _read_header(archive)
+        if header["version"] > FORMAT_VERSION:
+            raise ModelFileError(
+                f"{os.fspath(path)} has format version {header['version']}, and this release reads up to "
+                f"version {FORMAT_VERSION}: upgrade mlpcore"
+            )
+        if _read_array(archive, _CHECKSUM).tolist() != [_checksum(archive)]:
+            raise ValueError("it was changed after it was saved")
+        if header["kind"] not in _LOADERS or not isinstance(header["content"], dict):
+            raise ValueError("it holds neither a network nor a model")
+        yield archive, header
 
 
 def _open_archive(file: BinaryIO) -> zipfile.ZipFile:

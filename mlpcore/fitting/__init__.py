@@ -1,1 +1,99 @@
 """`fit`: from raw images or a table to a trained `Model`."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import time
+from collections.abc import Callable
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mlpcore.fitting.plan import Options, Plan
+from mlpcore.model import Model
+from mlpcore.text import counted, printable
+
+if TYPE_CHECKING:
+    from mlpcore import MLP, History
+
+_IMAGES_NAME = re.compile(
+    r"(ubyte|\.idx|idx3|\.bmp|\.png|\.jpe?g|\.gif|\.tiff?|\.webp)(\.gz)?$", re.IGNORECASE
+)
+
+
+class TrainingInterrupted(KeyboardInterrupt):
+    """Ctrl-C stopped `fit`. `model` holds what was learned until then."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.model = model
+
+
+def fit(
+    source: Any,
+    target: Any = None,
+    *,
+    verbose: bool = False,
+    progress: bool | None = None,
+    callback: Callable[[MLP, History], Any] | None = None,
+    **options: Any,
+) -> Model:
+    """Choose an encoding and a network for the data, and train it.
+
+    `source` is images (a folder, an IDX file, or an array or list with its labels as `target`) or a table
+    (a file, DataFrame or 2-D array, with a column's name or 1-based number, or the answers, as `target`).
+    `verbose` tells standard error how the data was read. `progress` and `callback` are as in `MLP.train`.
+    The other keywords are the fields of `mlpcore.fitting.plan.Options`, such as `hidden` and `epochs`.
+
+    The model's `held_out.metrics` are for rows that it did not train on, and `network.history` has the losses.
+    """
+    settings = Options.of(**options)
+    kind = "images" if _holds_images(source, target, settings) else "tables"
+    settings.check_suits(kind)
+    plan: Plan = import_module(f"{__name__}.{kind}").plan(source, target, settings)
+    model = Model(plan.network, plan.encoding, plan.target)
+    say = _say if verbose else lambda *lines: None
+    say(*plan.encoding.describe(), *plan.notes, f"Task: {plan.target.describe()}", _announcement(plan))
+
+    arguments = {"target_loss": settings.target_loss} if settings.target_loss is not None else {}
+    arguments |= {"threads": settings.threads, "progress": progress, "callback": callback}  # type: ignore[dict-item]
+    start = time.perf_counter()
+    try:
+        history = plan.network.train(plan.rows, plan.targets, **(plan.train | arguments))
+        seconds = time.perf_counter() - start
+        say(
+            f"Trained for {counted(len(history.loss), 'epoch')} in {seconds:.2f} s; loss {history.loss[-1]:.4g}"
+        )
+        if plan.held_out is not None and len(plan.held_out.inputs):
+            model.held_out = model.judge(plan.held_out, threads=settings.threads)
+    except KeyboardInterrupt:
+        raise TrainingInterrupted(model) from None
+    return model
+
+
+def _holds_images(source: Any, target: Any, options: Options) -> bool:
+    if isinstance(source, str | os.PathLike):
+        os.stat(source)  # a missing path is reported as that, not as a missing target or extra
+        name = os.path.basename(os.path.normpath(source))
+        if os.path.isdir(source):
+            return not name.lower().endswith(".parquet")
+        return bool(_IMAGES_NAME.search(name)) or (
+            target is None and (options.classic or options.handwriting)
+        )
+    if isinstance(source, list | tuple) and source:
+        first = source[0]
+        return isinstance(first, str | os.PathLike) or np.ndim(first) >= 2
+    return getattr(source, "ndim", 0) >= 3
+
+
+def _announcement(plan: Plan) -> str:
+    layers = "-".join(map(str, plan.network.sizes))
+    held_out = f", holding out {len(plan.held_out.inputs):,}" if plan.held_out is not None else ""
+    return f"Training a {layers} network on {counted(len(plan.targets), 'row')}{held_out}"
+
+
+def _say(*lines: str) -> None:
+    print("\n".join(map(printable, lines)), file=sys.stderr, flush=True)

@@ -1,0 +1,94 @@
+"""The commands that run a model on data: `recall`, `predict` and `evaluate`."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from mlpcore.cli.outputs import check_outputs
+from mlpcore.cli.terminal import recall_card, say
+from mlpcore.encoding import Encoded, Target
+from mlpcore.metrics import format_metrics, winners
+from mlpcore.model import Model
+from mlpcore.text import counted, csv_cell, printable
+
+CSV_CHUNK_ROWS = 8192
+MAX_BLANKS_NAMED = 10
+
+
+def recall(arguments: Namespace) -> None:
+    model = Model.load(arguments.model)
+    if model.encoding.kind != "images" or model.labels is None:
+        raise ValueError(f"{arguments.model} reads tables, not images: use mlpcore predict")
+    data = _encode(model, arguments.images)
+    for i, (name, scores) in enumerate(zip(data.columns["file"], model.scores(data), strict=True)):
+        print(("\n" if i else "") + recall_card(name, data.picture(i), model.labels, scores))
+
+
+def predict(arguments: Namespace) -> None:
+    model = Model.load(arguments.model)
+    # Images go together, so that they are read as one set. Nothing is written until all have been read.
+    sources = [arguments.data] if model.encoding.kind == "images" else arguments.data
+    results = []
+    for source in sources:
+        data = _encode(model, source, keep=arguments.keep)
+        results.append((data.columns, model.outputs(data, threads=arguments.threads)))
+        _name_blanks(data)
+    cell = (lambda text: csv_cell(printable(text))) if sys.stdout.isatty() else csv_cell
+    answers = ["prediction", *(f"probability_{label}" for label in model.labels or ())]
+    kept = [f"input_{name}" if name in answers else name for name in results[0][0]]
+    print(",".join(map(cell, kept + answers)))
+    for columns, outputs in results:
+        sys.stdout.writelines(_csv_chunks(model.target, list(columns.values()), outputs, cell))
+
+
+def evaluate(arguments: Namespace) -> None:
+    check_outputs(arguments.report, inputs=(arguments.model, arguments.data))
+    model = Model.load(arguments.model)
+    evaluation = model.judge(_encode(model, arguments.data, labelled=True), threads=arguments.threads)
+    if arguments.report is not None:
+        from mlpcore.report import write_report
+
+        name = os.path.basename(os.path.normpath(arguments.data))
+        rows = f"{counted(evaluation.metrics['rows'], 'row')} of {name}"
+        write_report(model, arguments.report, evaluation, measured_on=rows)
+        say(f"Wrote the report to {arguments.report}")
+    print(json.dumps(evaluation.metrics) if arguments.json else format_metrics(evaluation.metrics))
+
+
+def _encode(model: Model, source: Any, **options: Any) -> Encoded:
+    data = model.encode(source, **options)
+    say(*data.notes)
+    return data
+
+
+def _name_blanks(data: Encoded) -> None:
+    blanks = [] if data.blank is None else np.flatnonzero(data.blank).tolist()
+    say(*(f"{data.columns['file'][i]} is blank: it gets no prediction" for i in blanks[:MAX_BLANKS_NAMED]))
+    if len(blanks) > MAX_BLANKS_NAMED:
+        say(f"... and {counted(len(blanks) - MAX_BLANKS_NAMED, 'more blank image')}")
+
+
+def _csv_chunks(
+    target: Target, kept: list[Sequence[str]], outputs: np.ndarray, cell: Callable[[object], str]
+) -> Iterator[str]:
+    """The CSV's body, some thousand lines at a time."""
+    # A value far from zero, such as a timestamp, needs more digits to show its variation.
+    digits = min(17, 9 + int(math.log10(1 + min(abs(target.mean) / target.scale, 1e17))))
+    names = np.array([*map(cell, target.labels or ()), ""], dtype=object)  # a blank image's index is -1
+    template = f"%.{digits}g\n" if target.labels is None else ",%.7g" * len(target.labels) + "\n"
+    for start in range(0, len(outputs), CSV_CHUNK_ROWS):
+        chunk = outputs[start : start + CSV_CHUNK_ROWS]
+        numbers = (template * len(chunk)) % tuple(chunk.ravel().tolist())
+        lines = numbers.replace("nan", "").splitlines(keepends=True)
+        if target.labels is not None:
+            lines = list(map(str.__add__, names[winners(chunk)], lines))
+        texts = [map(cell, column[start : start + CSV_CHUNK_ROWS]) for column in kept]
+        yield "".join(map(",".join, zip(*texts, lines, strict=True)))

@@ -1,0 +1,49 @@
+"""The commands that need no data: `info` and `export`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+import mlpcore
+from mlpcore.cli.outputs import check_outputs
+from mlpcore.cli.terminal import say
+from mlpcore.model import Model, load_any
+from mlpcore.text import aligned, printable
+
+
+def info(arguments: Namespace) -> None:
+    print(_installation() if arguments.model is None else _contents(load_any(arguments.model)))
+
+
+def export(arguments: Namespace) -> None:
+    from mlpcore import exchange
+
+    check_outputs(arguments.output, inputs=(arguments.model,))
+    interface = exchange.export(load_any(arguments.model), arguments.output)
+    say(f"Wrote {arguments.output}", *interface.splitlines())
+
+
+def _installation() -> str:
+    from mlpcore import engine, threads
+
+    return (
+        f"mlpcore {mlpcore.__version__}\n"
+        f"instruction set: {engine.ISA} (this CPU runs {', '.join(engine.supported_isas())})\n"
+        f"threads: up to {threads.available_cores()}"
+    )
+
+
+def _contents(model: Model | mlpcore.MLP) -> str:
+    network = model.network if isinstance(model, Model) else model
+    sizes, activations = network.sizes, (*network.activations, network.output)
+    rows: list[list[object]] = [["layer", "inputs", "outputs", "activation"]]
+    rows += [[i + 1, sizes[i], sizes[i + 1], activation] for i, activation in enumerate(activations)]
+    lines = [
+        f"Network: {'-'.join(map(str, sizes))}, {network.weights.size:,} {network.dtype} weights",
+        aligned(rows),
+        f"Loss: {network.loss}",
+        f"Optimizer: {network.optimizer!r}",
+    ]
+    if isinstance(model, Model):
+        lines += map(printable, [f"Task: {model.target.describe()}", *model.encoding.describe()])
+    return "\n".join(lines)

@@ -1,0 +1,96 @@
+"""The commands that train: `train`, `demo` and `draw`."""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+from dataclasses import fields
+from itertools import count
+from typing import Any
+
+from mlpcore.cli import INTERRUPTED
+from mlpcore.cli.outputs import check_outputs
+from mlpcore.cli.terminal import recall_card, say
+from mlpcore.fitting import TrainingInterrupted, fit
+from mlpcore.fitting.plan import Options
+from mlpcore.metrics import format_headline
+from mlpcore.model import Evaluation, Model
+from mlpcore.text import counted
+
+DEMO_RECALLS = 3
+
+
+def train(arguments: Namespace) -> int:
+    check_outputs(arguments.output, arguments.report, inputs=(arguments.data,))
+    try:
+        model = fit(arguments.data, arguments.target, verbose=True, **_options(arguments))
+    except TrainingInterrupted as interruption:
+        _save_unfinished(interruption.model, arguments.output)
+        return INTERRUPTED
+    _save(model, arguments.output)
+    evaluation, rows = model.held_out, "held-out row"
+    if evaluation is None:
+        data = model.encode(arguments.data, labelled=True)
+        evaluation, rows = model.judge(data, threads=arguments.threads), "training row"
+    rows = counted(evaluation.metrics["rows"], rows)
+    _report(model, evaluation, rows, arguments.report)
+    print(f"On {rows}: {format_headline(evaluation.metrics)}")
+    return 0
+
+
+def demo(arguments: Namespace) -> None:
+    check_outputs(arguments.output, arguments.report)
+    model = _demo_model(**_options(arguments))
+    _save(model, arguments.output)
+    evaluation = model.held_out
+    assert evaluation is not None and evaluation.data.answers is not None and model.labels is not None
+    data, rows = evaluation.data, counted(evaluation.metrics["rows"], "held-out digit")
+    _report(model, evaluation, rows, arguments.report)
+    for i in range(0, len(data.inputs), -(-len(data.inputs) // DEMO_RECALLS)):
+        title = f"A held-out {evaluation.data.answers[i]}, read as"
+        print(recall_card(title, data.picture(i), model.labels, evaluation.outputs[i]), end="\n\n")
+    print(f"Accuracy on {rows}: {evaluation.metrics['accuracy']:.1%}")
+    say("Try your own handwriting with: mlpcore draw")
+
+
+def draw(arguments: Namespace) -> None:
+    from mlpcore.draw import serve
+
+    serve(_demo_model() if arguments.model is None else Model.load(arguments.model), port=arguments.port)
+
+
+def _demo_model(**options: Any) -> Model:
+    from mlpcore.images import load_digits
+
+    return fit(*load_digits(), handwriting=True, verbose=True, **options)
+
+
+def _options(arguments: Namespace) -> dict[str, Any]:
+    return {field.name: getattr(arguments, field.name, None) for field in fields(Options)}
+
+
+def _save(model: Model, path: str | None) -> None:
+    if path is not None:
+        model.save(path)
+        say(f"Saved the model as {path}")
+
+
+def _save_unfinished(model: Model, path: str) -> None:
+    """Keep what was learned, but never in place of a file that may hold a finished model."""
+    if not os.path.isfile(path):
+        model.save(path)
+        say(f"Interrupted. Saved the unfinished model as {path}")
+        return
+    stem, ending = os.path.splitext(path)
+    names = (f"{stem}.interrupted{n if n > 1 else ''}{ending}" for n in count(1))
+    spare = next(name for name in names if not os.path.lexists(name))
+    model.save(spare)
+    say(f"Interrupted. Left {path} as it was, and saved the unfinished model as {spare}")
+
+
+def _report(model: Model, evaluation: Evaluation, rows: str, path: str | None) -> None:
+    if path is not None:
+        from mlpcore.report import write_report
+
+        write_report(model, path, evaluation, measured_on=rows)
+        say(f"Wrote the report to {path}")

@@ -1,0 +1,129 @@
+"""The report's charts, as inline SVG."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise, product
+
+import numpy as np
+
+from mlpcore import MLP, History
+from mlpcore.report.markup import Html, tag
+
+WIDTH, HEIGHT = 520, 320
+LEFT, RIGHT, TOP, BOTTOM = 72, WIDTH - 24, 24, HEIGHT - 46  # the edges of the plotting area
+MAX_POINTS = 2000
+MAX_NEURONS = 7  # drawn for a layer
+
+
+@dataclass(frozen=True)
+class _Axis:
+    """Maps values from `low` to `high` onto pixels from `start` to `end`."""
+
+    low: float
+    high: float
+    start: float
+    end: float
+    log: bool = False
+
+    @classmethod
+    def around(cls, values: np.ndarray, start: float, end: float, *, log: bool = False) -> _Axis:
+        low, high = float(values.min()), float(values.max())
+        if log:
+            return cls(low / 1.15, high * 1.15, start, end, log)
+        margin = (high - low) * 0.03 or abs(low) * 0.5 or 1
+        return cls(low - margin, high + margin, start, end)
+
+    def place(self, values: np.ndarray | float) -> np.ndarray:
+        warp = np.log if self.log else np.asarray
+        share = (warp(values) - warp(self.low)) / (warp(self.high) - warp(self.low))
+        return np.round(self.start + share * (self.end - self.start), 1)
+
+    def ticks(self, least_step: float = 0) -> list[float]:
+        """A handful of round values."""
+        if self.log:
+            powers = range(math.floor(math.log10(self.low)), math.ceil(math.log10(self.high)))
+            ticks = [m * 10.0**power for power in powers for m in ((1, 2, 5) if len(powers) <= 3 else (1,))]
+            return [tick for tick in ticks if self.low <= tick <= self.high][:: 1 + len(powers) // 9]
+        rough = max((self.high - self.low) / 6, least_step)
+        unit = 10.0 ** math.floor(math.log10(rough))
+        step = next(unit * m for m in (1, 2, 5, 10) if unit * m >= rough)
+        return [i * step for i in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
+
+
+def loss_curves(history: History) -> Html:
+    """Training and validation loss by epoch, on a log scale if they span more than a factor of ten."""
+    named = (("training", history.loss), ("validation", history.validation_loss))
+    curves = {name: np.array(losses) for name, losses in named if losses}
+    losses = np.concatenate(list(curves.values()))
+    x = _Axis.around(np.array([1, len(history.loss)]), LEFT, RIGHT)
+    y = _Axis.around(losses, BOTTOM, TOP, log=bool(0 < 10 * losses.min() < losses.max()))
+    parts = _frame(x, y, "epoch", "loss", least_x_step=1)
+    for i, (name, curve) in enumerate(curves.items()):
+        shown = _spread(len(curve))
+        xs, ys = x.place(shown + 1), y.place(curve[shown])
+        parts.append(tag("polyline", points=" ".join(map("{},{}".format, xs, ys)), class_=name))
+        parts.append(tag("circle", cx=xs[-1], cy=ys[-1], r=3, class_=name))
+        parts.append(tag("text", name, x=RIGHT - 8, y=TOP + 16 + 18 * i, text_anchor="end", class_=name))
+    return _svg("Loss by epoch", parts)
+
+
+def scatter(actual: np.ndarray, predicted: np.ndarray) -> Html:
+    """Predictions against the true values, about the line on which they would be perfect."""
+    known = np.flatnonzero(np.isfinite(actual) & np.isfinite(predicted))
+    shown = known[_spread(len(known))]
+    both = np.concatenate([actual[shown], predicted[shown]])
+    x, y = _Axis.around(both, LEFT, RIGHT), _Axis.around(both, BOTTOM, TOP)
+    points = zip(x.place(actual[shown]), y.place(predicted[shown]), strict=True)
+    dots = tag("g", *(tag("circle", cx=cx, cy=cy, r=2.2) for cx, cy in points), class_="dots")
+    ideal = tag("line", x1=LEFT, y1=BOTTOM, x2=RIGHT, y2=TOP, class_="ideal")
+    title = "actual" if len(shown) == len(known) else f"actual ({len(shown):,} of {len(known):,} rows)"
+    return _svg("Predicted against actual values", [*_frame(x, y, title, "predicted"), dots, ideal])
+
+
+def network_diagram(network: MLP) -> Html:
+    """The layers as columns of neurons. A wide layer shows a few, with a gap for the rest."""
+    columns, parts = [], []
+    roles = ("inputs", *network.activations, network.output)
+    for x, size, role in zip(
+        np.linspace(50, WIDTH - 50, len(roles)).round(), network.sizes, roles, strict=True
+    ):
+        slots = min(size, MAX_NEURONS)
+        ys = [146 + 36 * (i - (slots - 1) / 2) for i in range(slots)]
+        if size > slots:
+            parts += [tag("circle", cx=x, cy=146 + dy, r=1.5, class_="gap") for dy in (-7, 0, 7)]
+            del ys[slots // 2]
+        columns.append([(x, y) for y in ys])
+        parts.append(tag("text", f"{size:,}", x=x, y=HEIGHT - 30, text_anchor="middle", class_="size"))
+        parts.append(tag("text", role, x=x, y=HEIGHT - 12, text_anchor="middle"))
+    pairs = (pair for layers in pairwise(columns) for pair in product(*layers))
+    wires = tag("path", d="".join(f"M{x1} {y1}L{x2} {y2}" for (x1, y1), (x2, y2) in pairs), class_="wires")
+    neurons = [tag("circle", cx=x, cy=y, r=9, class_="neuron") for column in columns for x, y in column]
+    return _svg(f"A network of layers {'-'.join(map(str, network.sizes))}", [wires, *neurons, *parts])
+
+
+def _frame(x: _Axis, y: _Axis, x_title: str, y_title: str, *, least_x_step: float = 0) -> list[Html]:
+    """Grid lines, their values, and the axes' titles."""
+    parts = [
+        tag("text", x_title, x=(LEFT + RIGHT) // 2, y=HEIGHT - 6, text_anchor="middle"),
+        tag("text", y_title, x=LEFT - 8, y=12, text_anchor="end"),
+    ]
+    for tick in x.ticks(least_x_step):
+        at = x.place(tick)
+        parts.append(tag("line", x1=at, x2=at, y1=TOP, y2=BOTTOM))
+        parts.append(tag("text", f"{tick:,.7g}", x=at, y=BOTTOM + 18, text_anchor="middle"))
+    for tick in y.ticks():
+        at = y.place(tick)
+        parts.append(tag("line", x1=LEFT, x2=RIGHT, y1=at, y2=at))
+        parts.append(tag("text", f"{tick:,.7g}", x=LEFT - 8, y=at + 4, text_anchor="end"))
+    return parts
+
+
+def _spread(n: int) -> np.ndarray:
+    """At most MAX_POINTS evenly spaced indices below `n`."""
+    return np.linspace(0, n - 1, min(n, MAX_POINTS)).round().astype(int)
+
+
+def _svg(description: str, parts: list[Html]) -> Html:
+    return tag("svg", *parts, viewBox=f"0 0 {WIDTH} {HEIGHT}", role="img", aria_label=description)
