@@ -42,6 +42,7 @@ class Encoding(Protocol):
         """Encode a path, a list of paths, or data in memory.
 
         Given a `target`, also read the true answers, or raise `ValueError` if the source has none.
+        A table's encoding also takes `date_order` and `decimal`, for a source that leaves them in doubt.
         """
 
     def describe(self) -> list[str]:

@@ -36,6 +36,7 @@ class Model:
 
     A `source` is whatever `fit` takes: for images a file, folder, list of files or array, and for tables
     a file or DataFrame. Every method answers with one row for each input, in order.
+    `spelling` is `date_order` or `decimal`, as in `fit`, for a table that leaves them in doubt.
     """
 
     def __init__(self, network: MLP, encoding: Encoding, target: Target) -> None:
@@ -50,9 +51,9 @@ class Model:
         """The classes, in the order of `predict_proba`'s columns. None if the model predicts a value."""
         return self.target.labels
 
-    def predict(self, source: Any, *, threads: int | None = None) -> np.ndarray:
+    def predict(self, source: Any, *, threads: int | None = None, **spelling: str) -> np.ndarray:
         """Labels, or values in the target's own units. A blank image gives None."""
-        outputs = self.outputs(_warned(self.encode(source)), threads=threads)
+        outputs = self.outputs(_warned(self.encode(source, **spelling)), threads=threads)
         if self.labels is None:
             return outputs
         best = metrics.winners(outputs)
@@ -60,19 +61,19 @@ class Model:
             return np.array([*self.labels, None], dtype=object)[best]
         return np.array(self.labels)[best]
 
-    def predict_proba(self, source: Any, *, threads: int | None = None) -> np.ndarray:
+    def predict_proba(self, source: Any, *, threads: int | None = None, **spelling: str) -> np.ndarray:
         """The probability of each of `labels`, (n, n_labels). A blank image gives a row of NaN."""
         if self.labels is None:
             raise ValueError(
                 f"this model predicts the value of {self.target.name!r}, not a class: use predict"
             )
-        return self.outputs(_warned(self.encode(source)), threads=threads)
+        return self.outputs(_warned(self.encode(source, **spelling)), threads=threads)
 
     def evaluate(
-        self, source: Any, answers: ArrayLike | None = None, *, threads: int | None = None
+        self, source: Any, answers: ArrayLike | None = None, *, threads: int | None = None, **spelling: str
     ) -> metrics.Metrics:
         """Metrics, with the baseline's. The answers come from the source unless they are given."""
-        data = _warned(self.encode(source, labelled=answers is None))
+        data = _warned(self.encode(source, labelled=answers is None, **spelling))
         if answers is not None:
             data = replace(data, answers=np.asarray(answers, dtype=object))
         return self.judge(data, threads=threads).metrics
@@ -83,9 +84,14 @@ class Model:
 
     # The steps of the methods above, for callers that need more than one result from the same data.
 
-    def encode(self, source: Any, *, labelled: bool = False, keep: Sequence[str] = ()) -> Encoded:
+    def encode(
+        self, source: Any, *, labelled: bool = False, keep: Sequence[str] = (), **spelling: Any
+    ) -> Encoded:
         """The network's inputs, with the true answers if `labelled`, and the columns named in `keep`."""
-        return self.encoding.encode(source, target=self.target if labelled else None, keep=keep)
+        spelling = {name: value for name, value in spelling.items() if value is not None}
+        if spelling and self.encoding.kind != "table":
+            raise ValueError(f"the {min(spelling).replace('_', '-')} option is for tables, not images")
+        return self.encoding.encode(source, target=self.target if labelled else None, keep=keep, **spelling)
 
     def scores(self, data: Encoded, *, threads: int | None = None) -> np.ndarray:
         """The network's outputs, a column for each label. Those of a classic network need not sum to 1."""

@@ -80,14 +80,16 @@ def _add_train(train: argparse.ArgumentParser) -> None:
     add("--handwriting", action="store_true", help="clean, centre and distort handwritten symbols")
     add("--size", type=_image_size, metavar="WxH", help="resize every image, such as to 28x28")
 
-    add = train.add_argument_group("tables").add_argument
+    tables = train.add_argument_group("tables")
+    add = tables.add_argument
     add("--target", metavar="COLUMN", help="the column to predict: its name, or its number from 1")
     add("--task", choices=["classification", "regression"], help="predict a label or a value")
     add("--ignore", action="append", metavar="COLUMNS", help="leave these columns out")
     add("--categorical", action="append", metavar="COLUMNS", help="read these columns as categories")
+    add("--numeric", action="append", metavar="COLUMNS", help="read these columns as numbers")
     add("--missing", action="append", metavar="VALUE", help="a cell that means 'unknown', such as -200")
-    add("--date-order", metavar="ORDER", help="dmy or mdy: how to read a date such as 01/02/2024")
     add("--split-by", metavar="COLUMN", help="hold out the latest rows by this column")
+    _add_spelling(tables)
 
 
 def _add_predict(predict: argparse.ArgumentParser) -> None:
@@ -95,14 +97,21 @@ def _add_predict(predict: argparse.ArgumentParser) -> None:
     predict.add_argument(
         "--keep", action="append", default=[], metavar="COLUMN", help="copy this column; may be repeated"
     )
+    _add_spelling(predict)
     _add_threads(predict)
 
 
 def _add_evaluate(evaluate: argparse.ArgumentParser) -> None:
     evaluate.add_argument("data", metavar="DATA", help="labelled images, or a table with the target column")
     evaluate.add_argument("--json", action="store_true", help="write the metrics as JSON")
+    _add_spelling(evaluate)
     _add_report(evaluate)
     _add_threads(evaluate)
+
+
+def _add_spelling(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--date-order", metavar="ORDER", help="dmy, mdy or ymd, for a date such as 01/02/03")
+    parser.add_argument("--decimal", metavar="MARK", help=". or , for a number such as 1,234")
 
 
 def _add_report(parser: argparse.ArgumentParser) -> None:

@@ -48,7 +48,7 @@ def fit(
     `verbose` tells standard error how the data was read. `progress` and `callback` are as in `MLP.train`.
     The other keywords are the fields of `mlpcore.fitting.plan.Options`, such as `hidden` and `epochs`.
 
-    The model's `held_out.metrics` are for rows that it did not train on, and `network.history` has the losses.
+    The model's `held_out.metrics` are for rows it did not train on; `network.history` has the losses.
     """
     settings = Options.of(**options)
     kind = "images" if _holds_images(source, target, settings) else "tables"
@@ -58,15 +58,14 @@ def fit(
     say = _say if verbose else lambda *lines: None
     say(*plan.encoding.describe(), *plan.notes, f"Task: {plan.target.describe()}", _announcement(plan))
 
-    arguments = {"target_loss": settings.target_loss} if settings.target_loss is not None else {}
-    arguments |= {"threads": settings.threads, "progress": progress, "callback": callback}  # type: ignore[dict-item]
+    arguments = plan.train | {"threads": settings.threads, "progress": progress, "callback": callback}
+    if settings.target_loss is not None:
+        arguments["target_loss"] = settings.target_loss
     start = time.perf_counter()
     try:
-        history = plan.network.train(plan.rows, plan.targets, **(plan.train | arguments))
-        seconds = time.perf_counter() - start
-        say(
-            f"Trained for {counted(len(history.loss), 'epoch')} in {seconds:.2f} s; loss {history.loss[-1]:.4g}"
-        )
+        history = plan.network.train(plan.rows, plan.targets, **arguments)
+        seconds, epochs = time.perf_counter() - start, counted(len(history.loss), "epoch")
+        say(f"Trained for {epochs} in {seconds:.2f} s; loss {history.loss[-1]:.4g}")
         if plan.held_out is not None and len(plan.held_out.inputs):
             model.held_out = model.judge(plan.held_out, threads=settings.threads)
     except KeyboardInterrupt:

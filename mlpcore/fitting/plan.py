@@ -36,7 +36,7 @@ _RANGES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "validation": ("a share of the rows, at least 0 and below 1", _is_below(1)),
 }
 _OWNERS = dict.fromkeys(("classic", "handwriting", "size"), "images") | dict.fromkeys(
-    ("task", "ignore", "categorical", "missing", "date_order", "split_by"), "tables"
+    ("task", "ignore", "categorical", "numeric", "missing", "date_order", "decimal", "split_by"), "tables"
 )
 
 
@@ -61,8 +61,10 @@ class Options:
     task: str | None = None
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
+    numeric: Sequence[str] = ()
     missing: Sequence[str] = ()
     date_order: str | None = None
+    decimal: str | None = None
     split_by: str | None = None
 
     @classmethod
@@ -72,7 +74,7 @@ class Options:
         if unknown := [name for name in given if name not in known]:
             raise TypeError(f"fit has no option {unknown[0]!r}; it has {', '.join(known)}")
         given = {name: value for name, value in given.items() if value is not None}
-        for name in given.keys() & {"hidden", "ignore", "categorical", "missing"}:
+        for name in given.keys() & {"hidden", "ignore", "categorical", "numeric", "missing"}:
             given[name] = (given[name],) if np.isscalar(given[name]) else tuple(given[name])
         for name, (expected, is_valid) in _RANGES.items():
             if name in given and not is_valid(given[name]):
