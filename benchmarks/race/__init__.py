@@ -1,0 +1,1 @@
+"""The race between mlpcore and its peers: `make race`, or `python -m benchmarks.race --help`."""

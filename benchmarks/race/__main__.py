@@ -1,0 +1,110 @@
+"""Race mlpcore against its peers, on Linux, and judge each result against its target.
+
+Every contestant gets the same rows, first weights, optimizer, batch size and epochs, in float32 and shuffled.
+MNIST is read from $MLPCORE_TEST_DATA/mnist. Fashion-MNIST is read from $MLPCORE_FASHION_MNIST, or from
+Debian's dataset-fashion-mnist. FANN is Debian's libfann-dev.
+"""
+
+import argparse
+import json
+from fnmatch import fnmatch
+from importlib import metadata
+from pathlib import Path
+
+from ..timing import describe_machine
+from .contestants import CONTESTANTS
+from .report import format_details, format_report
+from .runner import race_cores, run_python, run_race
+from .startup import time_cold_starts, time_import
+from .workloads import MANY_ROWS, ONE_ROW, TRAIN, Workload, named_workloads, random_workloads
+
+TASKS = {"train": TRAIN, "one": ONE_ROW, "many": MANY_ROWS, "start": None}
+PACKAGES = ("numpy", "jax", "onnxruntime", "torch", "scikit-learn")
+PEAK = "from mlpcore import engine; print(engine.ISA, max(engine.fma_peak() for _ in range(3)))"
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.race", description=__doc__)
+    add = parser.add_argument
+    add("-w", "--workloads", nargs="+", metavar="NAME", help="such as classic or 'shape-*'; default: all")
+    add("-c", "--contestants", nargs="+", choices=list(CONTESTANTS), help="default: all")
+    add("-t", "--tasks", nargs="+", choices=list(TASKS), default=list(TASKS), help="default: all")
+    add("--shapes", type=int, default=0, metavar="N", help="also race N random shapes")
+    add("--seed", type=int, default=0, help="for the random shapes")
+    earlier = parser.add_mutually_exclusive_group().add_argument
+    earlier("--against", type=Path, metavar="JSON", help="time only mlpcore; reuse a race's shapes and peers")
+    earlier("--show", type=Path, metavar="JSON", help="time nothing; report an earlier race")
+    add("--details", action="store_true", help="also print each contestant's threads, peak share and memory")
+    add("--json", type=Path, metavar="FILE", help="write the measurements")
+    add("--markdown", type=Path, metavar="FILE", help="write the tables")
+    add("--chart", type=Path, metavar="FILE", help="draw the named workloads, as .png or .svg")
+    return parser.parse_args()
+
+
+def open_record(options: argparse.Namespace) -> dict:
+    if path := options.against or options.show:
+        return json.loads(path.read_text())
+    installed = {package.name: package.version for package in metadata.distributions()}
+    return {
+        "machine": describe_machine(),
+        "isa": None,
+        "peak_gflops": None,
+        "versions": {name: installed[name] for name in PACKAGES if name in installed},
+        "shapes": options.shapes,
+        "seed": options.seed,
+        "missing": {},
+        "first_loss": {},
+        "results": {},
+        "cold_start": {},
+        "import_seconds": None,
+    }
+
+
+def choose_workloads(options: argparse.Namespace, record: dict) -> list[Workload]:
+    return [
+        workload
+        for workload in named_workloads() + random_workloads(record["shapes"], record["seed"])
+        if workload.task in map(TASKS.get, options.tasks)
+        and any(fnmatch(workload.name, pattern) for pattern in options.workloads or ["*"])
+        and (not options.show or workload.key in record["results"])
+    ]
+
+
+def measure(options: argparse.Namespace, workloads: list[Workload], record: dict) -> None:
+    chosen = options.contestants or (["mlpcore"] if options.against else CONTESTANTS)
+    contestants = [name for name in CONTESTANTS if name in chosen]
+    for name in contestants:
+        for earlier in (record["missing"], *(record["results"].get(w.key, {}) for w in workloads)):
+            earlier.pop(name, None)
+    if engine := run_python(["-c", PEAK], 1).stdout.split():
+        record["isa"], record["peak_gflops"] = engine[0], float(engine[1]) * len(race_cores())
+    run_race(workloads, contestants, record)
+    if "start" in options.tasks and not options.workloads:
+        record["cold_start"] |= time_cold_starts(contestants)
+        record["import_seconds"] = time_import()
+
+
+def main() -> None:
+    options = parse_arguments()
+    record = open_record(options)
+    workloads = choose_workloads(options, record)
+    if options.workloads and not workloads:
+        raise SystemExit(f"No workload is named {' or '.join(options.workloads)}.")
+    if not options.show:
+        measure(options, workloads, record)
+    if options.json:
+        options.json.write_text(json.dumps(record, indent=1) + "\n")
+    report = format_report(workloads, record)
+    if options.details:
+        report += "\n" + format_details(workloads, record)
+    print(report, end="")
+    if options.markdown:
+        options.markdown.write_text(report, encoding="utf-8")
+    if options.chart:
+        from .chart import draw_chart
+
+        draw_chart(workloads, record, options.chart)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""The README's chart: mlpcore's speed as a multiple of the fastest peer's, on each named workload."""
+
+from pathlib import Path
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ..timing import format_seconds
+from .verdict import Verdict, judge
+from .workloads import MANY_ROWS, ONE_ROW, TRAIN, Workload
+
+PANELS = {
+    TRAIN: "Training, per step",
+    ONE_ROW: "Predicting one row",
+    MANY_ROWS: "Predicting many rows, per row",
+}
+NAMES = {
+    "jax": "JAX",
+    "onnxruntime": "ONNX Runtime",
+    "fann": "FANN",
+    "pytorch": "PyTorch",
+    "reference": "NumPy",
+}
+BLUE, GREY = "#2a6fbb", "#5c6670"
+
+
+def draw_chart(workloads: list[Workload], record: dict, path: Path) -> None:
+    figure = Figure(figsize=(11.5, 4.6), layout="constrained")
+    panels = figure.subplot_mosaic([[TRAIN, ONE_ROW], [TRAIN, MANY_ROWS]])
+    for task, title in PANELS.items():
+        named = [workload for workload in workloads if workload.task == task and workload.target]
+        _draw_panel(panels[task], [(w, verdict) for w in named if (verdict := judge(w, record))], record)
+        panels[task].set_title(title, loc="left", fontsize=11, fontweight="bold")
+    figure.suptitle("mlpcore's speed over the fastest other library on each workload", fontsize=13)
+    caption = f"{record['machine']}, {record['isa']}, float32. The dashed line is equal speed."
+    figure.supxlabel(caption, fontsize=9, color=GREY)
+    figure.savefig(path, dpi=130)
+
+
+def _draw_panel(axes: Axes, results: list[tuple[Workload, Verdict]], record: dict) -> None:
+    labels = []
+    for position, (workload, verdict) in enumerate(results):
+        entries = record["results"][workload.key]
+        ours, theirs = (format_seconds(entries[name]["seconds"]) for name in ("mlpcore", verdict.peer))
+        bar = axes.barh(position, verdict.ratio, height=0.62, color=BLUE)
+        (ratio,) = axes.bar_label(bar, [f"{verdict.ratio:.1f}x"], padding=4, fontweight="bold")
+        note = f"  {ours}; {NAMES.get(verdict.peer, verdict.peer)} {theirs}"
+        axes.annotate(note, (1, 0.5), xycoords=ratio, va="center", fontsize=8.5, color=GREY)
+        batch = f", batch {workload.batch_size}" if workload.task == TRAIN else ""
+        labels.append("-".join(map(str, workload.sizes)) + batch)
+    axes.axvline(1, color="black", linewidth=0.8, linestyle="--")
+    axes.set_yticks(range(len(labels)), labels, fontsize=9)
+    axes.set(xticks=[], xlim=(0, 2.1 * max((verdict.ratio for _, verdict in results), default=1)))
+    axes.invert_yaxis()
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
