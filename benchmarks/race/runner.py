@@ -74,7 +74,10 @@ def _run_contestant(name: str, threads: int, ready: dict[int, Workload], folder:
     (folder / "plan").write_bytes(pickle.dumps(plan))
     process = run_python(["-m", f"{__package__}.worker", name, str(threads), str(folder)], threads)
     if process.returncode:
-        record["missing"][name] = (process.stderr.splitlines() or [f"exit {process.returncode}"])[-1]
+        absent = process.stderr.startswith("missing")
+        record["missing"][name] = (
+            process.stderr.strip() if absent else f"failed with exit {process.returncode}"
+        )
         print(f"{name}: {process.stderr.strip()}", file=sys.stderr)
     for path in folder.glob("*.answer"):
         seconds, megabytes, outputs = pickle.loads(path.read_bytes())

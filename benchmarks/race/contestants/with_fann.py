@@ -7,7 +7,6 @@ import ctypes
 import platform
 from collections.abc import Callable
 from ctypes import POINTER, c_float, c_int, c_uint, c_void_p
-from ctypes.util import find_library
 
 import numpy as np
 
@@ -39,15 +38,16 @@ class TrainingData(ctypes.Structure):
     _fields_ = (*ERROR_FIELDS, ("shape", c_uint * 3), ("inputs", c_void_p), ("outputs", c_void_p))
 
 
-if not (library := find_library("floatfann")):
-    raise ImportError("no FANN library (apt-get install libfann-dev)")
-fann = ctypes.CDLL(library)
+try:
+    fann = ctypes.CDLL("libfloatfann.so.2")
+except OSError as error:
+    raise ImportError("no FANN library (apt-get install libfann-dev)") from error
 fann.fann_create_standard_array.restype = POINTER(Network)
 fann.fann_train_epoch.restype = c_float
 fann.fann_run.restype = c_void_p
 
 if platform.machine() == "x86_64":
-    libm, float_mode = ctypes.CDLL(find_library("m")), (c_uint * 8)()
+    libm, float_mode = ctypes.CDLL("libm.so.6"), (c_uint * 8)()
     libm.fegetenv(float_mode)
     float_mode[7] |= 0x8040  # MXCSR: flush to zero, denormals are zero
     libm.fesetenv(float_mode)

@@ -33,10 +33,12 @@ class Entry(Contestant):
         # One step gives the model its shape and classes. Then it gets the shared first weights.
         classes = {} if self.is_regressor else {"classes": np.arange(max(workload.sizes[-1], 2))}
         self.model.partial_fit(X[: workload.batch_size], self.y[: workload.batch_size], **classes)
+        if workload.output == "softmax" and workload.sizes[-1] == 2:  # it has one output for two classes
+            layers = [*layers[:-1], tuple(np.diff(part) for part in layers[-1])]
         self.model.coefs_ = [weights.copy() for weights, _ in layers]
         self.model.intercepts_ = [bias.copy() for _, bias in layers]
-        self.model.warm_start = True
         self.lacks_classes = workload.output == "softmax" and len(np.unique(y)) < workload.sizes[-1]
+        self.model.warm_start = not self.lacks_classes
 
     def train(self) -> None:
         if self.lacks_classes:  # fit would insist on a smaller output layer
