@@ -1,0 +1,119 @@
+"""Serves the drawing page, and answers each drawing with the model's scores."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import json
+import sys
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mlpcore.images.pictures import flatten, read_picture
+from mlpcore.model import Model
+
+MAX_REQUEST_BYTES = 2**20
+MAX_DRAWING_PIXELS = 2**22
+_FILES = {
+    "/": ("page.html", "text/html"),
+    "/page.css": ("page.css", "text/css"),
+    "/page.js": ("page.js", "text/javascript"),
+}
+_POLICY = "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
+
+
+def serve(model: Model, port: int = 0) -> None:
+    """Serve the page until Ctrl-C. Port 0 takes any free port."""
+    with DrawingServer(model, port) as server, contextlib.suppress(KeyboardInterrupt):
+        print(server.url, flush=True)
+        print("Open that address to draw. Ctrl-C stops the server.", file=sys.stderr, flush=True)
+        server.serve_forever()
+
+
+class DrawingServer(ThreadingHTTPServer):
+    """Listens on 127.0.0.1 from the moment it is made; `serve_forever` answers."""
+
+    def __init__(self, model: Model, port: int = 0) -> None:
+        if model.encoding.kind != "images" or model.labels is None:
+            raise ValueError("the drawing pad needs a model that was trained on images")
+        if not 0 <= port <= 65535:
+            raise ValueError(f"the port must be from 0 to 65535, not {port}")
+        try:
+            super().__init__(("127.0.0.1", port), _Handler)
+        except OSError as error:
+            raise ValueError(f"cannot use port {port} ({error.strerror}): choose another, or 0") from None
+        self.model = model
+        self.labels = [str(label) for label in model.labels]
+        self.url = f"http://127.0.0.1:{self.server_port}/"
+
+    def recall(self, file: bytes) -> dict[str, Any]:
+        """Give what the network sees of a picture file, and its scores: None if nothing is drawn."""
+        drawing = flatten(read_picture(io.BytesIO(file), MAX_DRAWING_PIXELS))
+        data = self.model.encode([drawing])
+        scores = self.model.outputs(data, threads=1)[0]
+        blank = np.isnan(scores).any() or np.ptp(drawing) == 0
+        seen = np.rint(255 * data.picture(0)).astype(int).tolist()
+        return {"labels": self.labels, "scores": None if blank else scores.tolist(), "seen": seen}
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exc_info()[1], ConnectionError):  # a closed tab is no fault
+            super().handle_error(request, client_address)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: DrawingServer
+    timeout = 10
+
+    def do_GET(self) -> None:
+        path = self.path.partition("?")[0]
+        if not self._is_local():
+            self._refuse(HTTPStatus.FORBIDDEN, f"use {self.server.url}")
+        elif path in _FILES:
+            name, kind = _FILES[path]
+            self._send(HTTPStatus.OK, kind, Path(__file__).with_name(name).read_bytes())
+        else:
+            self._refuse(HTTPStatus.NOT_FOUND, "no such page")
+
+    def do_POST(self) -> None:
+        length = self.headers.get("Content-Length", "")
+        if not self._is_local():
+            self._refuse(HTTPStatus.FORBIDDEN, f"use {self.server.url}")
+        elif self.path != "/recall":
+            self._refuse(HTTPStatus.NOT_FOUND, "no such page")
+        elif not length.isdecimal():
+            self._refuse(HTTPStatus.LENGTH_REQUIRED, "the request must state its length")
+        elif float(length) > MAX_REQUEST_BYTES:
+            self._refuse(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"the limit is {MAX_REQUEST_BYTES:,} bytes")
+        else:
+            try:
+                answer = self.server.recall(self.rfile.read(int(length)))
+            except ValueError as error:
+                self._refuse(HTTPStatus.BAD_REQUEST, str(error))
+            else:
+                self._send(HTTPStatus.OK, "application/json", json.dumps(answer).encode())
+
+    def _is_local(self) -> bool:
+        """Other sites' pages can reach loopback, by a form or by pointing their own name at it."""
+        host = self.headers.get("Host", "")
+        own_page = self.headers.get("Origin", f"http://{host}") == f"http://{host}"
+        return own_page and host.partition(":")[0] in ("127.0.0.1", "localhost")
+
+    def _refuse(self, status: HTTPStatus, reason: str) -> None:
+        self._send(status, "text/plain", reason.encode())
+
+    def _send(self, status: HTTPStatus, kind: str, body: bytes) -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", f"{kind}; charset=utf-8")
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Content-Security-Policy", _POLICY)
+        self.send_header("X-Content-Type-Options", "nosniff")
+        self.send_header("Cache-Control", "no-store")
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Stay quiet: every stroke makes many requests."""

@@ -1,0 +1,187 @@
+"""Recipes for images: the default, the classic network, and handwriting.
+
+The numbers were chosen on images held out of MNIST's and Fashion-MNIST's training sets.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mlpcore import MLP, SGD, Adam, Cosine, Rows
+from mlpcore.encoding import Target
+from mlpcore.fitting.plan import Options, Plan
+from mlpcore.images.distortion import Distortion
+from mlpcore.images.encoding import ImageEncoding
+from mlpcore.images.handwriting import normalise
+from mlpcore.images.pen import generate_digits, look_like_digits
+from mlpcore.images.sources import ImageSet, open_images
+from mlpcore.text import counted
+from mlpcore.threads import available_cores
+
+_MOST_HELD_OUT = 2000  # enough to tell accuracy to a few tenths of a percent
+_FEWEST_TO_SPLIT = 10  # a class with fewer images needs them all
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What a run uses where the options say nothing."""
+
+    hidden: tuple[int, ...]
+    learning_rate: float
+    batch_size: int
+    epochs: int
+    label_smoothing: float = 0.0
+    dropout: float = 0.0
+    weight_decay: float = 0.0
+
+
+def plan(source: Any, target: Any, options: Options) -> Plan:
+    """Read the images, and choose a network and a run for them."""
+    found = _open(source, target)
+    meaning, classes = _name_classes(found)
+    if options.handwriting:
+        return _plan_handwriting(found, meaning, classes, options)
+    encoding, rows = ImageEncoding.learn(found, classes, size=options.size, binary=options.classic)
+    share = (options.validation or 0.0) if options.classic else options.validation
+    held = _hold_out(classes, share, options.seed)
+    if options.classic:
+        network = _classic_network(encoding.n_inputs, classes.max() + 1, options)
+        epochs = min(10_000, max(1_200_000 // len(rows), 10))
+        train = {"epochs": options.epochs or epochs, "target_loss": 0.001}
+    else:
+        recipe = _plain_recipe(len(rows), encoding.n_inputs)
+        network = _network(encoding.n_inputs, classes.max() + 1, recipe, options)
+        train = {"epochs": options.epochs or recipe.epochs}
+    kept = Rows(rows[~held], scale=encoding.scale)
+    whole = Plan(encoding, meaning, network, kept, classes[~held], train)
+    return _with_held_out(whole, encoding, found, rows, classes, held)
+
+
+def _plan_handwriting(found: ImageSet, meaning: Target, classes: np.ndarray, options: Options) -> Plan:
+    if options.classic or options.size is not None:
+        raise ValueError("handwriting has its own size and network: leave out the classic and size options")
+    encoding, threads = ImageEncoding.for_handwriting(), options.threads or available_cores()
+    rows = normalise(found, threads).reshape(len(found), -1)
+    written = rows.any(axis=1)
+    if len(np.unique(classes[written])) < 2:
+        raise ValueError(f"found writing in only {written.sum()} of the {len(rows)} images")
+    notes = [] if written.all() else [_tell_blanks(found, np.flatnonzero(~written))]
+    held = np.zeros(len(rows), bool)
+    held[written] = _hold_out(classes[written], options.validation, options.seed)
+    kept, answers = rows[written & ~held], classes[written & ~held]
+    if list(map(str, meaning.labels or ())) == list("0123456789") and look_like_digits(kept, answers):
+        extra, digits = generate_digits(min(len(kept) // 10, 1200), options.seed)
+        kept, answers = np.vstack([kept, extra]), np.concatenate([answers, digits])
+        notes.append(
+            f"Added {counted(len(extra), 'generated digit')} in European styles, such as a crossed 7"
+        )
+    recipe = _handwriting_recipe(len(kept))
+    network = _network(encoding.n_inputs, classes.max() + 1, recipe, options)
+    distorted = Rows(kept, scale=encoding.scale, augment=Distortion())
+    whole = Plan(encoding, meaning, network, distorted, answers, {"epochs": options.epochs or recipe.epochs})
+    return _with_held_out(replace(whole, notes=notes), encoding, found, rows, classes, held)
+
+
+def _plain_recipe(n_images: int, n_inputs: int) -> Recipe:
+    batch_size = int(np.clip(n_images // 32, 4, 128))
+    epochs = max(15, math.ceil(1500 * batch_size / n_images))
+    return Recipe((512,), 0.003 * min(1, 784 / n_inputs), batch_size, epochs, label_smoothing=0.05)
+
+
+def _handwriting_recipe(n_images: int) -> Recipe:
+    if n_images > 10_000:
+        return Recipe((512, 256), 0.002, 256, max(20, 6_000_000 // n_images), label_smoothing=0.05)
+    return Recipe((256,), 0.005, int(np.clip(n_images // 8, 4, 128)), min(300_000 // n_images, 1000))
+
+
+def _network(n_inputs: int, n_classes: int, recipe: Recipe, options: Options) -> MLP:
+    schedule = Cosine(warmup=0.05)
+    optimizer: SGD | Adam
+    if options.momentum is None:
+        rate = options.learning_rate or recipe.learning_rate
+        optimizer = Adam(rate, weight_decay=recipe.weight_decay, schedule=schedule)
+    else:
+        rate = options.learning_rate or 150 * recipe.learning_rate * (1 - options.momentum)
+        optimizer = SGD(rate, momentum=options.momentum, schedule=schedule)
+    return MLP(
+        [n_inputs, *(recipe.hidden if options.hidden is None else options.hidden), int(n_classes)],
+        output="softmax",
+        optimizer=optimizer,
+        batch_size=options.batch_size or recipe.batch_size,
+        dropout=recipe.dropout,
+        label_smoothing=recipe.label_smoothing,
+        seed=options.seed,
+    )
+
+
+def _classic_network(n_inputs: int, n_classes: int, options: Options) -> MLP:
+    if options.batch_size not in (None, 1):
+        raise ValueError("the classic network learns from one image at a time: leave out the batch size")
+    given: dict[str, Any] = {"teaching_step": options.learning_rate, "momentum": options.momentum}
+    if options.hidden is not None:
+        if len(set(options.hidden)) != 1:
+            raise ValueError(f"the classic network's hidden layers are all one size, not {options.hidden}")
+        given |= {"hidden_neurons": options.hidden[0], "hidden_layers": len(options.hidden)}
+    given = {name: value for name, value in given.items() if value is not None}
+    return MLP.classic(n_inputs, n_outputs=int(n_classes), seed=options.seed, **given)
+
+
+def _open(source: Any, target: Any) -> ImageSet:
+    if target is None:
+        return open_images(source, labelled=True)
+    if np.ndim(target) == 0:
+        raise ValueError(f"images have no column {target!r}: their labels come with them, or as a list")
+    found, labels = open_images(source, labelled=False), np.asarray(target)
+    if labels.shape != (len(found),):
+        raise ValueError(f"expected {len(found)} labels, one for each image, but got shape {labels.shape}")
+    return replace(found, labels=labels)
+
+
+def _name_classes(found: ImageSet) -> tuple[Target, np.ndarray]:
+    """The labels in order, and each image's place among them."""
+    assert found.labels is not None
+    try:
+        labels, classes = np.unique(found.labels, return_inverse=True)
+    except TypeError:
+        raise ValueError("labels must be all text or all numbers, with none missing") from None
+    if (labels != labels).any():
+        raise ValueError("some labels are NaN")
+    return Target(labels=tuple(labels.tolist())), classes
+
+
+def _hold_out(classes: np.ndarray, share: float | None, seed: int) -> np.ndarray:
+    """Mark the same share of each class, always leaving one to train on."""
+    held = np.zeros(len(classes), bool)
+    order = np.random.default_rng(seed).permutation(len(classes))
+    order = order[np.argsort(classes[order], kind="stable")]
+    for members in np.split(order, np.cumsum(np.bincount(classes))):
+        if share is not None:
+            held[members[: min(round(share * len(members)), len(members) - 1)]] = True
+        elif len(members) >= _FEWEST_TO_SPLIT:
+            held[members[: round(min(0.1, _MOST_HELD_OUT / len(classes)) * len(members))]] = True
+    return held
+
+
+def _with_held_out(
+    whole: Plan,
+    encoding: ImageEncoding,
+    found: ImageSet,
+    rows: np.ndarray,
+    classes: np.ndarray,
+    held: np.ndarray,
+) -> Plan:
+    if not held.any():
+        return whole
+    assert found.labels is not None
+    names = [found.names[index] for index in np.flatnonzero(held)] if found.names else None
+    held_out = encoding.wrap(rows[held], found.labels[held], names)
+    validation = Rows(held_out.inputs, scale=encoding.scale), classes[held]
+    return replace(whole, train=whole.train | {"validation": validation}, held_out=held_out)
+
+
+def _tell_blanks(found: ImageSet, blanks: np.ndarray) -> str:
+    return f"Left out {counted(len(blanks), 'blank image')}, such as {found.name(blanks[0])}"

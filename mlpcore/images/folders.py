@@ -1,0 +1,127 @@
+"""Finds the pictures in a folder, and their labels: from goals.txt, or from a folder for each class."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+MAX_GOALS_BYTES = 2**24
+MAX_LABEL_LENGTH = 255
+# HEIC is listed so that a phone's photos are refused by name where Pillow cannot read them, not skipped.
+PICTURE_SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".dib", ".gif", ".tif", ".tiff", ".webp"),
+    *(".pbm", ".pgm", ".ppm", ".pnm", ".tga", ".pcx", ".avif", ".heic", ".heif"),
+)
+_SYSTEM_FOLDERS = ("__MACOSX", "__pycache__", "@eaDir")
+_SPLIT_NAME = re.compile(r"(?<![a-z])(train|test|val)(ing|id|idation|set)?(?![a-z])", re.IGNORECASE)
+_NUMBER = re.compile(r"([0-9]+)")
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+
+
+def find_labelled(folder: Path) -> tuple[list[str], np.ndarray]:
+    """Give the paths of a folder's pictures, in order, and a label for each."""
+    pictures, subfolders, others = _list(str(folder))
+    if goals := [path for path in others if os.path.basename(path).lower() == "goals.txt"]:
+        labels = read_goals(Path(goals[0]))
+        if len(labels) != len(pictures):
+            raise ValueError(f"{goals[0]} has {len(labels)} labels for {len(pictures)} images")
+        return pictures, labels
+    classes = _find_classes(folder, subfolders)
+    if not classes and pictures:
+        raise ValueError(f"{folder} has images but no labels: add a goals.txt, or a folder for each class")
+    if not classes:
+        raise _no_pictures(folder, others)
+    paths = [path for _, members in classes for path in members]
+    labels = _type_labels([name for name, _ in classes])
+    return paths, np.repeat(labels, [len(members) for _, members in classes])
+
+
+def find_pictures(folder: Path) -> list[str]:
+    """Give the paths of the pictures in a folder and the two levels below it, in order."""
+    paths = _walk(str(folder), depth=2)
+    if not paths:
+        raise _no_pictures(folder, _list(str(folder))[2])
+    return paths
+
+
+def read_goals(path: Path) -> np.ndarray:
+    """Give the labels in a file that has one on each line."""
+    if path.stat().st_size > MAX_GOALS_BYTES:
+        raise ValueError(f"{path} is larger than the limit of {MAX_GOALS_BYTES:,} bytes")
+    try:
+        lines = [line.strip() for line in path.read_text(encoding="utf-8-sig").split("\n")]
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not UTF-8 text: save it again as UTF-8") from None
+    for number, line in enumerate(lines, 1):
+        if len(line) > MAX_LABEL_LENGTH or _CONTROL.search(line):
+            raise ValueError(
+                f"{path}, line {number}: expected one label of up to {MAX_LABEL_LENGTH} characters "
+                f"of UTF-8 text, not {line[:30]!r}"
+            )
+    if not any(lines):
+        raise ValueError(f"{path} has no labels")
+    return _type_labels([line for line in lines if line])
+
+
+def _type_labels(names: Sequence[str]) -> np.ndarray:
+    """Integers if every name is one as Python would write it, so that `str` gives the name back."""
+    if all(_PLAIN_INTEGER.fullmatch(name) for name in set(names)):
+        return np.array([int(name) for name in names], np.int64)
+    return np.array(names, object)  # fixed-width text would give every label the room of the longest
+
+
+def _find_classes(folder: Path, subfolders: list[str]) -> list[tuple[str, list[str]]]:
+    """Each class's name and pictures. Folders of single characters may be grouped, say by writer."""
+    classes: list[tuple[str, list[str]]] = []
+    groups: dict[str, list[tuple[str, list[str]]]] = {}
+    for subfolder in subfolders:
+        pictures, below, _ = _list(subfolder)
+        inner = [(os.path.basename(path), found) for path in below if (found := _walk(path, depth=1))]
+        if pictures:
+            classes.append((os.path.basename(subfolder), pictures + [p for _, found in inner for p in found]))
+        elif inner:
+            groups[subfolder] = inner
+    splits = [name for name in (*groups, *dict(classes)) if _SPLIT_NAME.search(os.path.basename(name))]
+    if len(splits) > 1 or (groups and splits):
+        names = ", ".join(map(os.path.basename, splits))
+        raise ValueError(f"{folder} is split into {names}: name one such folder, so that they are not mixed")
+    grouped = [entry for inner in groups.values() for entry in inner]
+    characters = {name for name, _ in grouped}
+    if groups and (classes or len(characters) <= len(groups) or max(map(len, characters)) > 1):
+        raise ValueError(f"{next(iter(groups))} holds only folders, so it is unclear which name is the label")
+    return classes or grouped
+
+
+def _walk(folder: str, depth: int) -> list[str]:
+    pictures, subfolders, _ = _list(folder)
+    return pictures + [path for below in subfolders if depth for path in _walk(below, depth - 1)]
+
+
+def _list(folder: str) -> tuple[list[str], list[str], list[str]]:
+    """The paths of a folder's pictures, folders and other files, with numbers sorted as numbers."""
+    with os.scandir(folder) as scan:
+        entries = [entry for entry in scan if entry.name[0] != "." and entry.name not in _SYSTEM_FOLDERS]
+    pictures: list[str] = []
+    subfolders: list[str] = []
+    others: list[str] = []
+    for entry in sorted(entries, key=_natural_order):
+        is_picture = entry.name.lower().endswith(PICTURE_SUFFIXES)
+        (subfolders if entry.is_dir() else pictures if is_picture else others).append(entry.path)
+    return pictures, subfolders, others
+
+
+def _natural_order(entry: os.DirEntry[str]) -> tuple[list[str | int], str]:
+    parts: list = _NUMBER.split(entry.name.lower())
+    parts[1::2] = map(int, parts[1::2])
+    return parts, entry.name
+
+
+def _no_pictures(folder: Path, others: list[str]) -> ValueError:
+    idx_files = [path for path in others if "idx3" in os.path.basename(path)]
+    hint = f": name one IDX file, such as {idx_files[-1]}" if idx_files else ""
+    return ValueError(f"{folder} holds no pictures{hint}")

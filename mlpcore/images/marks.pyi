@@ -1,0 +1,3 @@
+import numpy as np
+
+def keep_character(ink: np.ndarray) -> np.ndarray: ...

@@ -1,0 +1,3 @@
+import numpy as np
+
+def lift_ink(images: np.ndarray, radius: int, clear_border: bool) -> np.ndarray: ...

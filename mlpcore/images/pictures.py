@@ -1,0 +1,126 @@
+"""Turns one picture into 8-bit grey, whatever its format, depth, palette, transparency or rotation."""
+
+from __future__ import annotations
+
+import io
+import os
+import warnings
+from typing import IO, Any
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+MAX_PIXELS = 120_000_000  # above a phone's 108-megapixel mode
+# Raster formats only: Pillow hands EPS and the like to outside programs.
+_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "DIB", "TIFF", "WEBP", "PCX", "TGA")
+_ORIENTATION_KEYS = frozenset(("exif", "xmp", "XML:com.adobe.xmp", "Raw profile type exif"))
+# Pillow scales a PNG's pixels to 8 bits but leaves its transparent colour at the file's depth.
+_TRANSPARENCY_SCALES = {"L;2": 85, "L;4": 17, "RGB;16B": 1 / 256}
+_BITS_PER_SAMPLE = 258  # a TIFF tag
+
+
+def read_picture(source: str | os.PathLike[str] | IO[bytes], max_pixels: int = MAX_PIXELS) -> np.ndarray:
+    """Give a file's picture, upright: (height, width) grey, or (height, width, 2) grey and opacity."""
+    if isinstance(source, str | os.PathLike):
+        with open(source, "rb", buffering=io.DEFAULT_BUFFER_SIZE) as file:
+            return _decode(file, os.fspath(source), max_pixels)
+    return _decode(source, "the image", max_pixels)
+
+
+def _decode(file: IO[bytes], name: str, max_pixels: int) -> np.ndarray:
+    try:
+        image = Image.open(file, formats=_FORMATS)
+        if image.width * image.height > max_pixels:
+            raise ValueError(f"it has {image.width} x {image.height} pixels; the limit is {max_pixels:,}")
+        if image.format == "PNG" and "transparency" in image.info:
+            _scale_transparency(image)
+        image.load()
+        return from_pillow(image)
+    except UnidentifiedImageError:
+        raise ValueError(f"{name} is not a PNG, JPEG, BMP, GIF, TIFF, WebP or Netpbm picture") from None
+    except Exception as error:  # Pillow's decoders raise a dozen kinds on damaged files
+        raise ValueError(f"cannot read {name}: {error or type(error).__name__}") from error
+
+
+def _scale_transparency(image: Any) -> None:
+    if scale := _TRANSPARENCY_SCALES.get(image.tile[0][3]):
+        colour = (np.array(image.info["transparency"]) * scale).astype(int).tolist()
+        image.info["transparency"] = tuple(colour) if image.mode == "RGB" else colour
+
+
+def from_pillow(image: Image.Image) -> np.ndarray:
+    """Give a Pillow image as `read_picture` would."""
+    if not _ORIENTATION_KEYS.isdisjoint(image.info):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about damaged tags that we have no use for
+            image = ImageOps.exif_transpose(image) or image
+    if image.mode[0] in "IF":
+        return _from_deep(image)
+    if image.has_transparency_data:
+        picture = np.asarray(image.convert("RGBA").convert("LA"))
+        return picture if picture[..., 1].min() < 255 else np.ascontiguousarray(picture[..., 0])
+    if image.mode != "L":
+        image = image.convert("L")
+    return np.ndarray((image.height, image.width), np.uint8, image.tobytes())
+
+
+def _from_deep(image: Image.Image) -> np.ndarray:
+    """Pillow's own conversion clips deep grey at 255 in place of scaling it."""
+    values = np.asarray(image)
+    if image.mode == "F":
+        return to_bytes(values[None])[0]
+    bits = min(getattr(image, "tag_v2", {}).get(_BITS_PER_SAMPLE, (16,))[0], 16)
+    shift = 0 if image.mode == "I" and values.max() <= 255 else bits - 8
+    grey = np.clip(values >> shift, 0, 255).astype(np.uint8)
+    if "transparency" not in image.info:
+        return grey
+    return np.dstack([grey, np.where(values == image.info["transparency"], 0, 255).astype(np.uint8)])
+
+
+def to_bytes(images: np.ndarray) -> np.ndarray:
+    """Give a stack of images as uint8 from 0 to 255. Each may run from 0 to 1, or from 0 to 255."""
+    if images.dtype.kind not in "buif" or images.size == 0:
+        raise ValueError(f"images must hold numbers, not an array of {images.dtype} and shape {images.shape}")
+    peaks = images.max(axis=tuple(range(1, images.ndim)), keepdims=True)
+    if images.dtype == np.uint16 and peaks.max() > 255:
+        return (images >> 8).astype(np.uint8)
+    if images.dtype == np.uint8 and not (peaks == 1).any():
+        return np.ascontiguousarray(images)
+    if not (images.min() >= 0 and peaks.max() <= 255):
+        raise ValueError(f"pixels must run from 0 to 1 or 0 to 255, not from {images.min()} to {peaks.max()}")
+    factors = np.where(peaks <= 1.001, np.float32(255), np.float32(1))  # resampling overshoots 1 a little
+    result = np.empty(images.shape, np.uint8)
+    for start in range(0, len(images), 1024):
+        part = slice(start, start + 1024)
+        result[part] = np.rint(images[part] * factors[part])
+    return result
+
+
+def flatten(picture: np.ndarray, paper: int | None = None) -> np.ndarray:
+    """Lay a transparent picture on paper of the given grey, or on the paper that suits it."""
+    if picture.ndim == 2:
+        return picture
+    grey, opacity = (Image.fromarray(picture[..., channel]) for channel in (0, 1))
+    sheet = Image.new("L", grey.size, _choose_paper(picture) if paper is None else paper)
+    sheet.paste(grey, mask=opacity)
+    return np.asarray(sheet)
+
+
+def _choose_paper(picture: np.ndarray) -> int:
+    grey, opacity = picture[..., 0], picture[..., 1]
+    visible = grey[opacity > opacity.max() // 2]
+    if visible.size == 0:
+        return 255
+    usual = int(np.median(visible))
+    if np.ptp(visible) > 96 and np.mean(abs(visible.astype(np.int16) - usual) < 32) > 0.7:
+        return usual  # a sheet with writing on it, and a clear surround
+    return 0 if usual > 200 else 255  # all that shows is ink
+
+
+def resize(grey: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Stretch a grey picture to (width, height)."""
+    height, width = grey.shape
+    if (width, height) == size:
+        return grey
+    method = Image.Resampling.BOX if width >= size[0] and height >= size[1] else Image.Resampling.BILINEAR
+    return np.asarray(Image.fromarray(grey).resize(size, method))

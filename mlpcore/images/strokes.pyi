@@ -1,0 +1,3 @@
+import numpy as np
+
+def fit_to_box(ink: np.ndarray, boxes: np.ndarray) -> np.ndarray: ...
