@@ -1,0 +1,83 @@
+# Sums across lanes, exp and log for vectors, and the hash behind every random choice.
+
+cdef inline Py_ssize_t ceil_div(Py_ssize_t n, Py_ssize_t unit) noexcept nogil:
+    return (n + unit - 1) // unit
+
+
+cdef inline Py_ssize_t round_up(Py_ssize_t n, Py_ssize_t unit) noexcept nogil:
+    return ceil_div(n, unit) * unit
+
+
+cdef inline vec lane_sum(vec x) noexcept nogil:
+    """The sum of all lanes, in every lane."""
+    cdef int level
+    for level in range(4):
+        if (1 << level) < LANES:
+            x = x + swap_runs(x, 1 << level)
+    return x
+
+
+cdef inline vec lane_max(vec x) noexcept nogil:
+    cdef int level
+    for level in range(4):
+        if (1 << level) < LANES:
+            x = vmax(x, swap_runs(x, 1 << level))
+    return x
+
+
+cdef inline vec keep_first(vec x, Py_ssize_t n, real rest) noexcept nogil:
+    """x in the first n lanes, `rest` in the others."""
+    return if_less(lane_numbers(), splat(n), x, splat(rest))
+
+
+cdef inline vec note_nonfinite(vec alarm, vec x) noexcept nogil:
+    """An alarm starts at zero, and turns NaN for good once it is shown NaN or infinity."""
+    return multiply_add(x, splat(0), alarm)
+
+
+cdef inline vec reduced_expm1(vec x, vec* scale) noexcept nogil:
+    """Return p and set `scale`, a power of two, so that exp(x) = scale * (1 + p)."""
+    # Adding `shift` rounds to a whole number, and leaves its biased exponent in the low bits.
+    cdef vec shift = splat(1.5 * (<uint64_t>1 << MANTISSA_BITS) + EXPONENT_BIAS)
+    cdef vec shifted = multiply_add(x, splat(M_LOG2E), shift)
+    cdef vec n = shifted - shift
+    cdef int k, terms = 7 if sizeof(real) == 4 else 13  # the Taylor series is exact to rounding by then
+    cdef double coefficient = 1.0 / (5040.0 if sizeof(real) == 4 else 6227020800.0)  # 1 / terms!
+    cdef vec series = splat(coefficient)
+    # ln 2 in two parts, the first short enough that its product with n is exact.
+    x = multiply_add(n, splat(-0.693359375), x)
+    x = multiply_add(n, splat(2.1219444005469058e-4), x)
+    for k in range(terms, 1, -1):
+        coefficient *= k
+        series = multiply_add(series, x, splat(coefficient))
+    scale[0] = to_exponent(shifted)
+    return series * x
+
+
+cdef inline vec vexp(vec x) noexcept nogil:
+    cdef vec scale
+    # At these limits the scale is zero and infinity.
+    x = vmin(splat((EXPONENT_BIAS + 1) * M_LN2), vmax(splat(-EXPONENT_BIAS * M_LN2), x))
+    x = reduced_expm1(x, &scale)
+    return scale * (splat(1) + x)
+
+
+cdef inline vec vlog(vec x) noexcept nogil:
+    """log(x) for x > 0, as n ln 2 + 2 atanh((m - 1) / (m + 1)) with x = m 2^n and m near 1."""
+    cdef vec whole = splat(<uint64_t>1 << MANTISSA_BITS)
+    cdef vec biased = from_exponent(x * splat(M_SQRT2), whole)
+    cdef vec power = to_exponent(biased)
+    cdef vec s = (x - power) / (x + power)
+    cdef int k, terms = 5 if sizeof(real) == 4 else 10
+    cdef vec series = splat(2.0 / (2 * terms - 1))
+    for k in range(terms - 2, -1, -1):
+        series = multiply_add(series, s * s, splat(2.0 / (2 * k + 1)))
+    return multiply_add(biased - whole - splat(EXPONENT_BIAS), splat(M_LN2), s * series)
+
+
+cdef inline uint64_t mix(uint64_t key, uint64_t counter) noexcept nogil:
+    """Output number `counter` of the SplitMix64 generator seeded with `key`."""
+    key += (counter + 1) * 0x9E3779B97F4A7C15ULL
+    key = (key ^ (key >> 30)) * 0xBF58476D1CE4E5B9ULL
+    key = (key ^ (key >> 27)) * 0x94D049BB133111EBULL
+    return key ^ (key >> 31)

@@ -1,0 +1,116 @@
+# The training loop: step after step and epoch after epoch, until it is time to return to Python.
+
+cdef struct Cursor:
+    Clock clock
+    Py_ssize_t position  # of the next row in the epoch
+    int64_t steps  # taken in this run
+
+
+cdef struct Run:
+    Batch batch
+    Recipe recipe
+    Coasting coasting
+    bint online
+    Pass* passes  # [rank]
+    uint32_t* order  # (n_rows,): this epoch's
+    const uint32_t* rows  # NULL, or the rows to train on
+    Py_ssize_t n_rows
+    Py_ssize_t batch_size
+    double n_steps  # in the whole run
+    Py_ssize_t clock_every  # steps between looks at the time
+    # When to return.
+    double deadline
+    double target_loss
+    Py_ssize_t most_epochs
+    # Written by the leader alone.
+    char apart[64]
+    Cursor cursor
+    double loss_sum  # over the epoch so far
+    double* epoch_losses  # of the epochs that this call finished
+    Py_ssize_t n_epochs
+    char also_apart[64]
+    bint pause  # after this step
+    bint finish  # after this epoch
+
+
+cdef void arrange_rows(Run* run, int64_t epoch) noexcept nogil:
+    """The order depends on the seed and the epoch alone, so a saved network resumes exactly."""
+    cdef uint64_t key = mix(mix(run.recipe.seed, 0), epoch)
+    cdef uint32_t* order = run.order
+    cdef Py_ssize_t i, j
+    for i in range(run.n_rows):  # Fisher-Yates, inside out
+        j = ((mix(key, i) >> 32) * <uint64_t>(i + 1)) >> 32 if run.recipe.shuffle else i
+        order[i] = order[j]
+        order[j] = run.rows[i] if run.rows else i
+
+
+cdef inline void plan_step(const Run* run, Cursor* cursor, Step* step, Pass* p) noexcept nogil:
+    cdef Py_ssize_t i, n_rows = min(run.batch_size, run.n_rows - cursor.position)
+    cdef double total = n_rows
+    if run.recipe.batch_averaging and run.batch.goals.weights.data:
+        total = 0
+        for i in range(n_rows):
+            total += weight_at(&run.batch.goals, cursor.position + i)
+    step.position = cursor.position
+    step.n_rows = n_rows
+    step.row_weight = 1 / total if total else 0
+    p.dropout.rate = run.recipe.dropout
+    if run.recipe.dropout:
+        p.dropout.key = mix(mix(run.recipe.seed, 1), cursor.clock.step)
+    begin_step(
+        &step.rule, &run.recipe, &cursor.clock, (cursor.steps + 0.5) / run.n_steps,
+        step.row_weight if run.recipe.batch_averaging else 1,
+    )
+    step.rule.gap = run.batch.gap
+    if run.recipe.method == ACCUMULATE:
+        step.rule.rate = n_rows / <double>run.n_rows
+    cursor.position += n_rows
+    cursor.steps += 1
+
+
+cdef void close_epoch(Run* run, int64_t next_epoch) noexcept nogil:
+    cdef double loss = run.loss_sum
+    cdef Py_ssize_t index
+    for index in range(run.batch.plan.n_blocks):
+        loss += run.batch.plan.blocks[index].penalty
+        run.batch.plan.blocks[index].penalty = 0
+    run.loss_sum = loss * 0  # keeps a NaN
+    loss /= run.n_rows
+    run.epoch_losses[run.n_epochs] = loss
+    run.n_epochs += 1
+    run.finish = run.n_epochs == run.most_epochs or loss <= run.target_loss or not isfinite(loss)
+    settle(&run.batch, &run.coasting)
+    if run.recipe.shuffle:
+        arrange_rows(run, next_epoch)
+
+
+cdef void train_task(void* job, Member* me) noexcept nogil:
+    cdef Run* run = <Run*>job
+    cdef Pass p = run.passes[me.rank]
+    cdef Cursor cursor = run.cursor
+    cdef Py_ssize_t end = min(run.batch.inputs.end, run.batch.goals.targets.end), countdown = 1
+    cdef Step step
+    cdef double loss
+    while True:
+        plan_step(run, &cursor, &step, &p)
+        if run.online:
+            loss = online_step(&run.batch, &p, &step, &run.coasting)
+        else:
+            loss = batch_step(&run.batch, &p, &step, me)
+        if me.rank == 0:
+            run.loss_sum += loss * step.n_rows
+            countdown -= 1
+            if not isfinite(loss) or (countdown == 0 and seconds_now() > run.deadline):
+                run.pause = True
+            countdown = countdown or run.clock_every
+        meet(me)
+        if cursor.position == run.n_rows:
+            cursor.position = 0
+            cursor.clock.epoch += 1
+            if me.rank == 0:
+                close_epoch(run, cursor.clock.epoch)
+            meet(me)
+        if run.pause or run.finish or cursor.position >= end:
+            break
+    if me.rank == 0:
+        run.cursor = cursor

@@ -1,0 +1,206 @@
+# Reading the user's arrays in place: a few rows at a time become the engine's padded rows.
+
+cdef enum Element:
+    UINT8, INT32, INT64, FLOAT32, FLOAT64, UNREADABLE
+
+ctypedef fused number:
+    uint8_t
+    int32_t
+    int64_t
+    float
+    double
+
+
+cdef struct Source:
+    const char* data
+    Element element
+    Py_ssize_t n_columns
+    Py_ssize_t row_step  # in bytes
+    Py_ssize_t column_step
+    real scale
+    # Position p of a pass over the data is row order[p]. Without an order it is row p - origin.
+    const uint32_t* order
+    Py_ssize_t origin
+    Py_ssize_t end  # the first position that is not here
+    # NULL, or compressed sparse rows: row r holds data[starts[r]:starts[r + 1]] in these columns.
+    const int64_t* starts
+    const int32_t* columns
+
+
+cdef inline Element element_of(cnp.ndarray array) noexcept:
+    cdef int kind = cnp.PyArray_TYPE(array)
+    if not cnp.PyArray_ISBEHAVED_RO(array):
+        return UNREADABLE
+    if kind == cnp.NPY_FLOAT32:
+        return FLOAT32
+    if kind == cnp.NPY_FLOAT64:
+        return FLOAT64
+    if kind == cnp.NPY_UINT8 or kind == cnp.NPY_BOOL:
+        return UINT8
+    if kind == cnp.NPY_INT64:
+        return INT64
+    return INT32 if kind == cnp.NPY_INT32 else UNREADABLE
+
+
+cdef inline Source dense_source(cnp.ndarray array, Py_ssize_t n_rows, Py_ssize_t n_columns) noexcept:
+    """A C-ordered array of any shape, as n_rows by n_columns."""
+    cdef Py_ssize_t size = cnp.PyArray_ITEMSIZE(array)
+    return Source(array.data, element_of(array), n_columns, n_columns * size, size, 1, NULL, 0, n_rows, NULL, NULL)
+
+
+cdef Source source_of(piece, Py_ssize_t n_columns) except *:
+    """A view of an engine.Piece, which must outlive it."""
+    cdef cnp.ndarray values = piece.values, order = piece.order, starts = piece.starts, columns = piece.columns
+    cdef Source source = dense_source(values, 0, n_columns)
+    source.scale = piece.scale
+    source.origin = piece.origin
+    if starts is not None:
+        source.starts = <int64_t*>starts.data
+        source.columns = <int32_t*>columns.data
+        source.end = source.origin + len(starts) - 1
+    elif values.ndim == 2 and values.shape[1] == n_columns:
+        source.row_step = values.strides[0]
+        source.column_step = values.strides[1]
+        source.end = source.origin + values.shape[0]
+    else:
+        source.element = UNREADABLE
+    if source.element == UNREADABLE:
+        raise ValueError(f"the engine needs aligned rows of {n_columns} numbers")
+    if order is not None:
+        source.order = <uint32_t*>order.data
+        source.end = len(order)
+    return source
+
+
+cdef inline Py_ssize_t row_at(const Source* source, Py_ssize_t position) noexcept nogil:
+    return source.order[position] if source.order else position - source.origin
+
+
+cdef inline const char* address_at(const Source* source, Py_ssize_t position) noexcept nogil:
+    return source.data + row_at(source, position) * source.row_step
+
+
+cdef inline double number_at(const Source* source, const char* address) noexcept nogil:
+    if source.element == FLOAT32:
+        return (<const float*>address)[0]
+    if source.element == FLOAT64:
+        return (<const double*>address)[0]
+    if source.element == INT64:
+        return (<const int64_t*>address)[0]
+    if source.element == INT32:
+        return (<const int32_t*>address)[0]
+    return (<const uint8_t*>address)[0]
+
+
+cdef inline void fetch_ahead(const Source* source, Py_ssize_t position) noexcept nogil:
+    """Start loading a row that is wanted soon. The processor cannot foresee shuffled rows."""
+    cdef Py_ssize_t offset, n_bytes = source.n_columns * source.column_step
+    cdef const char* row
+    position += 12 if n_bytes <= 256 else 4 if n_bytes <= 1024 else 1
+    if position < source.end:
+        row = address_at(source, position)
+        for offset in range(0, min(n_bytes, 4096), 64):
+            prefetch(row + offset)
+
+
+cdef inline void convert_row(const number* row, const Source* source, real* target) noexcept nogil:
+    cdef Py_ssize_t j, n = source.n_columns, step = source.column_step // <Py_ssize_t>sizeof(number)
+    cdef real scale = source.scale
+    if step == 1:  # a loop of its own, which compilers vectorise
+        for j in range(n):
+            target[j] = <real>row[j] * scale
+    else:
+        for j in range(n):
+            target[j] = <real>row[j * step] * scale
+
+
+cdef real convert(const Source* source, Py_ssize_t position, Py_ssize_t n_rows, Matrix target) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef const char* row
+    for i in range(n_rows):
+        fetch_ahead(source, position + i)
+        row = address_at(source, position + i)
+        if source.element == UINT8:
+            convert_row(<const uint8_t*>row, source, target.data + i * target.stride)
+        elif source.element == FLOAT32:
+            convert_row(<const float*>row, source, target.data + i * target.stride)
+        elif source.element == FLOAT64:
+            convert_row(<const double*>row, source, target.data + i * target.stride)
+        elif source.element == INT64:
+            convert_row(<const int64_t*>row, source, target.data + i * target.stride)
+        else:
+            convert_row(<const int32_t*>row, source, target.data + i * target.stride)
+    return 0 if source.element == UINT8 or all_finite(target.data, n_rows * target.stride) else NAN
+
+
+cdef real gather(const Source* from_, Py_ssize_t position, Py_ssize_t n_rows, Matrix target) noexcept nogil:
+    """Copy rows to `target`. Return NaN if a value is not finite, and otherwise zero."""
+    cdef Source source = from_[0]
+    cdef Element native = FLOAT32 if sizeof(real) == 4 else FLOAT64
+    cdef vec alarm = splat(0)
+    cdef Py_ssize_t i
+    if source.element != native or source.column_step != sizeof(real) or source.scale != 1:
+        return convert(from_, position, n_rows, target)
+    for i in range(n_rows):
+        fetch_ahead(&source, position + i)
+        alarm = copy_values(
+            <const real*>address_at(&source, position + i), target.data + i * target.stride,
+            source.n_columns, True, alarm,
+        )
+    return first_lane(lane_sum(alarm))
+
+
+cdef struct Goals:
+    Source targets  # one column for several outputs means labels
+    Source weights  # a column, or no data
+    real smoothing  # targets move this far towards `neutral`
+    real neutral
+
+
+cdef void gather_targets(
+    const Goals* goals, Py_ssize_t position, Py_ssize_t n_rows, Py_ssize_t n, Matrix target
+) noexcept nogil:
+    cdef Source source = goals.targets
+    cdef Py_ssize_t i, j
+    cdef vec t
+    cdef double label
+    cdef real* at
+    if source.n_columns == n:
+        gather(&source, position, n_rows, target)
+    else:
+        for i in range(n_rows):
+            fetch_ahead(&source, position + i)
+            label = number_at(&source, address_at(&source, position + i))
+            for j from 0 <= j < n by LANES:
+                t = lane_numbers() - splat(label - j)
+                store(target.data + i * target.stride + j, if_less(t * t, splat(0.25), splat(1), splat(0)))
+    if goals.smoothing:
+        for i in range(n_rows):
+            for j from 0 <= j < n by LANES:
+                at = target.data + i * target.stride + j
+                t = load(at) * splat(1 - goals.smoothing) + splat(goals.smoothing * goals.neutral)
+                store(at, keep_first(t, n - j, 0))
+
+
+cdef inline double weight_at(const Goals* goals, Py_ssize_t position) noexcept nogil:
+    return number_at(&goals.weights, address_at(&goals.weights, position)) * goals.weights.scale
+
+
+cdef inline void gather_weights(
+    const Goals* goals, Py_ssize_t position, Py_ssize_t n_rows, real scale, real* target
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        target[i] = scale * weight_at(goals, position + i) if goals.weights.data else scale
+
+
+cdef int aim(Goals* goals, targets, weights, const Net* net, double smoothing) except -1:
+    """Point `goals` at pieces of targets and of sample weights (or None)."""
+    cdef const Layer* last = &net.layers[net.n_layers - 1]
+    goals.targets = source_of(targets, 1 if targets.values.shape[1] == 1 else last.n_out)
+    goals.weights.data = NULL
+    if weights is not None:
+        goals.weights = source_of(weights, 1)
+    goals.smoothing = smoothing
+    goals.neutral = 1.0 / last.n_out if last.activation == SOFTMAX else 0.5
+    return 0

@@ -1,0 +1,22 @@
+# Cython's view of host.h.
+from libc.stdint cimport uint64_t
+
+
+cdef extern from "host.h" nogil:
+    bint has_avx2()
+    bint has_avx512()
+
+    enum:
+        FLUSH_DENORMALS
+    uint64_t float_mode()
+    void set_float_mode(uint64_t mode)
+
+    double seconds_now()
+    void spin_once()
+    int sched_yield()
+    void nap(long nanoseconds)
+
+    ctypedef struct atomic_long:
+        pass
+    long atomic_load(atomic_long* counter)
+    long atomic_fetch_add(atomic_long* counter, long amount)

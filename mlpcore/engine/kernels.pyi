@@ -1,0 +1,73 @@
+# The interface of kernels.pyx, which is built as _<isa>_<dtype> for each instruction set and precision.
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from mlpcore.engine import Clock, Piece, Recipe
+
+class Network:
+    def __init__(
+        self, weights: np.ndarray, layers: Sequence[tuple[int, int, str, int, int]], has_bias: bool, loss: str
+    ) -> None: ...
+    def predict(self, X: object) -> np.ndarray | None: ...
+    def populate(self, x: object) -> bool | None: ...
+    def calculate(self) -> np.ndarray | None: ...
+    def recall(self, x: object) -> tuple[int, np.ndarray] | None: ...
+
+class Predictor:
+    block_rows: int
+    def __init__(self, network: Network, n_rows: int, compressed: bool, threads: int) -> None: ...
+    def predict(self, inputs: Piece, first: int, outputs: np.ndarray) -> bool: ...
+    def losses(
+        self,
+        inputs: Piece,
+        targets: Piece,
+        weights: Piece | None,
+        first: int,
+        end: int,
+        label_smoothing: float,
+    ) -> list[float]: ...
+
+class Trainer:
+    order: np.ndarray
+    most_threads: int
+    work: float
+    position: int
+    steps: int
+    failed: bool
+    def __init__(
+        self,
+        network: Network,
+        recipe: Recipe,
+        *,
+        n_moments: int,
+        n_rows: int,
+        rows: np.ndarray | None,
+        batch_size: int,
+        epochs: float,
+        compressed: bool,
+        threads: int,
+    ) -> None: ...
+    def configure(self, recipe: Recipe) -> None: ...
+    def start(self, clock: Clock) -> None: ...
+    def load(self, moments: np.ndarray) -> None: ...
+    def store(self, moments: np.ndarray) -> Clock | None: ...
+    def run(
+        self,
+        inputs: Piece,
+        targets: Piece,
+        weights: Piece | None,
+        epochs: int,
+        target_loss: float,
+        seconds: float,
+        threads: int,
+    ) -> list[float]: ...
+
+def fma_peak() -> float: ...
+
+class Kernels(Protocol):
+    Network: type[Network]
+    Predictor: type[Predictor]
+    Trainer: type[Trainer]
+    def fma_peak(self) -> float: ...

@@ -1,0 +1,60 @@
+"""The engine: arrays in, arrays out, no GIL. Compiled once for each instruction set and precision.
+
+The parts are included rather than imported, so that the C compiler can inline across them.
+Each uses only those above it.
+"""
+cimport cython
+cimport numpy as cnp
+from libc.math cimport INFINITY, M_LN2, M_LOG2E, M_PI, M_SQRT2, NAN, cos, isfinite, pow, sqrt
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport calloc, free
+from libc.string cimport memset
+
+from .host cimport *
+from .simd cimport *
+
+import numpy
+
+
+cdef extern from "pythread.h" nogil:
+    size_t PyThread_start_new_thread(void (*function)(void*) noexcept nogil, void* argument)
+
+cnp.import_array()
+
+include "elementary.pxi"
+include "activation.pxi"
+include "loss.pxi"
+include "matmul.pxi"
+include "skipping.pxi"
+include "layout.pxi"
+include "gather.pxi"
+include "update.pxi"
+include "team.pxi"
+include "passes.pxi"
+include "compressed.pxi"
+include "plan.pxi"
+include "step.pxi"
+include "online.pxi"
+include "epochs.pxi"
+include "inference.pxi"
+include "network.pxi"
+include "trainer.pxi"
+
+
+def fma_peak():
+    """GFLOP/s of one core that does nothing but multiply and add in registers."""
+    cdef vec sums[12]
+    cdef vec factor = splat(seconds_now() * 1e-12), total = splat(0)
+    cdef double start, best = INFINITY
+    cdef int i, _attempt, _turn
+    for i in range(12):
+        sums[i] = splat(i + 1)
+    for _attempt in range(100):
+        start = seconds_now()
+        for _turn in range(200_000):
+            for i in range(12):
+                sums[i] = multiply_add(sums[i], factor, splat(1))
+        best = min(best, seconds_now() - start)
+    for i in range(12):
+        total = total + sums[i]
+    return 2e-9 * 12 * LANES * 200_000 / best if first_lane(lane_sum(total)) else 0.0

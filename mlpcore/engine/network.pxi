@@ -1,0 +1,126 @@
+# Network: the engine's view of the flat weights, and the quick path for one row or a few.
+
+cdef enum:
+    QUICK_ROWS = 24
+    QUICK_WORK = 2_000_000  # multiply-adds: about as long as it is polite to keep the GIL
+
+
+cdef inline int real_type() noexcept:
+    return cnp.NPY_FLOAT32 if sizeof(real) == 4 else cnp.NPY_FLOAT64
+
+
+cdef inline bint is_real(cnp.ndarray array) noexcept:
+    return cnp.PyArray_TYPE(array) == real_type() and cnp.PyArray_ISCARRAY(array)
+
+
+cdef inline bint is_readable(x) noexcept:
+    return (
+        cnp.PyArray_CheckExact(x) and cnp.PyArray_IS_C_CONTIGUOUS(<cnp.ndarray>x)
+        and element_of(<cnp.ndarray>x) != UNREADABLE
+    )
+
+
+@cython.final
+cdef class Network:
+    """Its methods return None for any input that needs converting or explaining.
+
+    They keep the GIL, which is what lets many threads share one scratch space.
+    """
+    cdef Arena arena
+    cdef object weights
+    cdef Net net
+    cdef Pass scratch
+    cdef Py_ssize_t n_inputs, n_outputs, block_rows
+    cdef Matrix neurons  # the input that `populate` set
+    cdef bint populated
+
+    def __cinit__(self, cnp.ndarray weights not None, layers, bint has_bias, str loss):
+        """`layers` holds (n_in, n_out, activation, weights' offset, biases' offset)."""
+        cdef Net* net = &self.net
+        cdef Layer* layer
+        cdef Py_ssize_t i, index, offset, bias
+        self.arena = Arena()
+        self.weights = weights
+        net[0] = Net(len(layers), NULL, has_bias, LOSSES[loss], <real*>weights.data, 0, 0)
+        net.layers = <Layer*>self.arena.take(net.n_layers * sizeof(Layer))
+        for i in range(net.n_layers):
+            layer = &net.layers[i]
+            layer.n_in, layer.n_out, name, offset, bias = layers[i]
+            layer.activation = ACTIVATIONS[name]
+            layer.may_skip = i == 0 or net.layers[i - 1].activation == RELU
+            cut_panels(layer, False, self.arena)
+            for index in range(layer.n_panels):
+                layer.panels[index].stride = layer.n_out
+                layer.panels[index].weights = offset + layer.panels[index].column
+                layer.panels[index].bias = bias + layer.panels[index].column
+            net.size += (layer.n_in + has_bias) * layer.n_out
+            net.widest = max(net.widest, layer.n_in, layer.n_out)
+        # A row's last vector may run on into the next row, or past the last.
+        if not is_real(weights) or weights.size < net.size + LANES:
+            raise ValueError("the weights need a vector of slack after them")
+        self.n_inputs, self.n_outputs = net.layers[0].n_in, net.layers[net.n_layers - 1].n_out
+        self.block_rows = max(1, min(<Py_ssize_t>QUICK_ROWS, QUICK_WORK // net.size))
+        self.scratch = reading_pass(net, self.block_rows, False, self.arena)
+        self.neurons = self.arena.matrix(1, self.n_inputs)
+
+    cdef inline object outputs(self, const Source* source, int n_axes, cnp.npy_intp* shape):
+        cdef cnp.ndarray outputs = cnp.PyArray_EMPTY(n_axes, shape, real_type(), 0)
+        cdef Py_ssize_t row = 0
+        while row < source.end:
+            if predict_block(
+                &self.scratch, source, row, min(self.block_rows, source.end - row),
+                <real*>outputs.data + row * self.n_outputs,
+            ):
+                return None
+            row += self.block_rows
+        return outputs
+
+    def predict(self, X):
+        if not is_readable(X):
+            return None
+        cdef cnp.ndarray array = <cnp.ndarray>X
+        cdef cnp.npy_intp shape[2]
+        shape[0] = array.shape[0] if array.ndim > 1 else 1
+        shape[1] = self.n_outputs
+        if (
+            not array.ndim or shape[0] * <double>self.net.size > QUICK_WORK
+            or cnp.PyArray_SIZE(array) != shape[0] * self.n_inputs or not shape[0]
+        ):
+            return None
+        cdef Source source = dense_source(array, shape[0], self.n_inputs)
+        if array.ndim == 1:
+            return self.outputs(&source, 1, &shape[1])
+        return self.outputs(&source, 1 if self.n_outputs == 1 else 2, shape)
+
+    cpdef populate(self, x):
+        if not is_readable(x) or cnp.PyArray_SIZE(<cnp.ndarray>x) != self.n_inputs:
+            return None
+        cdef Source source = dense_source(<cnp.ndarray>x, 1, self.n_inputs)
+        if gather(&source, 0, 1, self.scratch.values[0]):
+            return None
+        copy_values(self.scratch.values[0].data, self.neurons.data, self.n_inputs, True, splat(0))
+        self.populated = True
+        return True
+
+    cpdef calculate(self):
+        if not self.populated:
+            raise ValueError("the input neurons are not set: call populate(x) first")
+        cdef cnp.npy_intp size = self.n_outputs
+        cdef Source source = Source(
+            <char*>self.neurons.data, FLOAT32 if sizeof(real) == 4 else FLOAT64, self.n_inputs, 0, sizeof(real), 1,
+            NULL, 0, 1, NULL, NULL,
+        )
+        return self.outputs(&source, 1, &size)
+
+    def recall(self, x):
+        """(winner, scores). A lone output wins, as label 1, from one half upwards."""
+        if x is not None and self.populate(x) is None:
+            return None
+        cdef cnp.ndarray outputs = self.calculate()
+        if outputs is None:
+            return None
+        cdef const real* scores = <real*>outputs.data
+        cdef Py_ssize_t j, winner = self.n_outputs == 1 and scores[0] >= 0.5
+        for j in range(1, self.n_outputs):
+            winner = j if scores[j] > scores[winner] else winner
+        return winner, outputs

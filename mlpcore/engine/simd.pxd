@@ -1,0 +1,37 @@
+# Cython's view of simd.h. Cython takes `vec` for a number, so its arithmetic becomes vector arithmetic in C.
+from libc.stdint cimport uint64_t
+
+
+cdef extern from "simd.h" nogil:
+    ctypedef double real
+    ctypedef double vec
+    ctypedef uint64_t word
+    enum:
+        LANES
+        ACCUMULATORS
+        MANTISSA_BITS
+        EXPONENT_BIAS
+
+    vec load(const void* source)
+    void store(void* target, vec x)
+    vec load_first(const real* source, int n)
+    void store_first(real* target, vec x, int n)
+    vec splat(real x)
+    real first_lane(vec x)
+    vec lane_numbers()
+    vec if_less(vec a, vec b, vec yes, vec no)
+    vec vmin(vec a, vec b)
+    vec vmax(vec a, vec b)
+    vec vsqrt(vec x)
+    vec multiply_add(vec a, vec b, vec c)
+    uint64_t nonzero_lanes(vec x)
+    vec mark_nonzero(vec marks, vec x)
+    vec to_exponent(vec x)
+    vec from_exponent(vec x, vec upper)
+    vec interleave(vec a, vec b, int run, int odd)
+    vec swap_runs(vec x, int run)
+
+    void prefetch(const void* address)
+    void prefetch_far(const void* address)
+    int lowest_bit(uint64_t bits)
+    int count_bits(uint64_t bits)
