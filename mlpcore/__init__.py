@@ -1,1 +1,74 @@
-"""A fast multilayer perceptron for the CPU."""
+"""A fast multilayer perceptron for the CPU.
+
+`MLP` learns from arrays. `fit` learns from a table or a set of images and gives a `Model`, which answers in
+the data's own labels and units.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from mlpcore.history import History
+from mlpcore.monitor import DivergenceError
+from mlpcore.network import MLP, Recall
+from mlpcore.optimizers import (
+    LBFGS,
+    SGD,
+    Adagrad,
+    Adam,
+    ConjugateGradient,
+    Cosine,
+    InverseScaling,
+    LineSearch,
+    ReduceOnPlateau,
+)
+from mlpcore.rows import Rows
+
+if TYPE_CHECKING:
+    from mlpcore.fitting import fit
+    from mlpcore.images import load_bitmap, load_digits, load_images
+    from mlpcore.model import Model
+
+__version__ = "0.1.0"
+__all__ = [
+    "LBFGS",
+    "MLP",
+    "SGD",
+    "Adagrad",
+    "Adam",
+    "ConjugateGradient",
+    "Cosine",
+    "DivergenceError",
+    "History",
+    "InverseScaling",
+    "LineSearch",
+    "Model",
+    "Recall",
+    "ReduceOnPlateau",
+    "Rows",
+    "fit",
+    "load_bitmap",
+    "load_digits",
+    "load_images",
+]
+
+# Imported on first use, to keep `import mlpcore` quick.
+_HOMES = {
+    "fit": "fitting",
+    "Model": "model",
+    "load_bitmap": "images",
+    "load_digits": "images",
+    "load_images": "images",
+}
+_MODULES = ("exchange", "images", "metrics", "reference", "sklearn", "spark", "tables")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"mlpcore.{_HOMES[name]}"), name)
+    if name in _MODULES:
+        return import_module(f"mlpcore.{name}")
+    raise AttributeError(f"module 'mlpcore' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

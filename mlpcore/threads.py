@@ -1,0 +1,97 @@
+"""How many threads to use. The count never changes a result, so it can follow the clock."""
+
+from __future__ import annotations
+
+import math
+import os
+from contextlib import suppress
+from functools import cache
+
+from mlpcore.checks import whole
+
+LONGEST_SLICE = 0.03  # seconds in the engine between looks at Ctrl-C
+_SHORTEST_SLICE = 0.001
+_FIRST_RETRY, _LAST_RETRY = 0.008, 0.5
+_BEST_RATE = 8e9  # vector operations a second: a guess at one thread's speed that errs on the high side
+_WORK_PER_THREAD = 40_000  # vector operations in a step
+_WORK_TO_START = 1.5e6  # vector operations that repay starting a thread
+
+
+def _read(*path: str) -> str:
+    with suppress(OSError), open(os.path.join(*path)) as file:
+        return file.read()
+    return ""
+
+
+@cache
+def _quota(root: str = "/sys/fs/cgroup", membership: str = "/proc/self/cgroup") -> float:
+    """The cores' worth of time that this process's control groups, version 1 or 2, allow."""
+    cores = math.inf
+    for line in _read(membership).splitlines():
+        _, controllers, group = line.split(":", 2)
+        parts = group.split("/")
+        for depth in range(len(parts) + 1) if not controllers or "cpu" in controllers.split(",") else ():
+            folder = os.path.join(root, controllers, *parts[:depth])
+            names = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+            limit = " ".join(_read(folder, name) for name in names).split()
+            if len(limit) == 2 and limit[0].isdigit():
+                cores = min(cores, int(limit[0]) / int(limit[1]))
+    return cores
+
+
+def _usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, int(min(cores, _quota())))
+
+
+def available_cores() -> int:
+    """The most threads used by default: CPU affinity, cgroup quotas and OMP_NUM_THREADS all count."""
+    wanted = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    return min(_usable_cores(), int(wanted)) if wanted.isdecimal() and int(wanted) else _usable_cores()
+
+
+def most_threads(threads: int | None, work: float) -> int:
+    """The limit for a job of `work` vector operations. `threads` is the caller's own limit."""
+    if threads is not None:
+        threads = whole("threads", threads, 1)
+    if work < _WORK_TO_START:
+        return 1
+    cores = available_cores() if threads is None else min(threads, _usable_cores())
+    return int(min(cores, 1 + work / _WORK_TO_START))
+
+
+class Pacer:
+    """Chooses, slice by slice, between a team of threads and one thread, by timing both.
+
+    A team waits for its slowest member, so it loses where a core is busy or the cores are far apart.
+    """
+
+    def __init__(self, most: int, step_work: float) -> None:
+        self.team = min(most, max(2, int(step_work / _WORK_PER_THREAD)))
+        self.threads = self.team
+        self.seconds = 4 * _SHORTEST_SLICE if self.team > 1 else LONGEST_SLICE
+        self._cost = {1: step_work / _BEST_RATE}  # seconds a step, when last tried
+        self._retry = self._until_retry = _LAST_RETRY
+        self._trying = False
+
+    def record(self, seconds: float, steps: int) -> None:
+        """Take note of a slice, and set `threads` and `seconds` for the next."""
+        if self.team == 1:
+            return
+        other = 1 if self.threads > 1 else self.team
+        cost = self._cost[self.threads] = seconds / steps
+        better = cost <= self._cost[other]
+        if self._trying or not better:
+            # A lost trial makes the next one rarer. Any other change of mind may be noise: check it soon.
+            lost_trial = self._trying and not better
+            self._retry = min(3 * self._retry, _LAST_RETRY) if lost_trial else _FIRST_RETRY
+            self._until_retry = max(self._retry, 30 * cost if lost_trial else 0)
+        self._until_retry -= seconds
+        self._trying = better and self._until_retry < 0 and self._retry_is_cheap(cost)
+        if self._trying or not better:
+            self.threads, self.seconds = other, _SHORTEST_SLICE
+        else:
+            self.seconds = min(2 * self.seconds, LONGEST_SLICE, max(self._until_retry, _SHORTEST_SLICE))
+
+    def _retry_is_cheap(self, cost: float) -> bool:
+        return self.threads == 1 or cost < LONGEST_SLICE

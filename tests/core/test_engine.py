@@ -1,0 +1,157 @@
+"""Every build against the reference."""
+
+import os
+
+import numpy as np
+import pytest
+from cases import HEADS, OPTIMIZERS, assert_trains_like_reference, problem
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from mlpcore import MLP, SGD, engine
+from mlpcore.reference import ACTIVATIONS, Reference
+from mlpcore.settings import HIDDEN
+
+DTYPES = ["float32", "float64"]
+# Below, at and above each vector, tile, mask, panel and sweep.
+EDGES = [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 47, 49, 63, 64, 65, 81, 97, 127, 128, 129, 255, 257]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("batch_size", [1, 7, 70])
+def test_sizes_around_vector_and_tile_widths(isa, dtype, batch_size):
+    for n, other in zip(EDGES, EDGES[7:] + EDGES[:7], strict=True):
+        net = MLP(
+            [other, n, other, n],
+            activation=["tanh", "sigmoid"],
+            optimizer=SGD(0.002, 0.5),
+            batch_size=batch_size,
+            shuffle=False,
+            dtype=dtype,
+            seed=n,
+        )
+        assert_trains_like_reference(net, *problem(net, 2 * batch_size + 3, density=0.2 if n % 2 else 1))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(("output", "loss"), HEADS)
+def test_each_output_and_loss(isa, dtype, output, loss):
+    for n_outputs in (2, 19):
+        net = MLP(
+            [5, 9, n_outputs],
+            output=output,
+            loss=loss,
+            optimizer=SGD(0.05),
+            shuffle=False,
+            dtype=dtype,
+            seed=0,
+        )
+        assert_trains_like_reference(net, *problem(net, 50))
+
+
+@pytest.mark.parametrize("batch_size", [1, 20])
+@pytest.mark.parametrize("optimizer", OPTIMIZERS, ids=repr)
+def test_each_optimizer(isa, optimizer, batch_size):
+    net = MLP(
+        [130, 140, 3], activation="tanh", optimizer=optimizer, batch_size=batch_size, shuffle=False, seed=0
+    )
+    assert_trains_like_reference(net, *problem(net, 45, density=0.1), epochs=3)
+
+
+def test_skipped_rows_catch_up_over_long_epochs(isa):
+    net = MLP([100, 5, 2], optimizer=SGD(1e-5, 0.999), batch_size=1, shuffle=False, dtype="float64", seed=0)
+    assert_trains_like_reference(net, *problem(net, 2200, density=0.002), epochs=1)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("name", ["sigmoid", "tanh", "exp"])
+def test_activations_are_accurate_to_rounding(isa, dtype, name):
+    tiny = np.geomspace(1e-30, 1, 2000)
+    x = np.concatenate([np.linspace(-80, 80, 40_001), tiny, -tiny]).astype(dtype)
+    net = MLP.from_layers([([[1]], None)], output=name, dtype=dtype)
+    expected = ACTIVATIONS[name](x.astype(np.longdouble))
+    np.testing.assert_allclose(net.predict(x[:, None]), expected, rtol=3 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [("sigmoid", [1, 0]), ("tanh", [1, -1]), ("softmax", [1, 0])],
+)
+def test_huge_sums_saturate(isa, output, expected):
+    net = MLP.from_layers([([[1, -1]], None)], output=output)
+    for x in (200, 1e10, 1e30):
+        np.testing.assert_array_equal(net.predict([x]), expected)
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 23, 25, 49, 401, 1000])
+def test_prediction_for_any_number_of_rows(isa, n_rows):
+    net = MLP([300, 150, 33, 5], output="softmax", seed=0)
+    net.weights += np.float32(0.001)
+    X, y = problem(net, n_rows, density=0.3)
+    reference = Reference(net, dtype="float64")
+    np.testing.assert_allclose(net.predict(X), reference.predict(X), rtol=1e-4)
+    loss, gradients = reference.loss_and_gradients(X, reference.targets(y), np.ones(n_rows))
+    assert net.measure_loss(X, y) == pytest.approx(loss, rel=1e-5)
+    got = net.loss_and_gradient(X, y)
+    assert got[0] == pytest.approx(loss, rel=1e-5)
+    np.testing.assert_allclose(got[1], reference.flatten(gradients), atol=1e-5)
+
+
+def in_form(X, form):
+    if form == "sparse":
+        return pytest.importorskip("scipy.sparse").csr_array(X)
+    if form == "strided":
+        return np.repeat(X, 2, axis=1)[:, ::2]
+    return np.asfortranarray(X) if form == "fortran" else X
+
+
+@given(data=st.data())
+@settings(
+    max_examples=int(os.environ.get("MLPCORE_TEST_EXAMPLES", 300)),
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+def test_random_networks(data, exact_threads, monkeypatch):
+    def pick(*options):
+        return data.draw(st.sampled_from(options))
+
+    monkeypatch.setattr(engine, "ISA", pick(*engine.supported_isas()))
+    sizes = data.draw(st.lists(st.sampled_from(EDGES) | st.integers(1, 300), min_size=2, max_size=5))
+    output, loss = pick(*HEADS)
+    dtype = pick(*DTYPES)
+    # In float32, a sum that rounds to the other side of a kink would send the two runs apart.
+    exact = dtype == "float64"
+    if output == "softmax":
+        sizes[-1] += 1
+    optimizer = pick(*OPTIMIZERS)
+    net = MLP(
+        sizes,
+        activation=[pick(*HIDDEN) if exact else pick("sigmoid", "tanh") for _ in sizes[2:]],
+        output=output if exact or output != "relu" else "linear",
+        loss=loss,
+        optimizer=type(optimizer)(**{**vars(optimizer), "learning_rate": optimizer.learning_rate / 30}),
+        batch_size=pick(1, 2, 5, 16, 33, 64, 130, 300),
+        shuffle=False,
+        bias=pick(True, False),
+        init="xavier",
+        l1=pick(0, 1e-3) * exact,
+        l2=pick(0, 1e-2),
+        dropout=pick(0, 0, 0.25),
+        label_smoothing=pick(0, 0.1) * (output in ("softmax", "sigmoid")),
+        averaging=pick("rows", "batch"),
+        dtype=dtype,
+        seed=pick(0, 1, 2**64 - 1),
+    )
+    net.weights /= 2
+    n_rows = data.draw(st.integers(1, 3 * net.batch_size))
+    X, y = problem(net, n_rows, density=pick(1, 0.4, 0.05))
+    assert_trains_like_reference(
+        net,
+        X,
+        y,
+        given=in_form(X, pick("plain", "strided", "fortran", "sparse")),
+        sample_weight=pick(None, np.linspace(0.2, 3, n_rows)),
+        threads=pick(1, 2, 3),
+    )

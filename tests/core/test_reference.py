@@ -1,0 +1,59 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cases import HEADS, problem
+
+from mlpcore import MLP
+from mlpcore.reference import Reference
+
+OPTIONS = [{}, {"bias": False}, {"l1": 0.01, "l2": 0.1}, {"dropout": 0.3}, {"l2": 0.5, "averaging": "batch"}]
+
+
+@pytest.mark.parametrize("options", OPTIONS, ids=str)
+@pytest.mark.parametrize(("output", "loss"), HEADS)
+def test_gradient_matches_finite_differences(output, loss, options):
+    net = MLP(
+        [3, 4, 3, 4, 2, 3],
+        activation=["sigmoid", "relu", "tanh", "linear"],
+        output=output,
+        loss=loss,
+        label_smoothing=0.1 * (output in ("softmax", "sigmoid")),
+        dtype="float64",
+        seed=1,
+        **options,
+    )
+    net.weights += np.random.default_rng(0).normal(0, 0.1, net.weights.shape)
+    reference = Reference(
+        net, keeper=lambda _, layer, shape: np.random.default_rng(layer).random(shape) > 0.3
+    )
+    X, y = problem(net, 6)
+    batch = X, reference.targets(y), np.linspace(0.5, 2, 6)
+    _, gradients = reference.loss_and_gradients(*batch)
+    for values, gradient in zip(reference.matrices + reference.biases, gradients, strict=True):
+        for index in np.ndindex(values.shape):
+            losses = []
+            for change in (1e-6, -2e-6, 1e-6):
+                values[index] += change
+                losses.append(reference.loss_and_gradients(*batch)[0])
+            assert gradient[index] == pytest.approx((losses[0] - losses[1]) / 2e-6, abs=1e-7)
+
+
+@pytest.mark.parametrize("run", json.loads((Path(__file__).parent / "original-runs.json").read_text()))
+def test_the_original_program_is_reproduced(run, isa):
+    settings = ("n_inputs", "hidden_neurons", "hidden_layers", "teaching_step", "momentum")
+    net = MLP.classic(**{name: run[name] for name in settings})
+    for layer, weights in zip(net.layers, run["initial_weights"], strict=True):
+        layer.weights = weights
+    reference = Reference(net)
+    X = [[int(bit) for bit in row] for row in run["inputs"]]
+    losses = [
+        net.train(X, run["goals"], epochs=run["epochs"]).loss,
+        reference.train(X, run["goals"], epochs=run["epochs"]),
+    ]
+    final = np.concatenate([np.ravel(weights) for weights in run["final_weights"]])
+    for learner, loss in zip((net, reference), losses, strict=True):
+        np.testing.assert_allclose(loss, run["epoch_loss"], atol=1e-4, rtol=0)
+        np.testing.assert_allclose(learner.weights, final, atol=1e-4, rtol=0)
+        np.testing.assert_allclose(learner.predict(X), run["final_outputs"], atol=1e-4, rtol=0)
