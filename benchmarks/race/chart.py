@@ -42,8 +42,10 @@ def _draw_panel(axes: Axes, results: list[tuple[Workload, Verdict]], record: dic
     for position, (workload, verdict) in enumerate(results):
         entries = record["results"][workload.key]
         ours, theirs = (format_seconds(entries[name]["seconds"]) for name in ("mlpcore", verdict.peer))
-        bar = axes.barh(position, verdict.ratio, height=0.62, color=BLUE)
-        (ratio,) = axes.bar_label(bar, [f"{verdict.ratio:.1f}x"], padding=4, fontweight="bold")
+        axes.barh(position, verdict.ratio, height=0.62, color=BLUE)
+        ratio = axes.text(
+            max(verdict.ratio, 1), position, f" {verdict.ratio:.1f}x", va="center", weight="bold"
+        )
         note = f"  {ours}; {NAMES.get(verdict.peer, verdict.peer)} {theirs}"
         axes.annotate(note, (1, 0.5), xycoords=ratio, va="center", fontsize=8.5, color=GREY)
         batch = f", batch {workload.batch_size}" if workload.task == TRAIN else ""

@@ -60,7 +60,7 @@ def _lay_out(workloads: list[Workload], folder: Path, record: dict) -> dict[int,
             continue
         if workload.task == TRAIN:
             record["first_loss"][workload.key] = mark(workload, problem, first_outputs(workload, problem))
-        (folder / f"{stem}.problem").write_bytes(pickle.dumps(problem))
+        (folder / f"{stem}.problem").write_bytes(pickle.dumps(problem, protocol=5))  # loads with no copy
         ready[stem] = workload
     return ready
 

@@ -45,7 +45,8 @@ def main(name: str, threads: int, folder: Path) -> None:
             continue
         gc.collect()
         Path("/proc/self/clear_refs").write_text("5")  # restarts the count of peak memory
-        problem = pickle.loads((folder / f"{stem}.problem").read_bytes())
+        with (folder / f"{stem}.problem").open("rb") as file:
+            problem = pickle.load(file)
         seconds, outputs = measure(entrant(workload, problem, threads), workload, problem.X, fastest)
         answer = (seconds, process_megabytes("VmHWM"), outputs)
         (folder / f"{stem}.answer").write_bytes(pickle.dumps(answer))
