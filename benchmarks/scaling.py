@@ -93,7 +93,7 @@ def widths() -> Findings:
 
 
 def large() -> Findings:
-    narrow, wide = gflops((512, 512, 512, 10), 256), gflops((4096, 4096, 4096, 10), 256)
+    narrow, wide = gflops((512, 512, 512, 10), 256, 20_480), gflops((4096, 4096, 4096, 10), 256, 2560)
     yield "layers 512 and 4096 wide", f"{narrow:.0f}, {wide:.0f} GFLOP/s", "80%", wide > 0.8 * narrow
     sizes = (32, 64, 64, 1)
     few, many = gflops(sizes, 200, 20_000), gflops(sizes, 200, 1_000_000)
