@@ -1,0 +1,167 @@
+"""`TableEncoding`: turn new rows into a network's inputs, as in training."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from mlpcore.encoding import Encoded, Target
+from mlpcore.tables.answers import read_answers
+from mlpcore.tables.columns import ColumnEncoding
+from mlpcore.tables.dates import check_order
+from mlpcore.tables.inputs import Packing
+from mlpcore.tables.layout import Expected
+from mlpcore.tables.margins import is_empty
+from mlpcore.tables.numbers import Notation, check_mark, customary_mark, shown_mark
+from mlpcore.tables.sources import open_table
+from mlpcore.tables.table import Table, TableError, listed, shown
+from mlpcore.text import counted, printable
+
+
+@dataclass(frozen=True)
+class TableEncoding:
+    """The columns that a model uses, and what is needed to find and read them in another table."""
+
+    kind: ClassVar[str] = "table"
+
+    columns: tuple[ColumnEncoding, ...]
+    names: tuple[str, ...]  # all of the training table's columns, in order
+    left_out: tuple[tuple[str, str], ...] = ()  # (name, why)
+    target_name: str | None = None  # None if the answers came separately
+    target_unit: str = ""
+    has_header: bool = True
+    separator: str = ""
+    decimal: str | None = None
+    missing: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        texts = (*self.names, *self.missing, self.target_unit, self.separator, *sum(self.left_out, ()))
+        used = {column.name for column in self.columns}
+        if not (
+            all(isinstance(text, str) for text in texts)
+            and len(used) == len(self.columns) > 0
+            and used <= set(self.names)
+            and self.target_name in (None, *self.names)
+            and self.decimal in (None, ".", ",")
+        ):
+            raise ValueError("the description of the table's columns is not sound")
+
+    @cached_property
+    def packing(self) -> Packing:
+        return Packing([column.features for column in self.columns])
+
+    @property
+    def n_inputs(self) -> int:
+        return self.packing.width
+
+    def encode(
+        self,
+        source: Any,
+        *,
+        target: Target | None = None,
+        keep: Sequence[str] = (),
+        date_order: str | None = None,
+        decimal: str | None = None,
+    ) -> Encoded:
+        """Encode a path, a list of paths or a DataFrame. `date_order` and `decimal` settle doubts."""
+        several = (
+            isinstance(source, list) and source and all(isinstance(s, str | os.PathLike) for s in source)
+        )
+        notation = Notation(check_mark(decimal), check_order(date_order), frozenset(self.missing))
+        parts = [self._encode_one(one, target, keep, notation) for one in (source if several else [source])]
+        packed, answers, kept, notes = zip(*parts, strict=True)
+        return Encoded(
+            self.packing.rows(np.concatenate(packed) if len(parts) > 1 else packed[0]),
+            answers=np.concatenate(answers) if target else None,
+            columns={
+                name: [cell for own in kept for cell in own[i][1]] for i, (name, _) in enumerate(kept[0])
+            },
+            notes=[note for own in notes for note in own],
+        )
+
+    def describe(self) -> list[str]:
+        readings = {name: f"left out: {why}" for name, why in self.left_out}
+        readings |= {column.name: column.describe() for column in self.columns}
+        pairs = [(printable(name), readings[name]) for name in self.names if name in readings]
+        width = min(max(len(name) for name, _ in pairs), 30)
+        return [f"{name:{width}}  {printable(reading)}" for name, reading in pairs]
+
+    def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        state = {name: value for name, value in vars(self).items() if name != "packing"}
+        return state | {"columns": [column.to_state() for column in self.columns]}, {}
+
+    @classmethod
+    def from_state(cls, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> TableEncoding:
+        rebuilt: dict[str, Any] = {
+            "columns": tuple(map(ColumnEncoding.from_state, description["columns"])),
+            "names": tuple(description["names"]),
+            "left_out": tuple((name, why) for name, why in description["left_out"]),
+            "missing": tuple(description["missing"]),
+        }
+        return cls(**description | rebuilt)
+
+    def _encode_one(
+        self, source: Any, target: Target | None, keep: Sequence[str], notation: Notation
+    ) -> tuple[np.ndarray, np.ndarray | None, list[tuple[str, list[str]]], list[str]]:
+        table = self._named(open_table(source, Expected(self.names, not self.has_header)))
+        notation = replace(notation, decimal=notation.decimal or shown_mark(table) or self._usual_mark(table))
+        wanted = [column.name for column in self.columns]
+        columns = [table.column(index) for index in _located(table, wanted, "the model needs")]
+        values = [own.read(column, notation) for own, column in zip(self.columns, columns, strict=True)]
+        surprises = map(ColumnEncoding.surprise, self.columns, columns, values)
+        answers = None
+        if target is not None:
+            if self.target_name is None:
+                raise TableError(
+                    "this model was trained with its answers given separately: give them here too"
+                )
+            (index,) = _located(table, [self.target_name], "holds the true answers")
+            answers = read_answers(table.column(index), notation, target, self.target_unit)
+        kept = [(table.names[i], table.column(i).text().to_pylist()) for i in table.find_all(keep)]
+        return self.packing.pack(values), answers, kept, [*table.notes, *filter(None, surprises)]
+
+    def _usual_mark(self, table: Table) -> str | None:
+        """Training's decimal mark, unless another separator hints that the file is from elsewhere."""
+        if table.separator == self.separator and self.decimal:
+            return self.decimal
+        customary = customary_mark(table)
+        return customary if self.decimal in (None, customary) else None
+
+    def _named(self, table: Table) -> Table:
+        """Give a table the training table's names, where either had none and only places can tell."""
+        if table.has_header and (self.has_header or None not in table.locate([c.name for c in self.columns])):
+            return table
+        layouts = {self.names, tuple(name for name in self.names if name != self.target_name)}
+        width = n_filled = len(table.names)
+        while n_filled and table.separator and is_empty(table.column(n_filled - 1)):
+            n_filled -= 1  # a separator at the end of each row looks like one more column
+        fitting = sorted((names for names in layouts if n_filled <= len(names) <= width), key=len)
+        lacking = "has no header" if not table.has_header else "has a header, but the training table had none"
+        if not fitting:
+            raise TableError(
+                f"{table.source} {lacking}, so it needs the {len(self.names)} columns of training in"
+                f" their order, with or without the target, but it has {counted(width, 'column')}"
+            )
+        if fitting[-1][: len(fitting[0])] != fitting[0]:
+            raise TableError(
+                f"{table.source} {lacking} and its last column is empty, so it is unclear whether it"
+                f" includes the target: add a header with the names {listed(self.names)}"
+            )
+        names, notes = fitting[-1], table.notes
+        if table.has_header or self.has_header:
+            notes += (f"{table.source} {lacking}: its columns are taken to be {listed(names)}",)
+        return replace(table, names=names, cells=table.cells[: len(names)], notes=notes)
+
+
+def _located(table: Table, names: Sequence[str], role: str) -> list[int]:
+    places = table.locate(names)
+    absent = [name for name, place in zip(names, places, strict=True) if place is None]
+    if absent:
+        lacks = f"column {shown(absent[0])}" if len(absent) == 1 else f"columns {listed(absent)}"
+        raise TableError(f"{table.source} lacks the {lacks}, which {role}; it has {listed(table.names)}")
+    return [place for place in places if place is not None]

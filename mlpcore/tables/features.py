@@ -1,0 +1,142 @@
+"""The inputs that a network gets from one column's values, which are float64 with NaN for missing."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+SOFT_LIMIT = 3.0  # in standard deviations, as in RealMLP (Holzmüller and others, 2024)
+
+
+def _check(sound: bool, what: str) -> None:
+    if not sound:
+        raise ValueError(f"a column's encoding has unusable {what}")
+
+
+def _rises(values: tuple[float, ...]) -> bool:
+    return len(values) > 0 and all(map(math.isfinite, values)) and bool((np.diff(values) > 0).all())
+
+
+@dataclass(frozen=True)
+class Standardised:
+    """One input: z / sqrt(1 + (z / SOFT_LIMIT)**2), with z = (value - center) / spread. Missing gives 0."""
+
+    center: float
+    spread: float
+    width: ClassVar[int] = 1
+
+    def __post_init__(self) -> None:
+        _check(math.isfinite(self.center) and math.isfinite(self.spread) and self.spread > 0, "scaling")
+
+    def inputs(self, values: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            z = np.clip((values - self.center) / self.spread, -1e6, 1e6).astype(np.float32)
+        return (z / np.sqrt(1 + (z / SOFT_LIMIT) ** 2))[:, None]
+
+
+@dataclass(frozen=True)
+class Quantile:
+    """One input: the value interpolated from `knots` to `levels`, and flat beyond them. Missing gives 0."""
+
+    knots: tuple[float, ...]
+    levels: tuple[float, ...]
+    width: ClassVar[int] = 1
+
+    def __post_init__(self) -> None:
+        _check(
+            _rises(self.knots) and _rises(self.levels) and len(self.knots) == len(self.levels), "quantiles"
+        )
+
+    def inputs(self, values: np.ndarray) -> np.ndarray:
+        return np.interp(values, self.knots, self.levels)[:, None]
+
+
+@dataclass(frozen=True)
+class Ramps:
+    """An input between each two `edges`, rising from -height to height. Missing gives 0."""
+
+    edges: tuple[float, ...]
+    height: float
+
+    def __post_init__(self) -> None:
+        _check(_rises(self.edges) and math.isfinite(self.height), "ramps")
+
+    @property
+    def width(self) -> int:
+        return len(self.edges) - 1
+
+    def inputs(self, values: np.ndarray) -> np.ndarray:
+        place = np.interp(values, self.edges, np.arange(len(self.edges))).astype(np.float32)
+        shares = np.clip(place[:, None] - np.arange(self.width, dtype=np.float32), 0, 1)
+        return (2 * shares - 1) * self.height
+
+
+@dataclass(frozen=True)
+class Cycle:
+    """Two inputs: the sine and cosine of the value's place in `period`. Missing gives 0."""
+
+    period: float
+    width: ClassVar[int] = 2
+
+    def __post_init__(self) -> None:
+        _check(math.isfinite(self.period) and self.period > 0, "periods")
+
+    def inputs(self, values: np.ndarray) -> np.ndarray:
+        angle = (values % self.period * (2 * math.pi / self.period)).astype(np.float32)
+        return np.column_stack([np.sin(angle), np.cos(angle)])
+
+
+@dataclass(frozen=True)
+class Missing:
+    """One input: 1 where the value is missing."""
+
+    width: ClassVar[int] = 1
+
+    def inputs(self, values: np.ndarray) -> np.ndarray:
+        return np.isnan(values)[:, None]
+
+
+@dataclass(frozen=True)
+class OneHot:
+    """An input for each of `levels`, `height` where the value equals it. All other values share all zeros.
+
+    With a `step` the value is first floor-divided by it, and with a `period` then taken modulo that.
+    """
+
+    levels: tuple[float, ...]
+    height: float = 1.0
+    step: float = 0.0
+    period: float = 0.0
+
+    def __post_init__(self) -> None:
+        numbers = (self.height, self.step, self.period)
+        _check(_rises(self.levels) and all(0 <= number < math.inf for number in numbers), "categories")
+
+    @property
+    def width(self) -> int:
+        return len(self.levels)
+
+    def places(self, values: np.ndarray) -> np.ndarray:
+        """Which input each value sets, or -1."""
+        values, levels = coarsened(values, self.step, self.period), np.array(self.levels)
+        nearest = np.minimum(np.searchsorted(levels, values), len(levels) - 1)
+        return np.where(levels[nearest] == values, nearest, -1)
+
+
+def coarsened(values: np.ndarray, step: float, period: float) -> np.ndarray:
+    values = np.floor(values / step) if step else values
+    return values % period if period else values
+
+
+Feature = Standardised | Quantile | Ramps | Cycle | Missing | OneHot
+FEATURES: dict[str, type[Feature]] = {
+    "standardised": Standardised,
+    "quantile": Quantile,
+    "ramps": Ramps,
+    "cycle": Cycle,
+    "missing": Missing,
+    "one_hot": OneHot,
+}

@@ -1,0 +1,94 @@
+"""Drop what is inside a saved table but is not data: empty rows, repeated headers, totals and footnotes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mlpcore.tables.layout import Layout, is_value
+from mlpcore.tables.numbers import Notation, read_numbers
+from mlpcore.tables.table import Column, Table, TableError, tidy
+
+_TOTAL = re.compile(r"\W*((grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|average|mean)\W*", re.I)
+_FOOTNOTE = re.compile(r"#|```|\*|\(?\d+ rows?\b|(source|notes?)\b.*:|(generated|exported|copyright)\b", re.I)
+
+
+def make_table(
+    source: str, layout: Layout, cells: Sequence[pa.ChunkedArray], rows: np.ndarray, separator: str = ""
+) -> Table:
+    """Name the columns of text below `layout`, and keep their rows of data."""
+    header = [*(layout.header or ()), *[""] * len(cells)][: len(cells)]
+    names = tuple(name or f"column {index + 1}" for index, name in enumerate(header))
+    notes = tuple(f"{source}: skipped {what}" for what in layout.skipped)
+    table = Table(source, names, tuple(cells), rows, layout.header is not None, separator, notes)
+    table = table.without(_rows_equal_to(table, [""] * len(cells)))
+    if table.has_header:
+        if len(cells) > 1:
+            table = table.without(_rows_equal_to(table, header), "skipped repeats of the header")
+        used = [index for index, name in enumerate(header) if name or not is_empty(table.column(index))]
+        table = replace(table, names=tuple(names[i] for i in used), cells=tuple(table.cells[i] for i in used))
+    while len(table.names) > 1 and len(table) > 1 and (what := _last_row_as_margin(table)):
+        table = table.without(table.rows == table.rows[-1], f"skipped row {table.rows[-1]}, {what}")
+    return table
+
+
+def is_footnote(row: Sequence[str]) -> bool:
+    return not any(row[1:]) and _FOOTNOTE.match(row[0]) is not None
+
+
+def is_empty(column: Column) -> bool:
+    return not pc.any(pc.not_equal(pc.utf8_trim_whitespace(column.text()), "")).as_py()
+
+
+def _rows_equal_to(table: Table, texts: Sequence[str]) -> np.ndarray:
+    equal = np.ones(len(table), bool)
+    for cells, text in zip(table.cells, texts, strict=True):
+        if not equal.any():
+            break
+        equal &= pc.equal(pc.utf8_trim_whitespace(cells), text).to_numpy()
+    return equal
+
+
+def _last_row_as_margin(table: Table) -> str | None:
+    """What the last row is, unless it is data."""
+    last = [tidy(cells[-1].as_py()) for cells in table.cells]
+    first = next(filter(None, last), "")
+    if is_footnote(last) and not _has_likes_above(table.column(0), first):
+        return "a footnote"
+    labelled = bool(_TOTAL.fullmatch(first)) and not _has_likes_above(table.column(last.index(first)), first)
+    above = table.without(table.rows == table.rows[-1])
+    gaps = any(not cell and _is_full(above.column(index)) for index, cell in enumerate(last))
+    if not (labelled or gaps):
+        return None
+    sums = [_ends_with_sum(table.column(index)) for index, cell in enumerate(last) if is_value(cell)]
+    if labelled:
+        among_values = is_value(tidy(above.cells[last.index(first)][-1].as_py()))
+        return "which holds totals" if any(sums) or among_values or (gaps and len(table) > 20) else None
+    return "which holds totals" if len(table) > 5 and sums and all(sums) else None
+
+
+def _has_likes_above(column: Column, text: str) -> bool:
+    """Whether other cells start as the last one does, as "#12" or the company "Total" would."""
+    start = text if text[0].isalpha() else text[0]
+    return bool(pc.any(pc.starts_with(pc.utf8_ltrim_whitespace(column.cells[:-1]), start)).as_py())
+
+
+def _is_full(column: Column) -> bool:
+    return not pc.any(pc.equal(pc.utf8_trim_whitespace(column.cells), "")).as_py()
+
+
+def _ends_with_sum(column: Column) -> bool:
+    for mark in ".,":
+        try:
+            values = read_numbers(column, Notation(decimal=mark)).values
+        except TableError:
+            continue
+        terms = np.nan_to_num(values[:-1])
+        if np.count_nonzero(terms) > 1 and values[-1] and np.isclose(terms.sum(), values[-1], rtol=1e-4):
+            return True
+    return False

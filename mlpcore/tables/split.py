@@ -1,0 +1,32 @@
+"""Choose the rows to hold out: at random, by class, by time, or by group."""
+
+from __future__ import annotations
+
+import numpy as np
+
+
+def held_at_random(n_rows: int, share: float, seed: int, classes: np.ndarray | None = None) -> np.ndarray:
+    """Mark `share` of the rows, and of each class if those are given. No class loses its last row."""
+    classes = np.zeros(n_rows, np.intp) if classes is None else classes
+    shuffled = np.random.default_rng(seed).permutation(n_rows)
+    by_class = shuffled[np.argsort(classes[shuffled], kind="stable")]
+    # Marks at even steps through the rows in class order give each class its share.
+    marks = np.diff(np.floor(np.arange(n_rows + 1) * share + 0.5)) > 0
+    held = np.zeros(n_rows, bool)
+    held[by_class] = marks
+    return held & np.isin(classes, classes[~held])
+
+
+def held_latest(times: np.ndarray, share: float) -> np.ndarray:
+    """Mark about `share` of the rows, all later than the others. Rows of one time stay together."""
+    distinct, counts = np.unique(times, return_counts=True)
+    if len(distinct) < 2:
+        raise ValueError("the rows cannot be split, because they all have the same time or group")
+    before = np.cumsum(counts)[:-1]
+    return np.asarray(times > distinct[np.abs(before - (1 - share) * len(times)).argmin()])
+
+
+def held_groups(groups: np.ndarray, share: float, seed: int) -> np.ndarray:
+    """Mark whole groups at random, with about `share` of the rows."""
+    distinct, places = np.unique(groups, return_inverse=True)
+    return held_latest(np.random.default_rng(seed).permutation(len(distinct))[places], share)

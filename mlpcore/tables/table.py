@@ -1,0 +1,170 @@
+"""A table as it was read, before any cell is interpreted, and where each of its cells came from."""
+
+from __future__ import annotations
+
+import difflib
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mlpcore.text import printable
+
+
+class TableError(ValueError):
+    """A table cannot be read without guessing."""
+
+
+def tidy(text: str) -> str:
+    """Text without what the eye cannot see: spare spaces, NULs, and Unicode's other forms of a letter."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("\u200b", "").replace("\ufeff", "")
+    return " ".join(text.replace("\0", "").split())
+
+
+def name_key(name: object) -> str:
+    """What two spellings of one column name have in common."""
+    return tidy(str(name)).casefold()
+
+
+def shown(value: object) -> str:
+    """A cell or name, quoted and cut short for a message."""
+    text = printable(value)
+    return f"'{text[:40]}...'" if len(text) > 43 else f"'{text}'"
+
+
+def listed(names: Sequence[str], limit: int = 12) -> str:
+    """Some names for a message."""
+    return ", ".join(map(shown, names[:limit])) + (", ..." if len(names) > limit else "")
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column's cells: text, or the numbers, booleans or timestamps of a source that has types."""
+
+    name: str
+    cells: pa.ChunkedArray
+    source: str  # the file's name
+    rows: np.ndarray  # each cell's row number, as a spreadsheet would show it
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @property
+    def is_text(self) -> bool:
+        return bool(pa.types.is_string(self.cells.type) or pa.types.is_large_string(self.cells.type))
+
+    def text(self) -> pa.ChunkedArray:
+        """The cells as text, empty where they are missing."""
+        return self.cells if self.is_text else pc.fill_null(self.cells.cast(pa.string()), "")
+
+    def distinct(self) -> tuple[list[str], np.ndarray]:
+        """The different cells, tidied, and each row's place among them."""
+        encoded = self.text().cast(pa.large_string()).combine_chunks().dictionary_encode()
+        return [tidy(cell) for cell in encoded.dictionary.to_pylist()], encoded.indices.to_numpy()
+
+    def parsed(self, parse: Callable[[str], float], absent: Callable[[str], bool], what: str) -> np.ndarray:
+        """Each cell through `parse`, which gives NaN for one that is not `what`. Absent cells are NaN."""
+        texts, places = self.distinct()
+        gaps = np.array(list(map(absent, texts)), bool)
+        values = np.where(gaps, np.nan, np.array(list(map(parse, texts)), float))
+        wrong = np.isnan(values) & ~gaps
+        if wrong.any():
+            raise self.error(wrong[places], f"which is not {what}: correct it or leave it empty")
+        return values[places]
+
+    def sample(self, size: int) -> Column:
+        """About `size` rows from all over the column."""
+        if len(self) <= size:
+            return self
+        picks = np.sort(np.random.default_rng(0).integers(len(self), size=size))
+        return replace(self, cells=self.cells.take(picks), rows=self.rows[picks])
+
+    def cite(self, index: int) -> str:
+        """Such as "row 7 has 'abc'"."""
+        return f"row {self.rows[index]} has {shown(self.cells[int(index)].as_py())}"
+
+    def error(self, wrong: np.ndarray, problem: str) -> TableError:
+        """Name the first of the cells that `wrong` marks."""
+        more = int(wrong.sum()) - 1
+        others = f" (and {more:,} more)" if more else ""
+        first = self.cite(int(wrong.argmax()))
+        return TableError(f"{self.source}, column {shown(self.name)}: {first}{others}, {problem}")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Named columns of equal length. Those without a name are called "column 1", "column 2", ..."""
+
+    source: str
+    names: tuple[str, ...]
+    cells: tuple[pa.ChunkedArray, ...]
+    rows: np.ndarray
+    has_header: bool = True
+    separator: str = ""  # empty unless the source is delimited text
+    notes: tuple[str, ...] = ()  # what was skipped on the way
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def column(self, index: int) -> Column:
+        return Column(self.names[index], self.cells[index], self.source, self.rows)
+
+    def columns(self) -> list[Column]:
+        return [self.column(index) for index in range(len(self.names))]
+
+    def locate(self, names: Sequence[str]) -> list[int | None]:
+        """Where each name is, in any letter case. The exact spelling decides between "x" and "X"."""
+        places: dict[str, list[int]] = {}
+        for index, own in enumerate(self.names):
+            places.setdefault(name_key(own), []).append(index)
+        found: list[int | None] = []
+        for name in names:
+            matches = places.get(name_key(name), [])
+            matches = [index for index in matches if self.names[index] == name] or matches
+            if len(matches) > 1:
+                raise TableError(f"{self.source} has {len(matches)} columns named {shown(name)}: rename them")
+            found.append(matches[0] if matches else None)
+        return found
+
+    def find(self, name: str | int) -> int:
+        """The index of the column with this name or, failing that, this 1-based number."""
+        (index,) = self.locate([str(name)])
+        if index is not None:
+            return index
+        if str(name).isdecimal() and 1 <= int(name) <= len(self.names):
+            return int(name) - 1
+        if not self.has_header:
+            hint = f"it has no header, so give a column number from 1 to {len(self.names)}"
+        elif close := difflib.get_close_matches(str(name), self.names, n=1):
+            hint = f"did you mean {shown(close[0])}?"
+        else:
+            hint = f"its columns are {listed(self.names)}"
+        raise TableError(f"{self.source} has no column {shown(name)}: {hint}")
+
+    def find_all(self, names: Sequence[str | int] | str) -> list[int]:
+        """The columns of an option, in which one item may be several names with commas between them."""
+        found: list[int] = []
+        for name in [names] if isinstance(names, str) else map(str, names):
+            parts = name.split(",") if self.locate([name]) == [None] else [name]
+            found += map(self.find, parts)
+        return list(dict.fromkeys(found))
+
+    def without(self, unwanted: np.ndarray, note: str | None = None) -> Table:
+        """The table less the rows that `unwanted` marks."""
+        if not unwanted.any():
+            return self
+        # Slices share the memory; a filter would copy the whole table to drop one row.
+        runs = np.flatnonzero(np.diff(unwanted, prepend=True, append=True)).reshape(-1, 2)
+        if len(runs) <= 100:
+            cells = tuple(
+                pa.chunked_array([part for a, b in runs for part in cells[a:b].chunks], cells.type)
+                for cells in self.cells
+            )
+        else:
+            cells = tuple(cells.filter(pa.array(~unwanted)) for cells in self.cells)
+        notes = (*self.notes, f"{self.source}: {note}") if note else self.notes
+        return replace(self, cells=cells, rows=self.rows[~unwanted], notes=notes)
