@@ -1,0 +1,235 @@
+"""What the classifier and the regressor share: the steps of a fit, and the network's outputs."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.model_selection import train_test_split
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from mlpcore.network import MLP
+from mlpcore.sklearn import solvers
+from mlpcore.sklearn.inputs import Samples, check_pair, check_weights, plain_rows
+from mlpcore.sklearn.link import Link, draw, follow
+from mlpcore.sklearn.stopping import forget_curves
+from mlpcore.threads import available_cores
+
+#: For the parameters that scikit-learn's estimators lack.
+ADDED_CONSTRAINTS = {
+    "dropout": [Interval(Real, 0, 1, closed="left")],
+    "n_jobs": [
+        None,
+        Interval(Integral, 1, None, closed="left"),
+        Interval(Integral, None, -1, closed="right"),
+    ],
+}
+
+
+class BaseMLP(BaseEstimator, ABC):
+    """The estimator's side of training. The subclasses say what the targets mean."""
+
+    _link: Link | None = None
+    validation_loss_curve_: list[float] | None
+
+    @abstractmethod
+    def _define_outputs(self, y: Any) -> None:
+        """Set `n_outputs_`, `out_activation_` and whatever else the first targets decide."""
+
+    @abstractmethod
+    def _encode(self, y: Any) -> np.ndarray:
+        """Checked targets as the network takes them."""
+
+    @abstractmethod
+    def _scorer(self, samples: Samples) -> Callable[[MLP], float]:
+        """A function that gives a network's `score` on these samples."""
+
+    def _weigh(self, data: Samples, validation: Samples | None) -> tuple[Samples, Samples | None]:
+        return data, validation
+
+    def _loss_divisor(self) -> int:
+        """The network's loss over the one that scikit-learn reports, penalty aside."""
+        return 1
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Any:
+        """Learn from rows `X` and targets `y`, and return the estimator. A failed fit leaves it as it was.
+
+        `X_val` and `y_val` give `validation_loss_curve_`. With `early_stopping`, they also take the place of
+        the rows that `validation_fraction` would hold out.
+        """
+        self._validate_params()
+        if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
+            raise ValueError("X_val and y_val must be given together, and sample_weight_val needs them both")
+        with self._undoing_failure():
+            fresh = not (self.warm_start and self.__sklearn_is_fitted__())
+            X, y = check_pair(self, X, y, reset=fresh, y_numeric=not is_classifier(self))
+            if fresh:
+                self._define_outputs(y)
+            else:
+                self._check_warm_start(y)
+            data, validation = Samples(X, self._encode(y), check_weights(sample_weight, X)), None
+            if X_val is not None:
+                validation = self._more_samples(X_val, y_val, sample_weight_val)
+            data, validation = self._weigh(data, validation)
+            random = check_random_state(self.random_state)
+            link = self._begin(X, random) if fresh else self._begin_again()
+            if self.early_stopping and self.solver != "lbfgs":
+                data, validation = self._hold_out(data, validation, random)
+            self._train(link, data, validation, random, once=False)
+        return self
+
+    def _partial_fit(self, X: Any, y: Any, sample_weight: Any, define_outputs: Callable[[Any], None]) -> Any:
+        fresh = not self.__sklearn_is_fitted__()
+        if fresh:
+            self._validate_params()
+        if self.early_stopping and self.solver != "lbfgs":
+            raise ValueError("partial_fit does not support early_stopping=True")
+        with self._undoing_failure():
+            X, y = check_pair(self, X, y, reset=fresh, y_numeric=not is_classifier(self))
+            define_outputs(y)
+            data, _ = self._weigh(Samples(X, self._encode(y), check_weights(sample_weight, X)), None)
+            link = None if fresh else self._current_link()
+            random = None if link and link.has_optimizer else check_random_state(self.random_state)
+            self._train(link or self._begin(X, random), data, None, random, once=True)
+        return self
+
+    def _check_warm_start(self, y: Any) -> None:
+        """Refuse targets that `fit` cannot go on with."""
+
+    def _more_samples(self, X: Any, y: Any, sample_weight: Any) -> Samples:
+        try:
+            X, y = check_pair(self, X, y, reset=False, y_numeric=not is_classifier(self))
+            return Samples(X, self._encode(y), check_weights(sample_weight, X))
+        except ValueError as error:
+            raise ValueError(f"In X_val, y_val or sample_weight_val: {error}") from error
+
+    @contextmanager
+    def _undoing_failure(self) -> Iterator[None]:
+        before = dict(vars(self))
+        try:
+            yield
+        except Warning:  # turned into an error by a filter: the fit itself stands
+            raise
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _begin(self, X: Any, random: Any) -> Link:
+        sizes = self.hidden_layer_sizes
+        hidden = list(sizes) if np.iterable(sizes) else [sizes]
+        if not all(isinstance(size, Integral) and size > 0 for size in hidden):
+            raise ValueError(f"hidden_layer_sizes must be > 0, got {hidden}. Each must be a whole number.")
+        forget_curves(self)
+        self.t_ = self._no_improvement_count = 0
+        return draw(self, [X.shape[1], *hidden, self.n_outputs_], X.dtype.name, random)
+
+    def _begin_again(self) -> Link:
+        """A warm start keeps the weights and the curves, but not the optimizer."""
+        for name in ("loss_curve_", "validation_scores_"):
+            if getattr(self, name, None) is not None:  # a copy, in case the fit has to be undone
+                setattr(self, name, list(getattr(self, name)))
+        return follow(self, None)
+
+    def _hold_out(self, data: Samples, validation: Samples | None, random: Any) -> tuple[Samples, Samples]:
+        """The same rows as scikit-learn holds out, which it stratifies for two classes only."""
+        if validation is None:
+            kept, held = train_test_split(
+                np.arange(len(data.y)),
+                test_size=self.validation_fraction,
+                random_state=random,
+                stratify=self.classes_[data.y] if is_classifier(self) and self.n_outputs_ == 1 else None,
+            )
+            data, validation = data.take(kept), data.take(held)
+        if len(validation.y) < 2:
+            raise ValueError(
+                "The validation set is too small. Increase 'validation_fraction' or the size of your dataset."
+            )
+        return data, validation
+
+    def _train(
+        self, link: Link, data: Samples, validation: Samples | None, random: Any, *, once: bool
+    ) -> None:
+        if random is not None:
+            link.network.seed = random.randint(2**31 - 1)
+        solvers.configure(self, link)
+        link.lend(self)
+        self._link, self.n_iter_, self.n_layers_ = link, 0, len(link.network.sizes)
+        vars(self).setdefault("t_", 0)  # these two are missing where the weights were assigned
+        vars(self).setdefault("validation_loss_curve_", None)
+        if self.solver == "lbfgs":
+            solvers.minimize(self, link.network, data, validation)
+        else:
+            solvers.descend(self, link.network, data, validation, once=once)
+
+    def _threads(self) -> int | None:
+        if self.n_jobs is None or self.n_jobs > 0:
+            return self.n_jobs
+        return max(1, available_cores() + 1 + self.n_jobs)
+
+    def _current_link(self) -> Link:
+        link = self._link
+        if link is None or not link.is_current(self):
+            if not self.__sklearn_is_fitted__():
+                check_is_fitted(self)
+            link = self._link = follow(self, link)
+        return link
+
+    @property
+    def network_(self) -> MLP:
+        """The `mlpcore.MLP` that does the work. `coefs_` and `intercepts_` are views of its weights."""
+        link = self._current_link()
+        if not link.lent:
+            link.lend(self)
+        return link.network
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        """(n_rows,) for one output, and otherwise (n_rows, n_outputs)."""
+        network, threads = self._current_link().network, self._threads()
+        rows, outputs = plain_rows(self, X), None
+        if rows is not None:
+            try:  # noqa: SIM105 (suppress would take as long as the prediction)
+                outputs = network.predict(rows, threads=threads)
+            except ValueError:
+                pass  # scikit-learn's words for NaN and infinity follow
+        if outputs is None:
+            rows = validate_data(self, X, accept_sparse="csr", reset=False)
+            outputs = network.predict(rows, threads=threads)
+        if outputs.itemsize == 4 and np.promote_types(rows.dtype, np.float32).itemsize > 4:
+            return outputs.astype(np.float64)
+        return outputs
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coefs_") and hasattr(self, "intercepts_") and hasattr(self, "out_activation_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Views would come back as copies, cut off from the network, so they are left out."""
+        state = dict(super().__getstate__())
+        if self._link is not None and self.__sklearn_is_fitted__() and self._link.is_current(self):
+            state["coefs_"] = state["intercepts_"] = None
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if self._link is not None and state.get("coefs_", ()) is None:
+            self._link.lend(self)

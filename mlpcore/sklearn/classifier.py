@@ -1,0 +1,199 @@
+"""MLPClassifier: labels to the network's targets, and its outputs back to labels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+from sklearn import neural_network
+from sklearn.base import ClassifierMixin
+from sklearn.preprocessing import LabelBinarizer
+from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import type_of_target, unique_labels
+
+from mlpcore.network import MLP
+from mlpcore.sklearn.base import ADDED_CONSTRAINTS, BaseMLP
+from mlpcore.sklearn.inputs import Samples
+
+
+def _takes_steps(estimator: Any) -> bool:
+    if estimator.solver == "lbfgs":
+        raise AttributeError("partial_fit is only available for stochastic optimizers, and lbfgs is not one")
+    return True
+
+
+class MLPClassifier(ClassifierMixin, BaseMLP):
+    """A drop-in replacement for `sklearn.neural_network.MLPClassifier`, whose documentation applies.
+
+    Added parameters:
+
+    dropout       the share of hidden units left out of each training step
+    class_weight  "balanced", or a dict from label to weight; it multiplies `sample_weight`
+    n_jobs        the most threads to use; None is every available core, and the result is the same
+
+    Added attributes: `network_` and `validation_loss_curve_`.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **neural_network.MLPClassifier._parameter_constraints,
+        **ADDED_CONSTRAINTS,
+        "class_weight": [None, dict, StrOptions({"balanced"})],
+    }
+
+    def __init__(
+        self,
+        hidden_layer_sizes: Any = (100,),
+        activation: str = "relu",
+        *,
+        solver: str = "adam",
+        alpha: float = 0.0001,
+        batch_size: int | str = "auto",
+        learning_rate: str = "constant",
+        learning_rate_init: float = 0.001,
+        power_t: float = 0.5,
+        max_iter: int = 200,
+        shuffle: bool = True,
+        random_state: int | np.random.RandomState | None = None,
+        tol: float = 1e-4,
+        verbose: bool | int = False,
+        warm_start: bool = False,
+        momentum: float = 0.9,
+        nesterovs_momentum: bool = True,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        beta_1: float = 0.9,
+        beta_2: float = 0.999,
+        epsilon: float = 1e-8,
+        n_iter_no_change: float = 10,
+        max_fun: int = 15000,
+        dropout: float = 0.0,
+        class_weight: dict[Any, float] | str | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+
+    @available_if(_takes_steps)
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> MLPClassifier:
+        """Train for one epoch. The first call needs all `classes`; any batch may lack some of them."""
+        if self.class_weight == "balanced":
+            raise ValueError(
+                'class_weight="balanced" needs all rows at once: give partial_fit a dict, such as one '
+                "made with sklearn.utils.class_weight.compute_class_weight"
+            )
+        return self._partial_fit(X, y, sample_weight, lambda y: self._declare_classes(classes, y))
+
+    def predict(self, X: Any) -> Any:
+        """The likeliest label for each row, or a row of indicators after a multilabel fit."""
+        outputs = self._outputs(X)
+        if self._is_multilabel():
+            return self._label_binarizer.inverse_transform(outputs)
+        return self.classes_.take(self._choose(outputs), mode="clip")  # a lone class has no second label
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """A probability for each row and class, in the order of `classes_`."""
+        outputs = self._outputs(X)
+        if outputs.ndim == 2:
+            return outputs
+        both = np.empty((len(outputs), 2), outputs.dtype)
+        both[:, 0], both[:, 1] = 1.0 - outputs, outputs
+        return both
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithm of `predict_proba`."""
+        return np.log(self.predict_proba(X))
+
+    def _is_multilabel(self) -> bool:
+        return hasattr(self, "_label_binarizer") and self._label_binarizer.y_type_ == "multilabel-indicator"
+
+    def _choose(self, outputs: np.ndarray) -> np.ndarray:
+        """Outputs in the form that `_encode` gives."""
+        return outputs > 0.5 if outputs.ndim == 1 or self._is_multilabel() else outputs.argmax(axis=1)
+
+    def _define_outputs(self, y: Any) -> None:
+        self._label_binarizer = LabelBinarizer().fit(y)
+        self.classes_ = self._label_binarizer.classes_
+        kind = self._label_binarizer.y_type_
+        self.n_outputs_ = 1 if kind == "binary" else len(self.classes_)
+        self.out_activation_ = "softmax" if kind == "multiclass" else "logistic"
+
+    def _declare_classes(self, classes: Any, y: Any) -> None:
+        if not hasattr(self, "classes_") or not self.__sklearn_is_fitted__():
+            if classes is None:
+                raise ValueError("classes must be passed on the first call to partial_fit.")
+            self._define_outputs(y if y.ndim == 2 else classes)
+        elif classes is None or np.array_equal(self.classes_, classes):
+            return
+        elif not np.array_equal(self.classes_, unique_labels(classes)):
+            raise ValueError(
+                f"`classes={classes!r}` is not the same as on last call to partial_fit, "
+                f"was: {self.classes_!r}"
+            )
+
+    def _check_warm_start(self, y: Any) -> None:
+        if not hasattr(self, "classes_"):
+            self._define_outputs(y)
+        elif set(classes := unique_labels(y)) != set(self.classes_):
+            raise ValueError(
+                "warm_start can only be used where `y` has the same classes as in the previous call to fit. "
+                f"Previously got {self.classes_}, `y` has {classes}"
+            )
+
+    def _encode(self, y: Any) -> np.ndarray:
+        """Each label's place in `classes_`, or rows of indicators."""
+        if self._is_multilabel():
+            if y.shape[1:] != self.classes_.shape or type_of_target(y) != "multilabel-indicator":
+                raise ValueError(f"y must have {len(self.classes_)} columns of 0 and 1, as it had at first")
+            return (y.toarray() if sparse.issparse(y) else y).astype(bool).view(np.uint8)
+        if y.ndim != 1:
+            raise ValueError("The object was not fitted with multilabel input: y must have one label a row.")
+        places = {label: place for place, label in enumerate(self.classes_.tolist())}
+        try:
+            return np.fromiter(map(places.__getitem__, y.tolist()), np.int64, len(y))
+        except KeyError as error:
+            raise ValueError(
+                f"`y` has classes not in `self.classes_`, such as {error}. "
+                f"`self.classes_` has {self.classes_}."
+            ) from None
+
+    def _weigh(self, data: Samples, validation: Samples | None) -> tuple[Samples, Samples | None]:
+        if self.class_weight is None:
+            return data, validation
+        factors = self._class_factors(data)
+
+        def weighted(samples: Samples) -> Samples:
+            return samples._replace(
+                weights=factors[samples.y] * (1 if samples.weights is None else samples.weights)
+            )
+
+        return weighted(data), None if validation is None else weighted(validation)
+
+    def _class_factors(self, data: Samples) -> np.ndarray:
+        if self._is_multilabel():
+            raise ValueError("class_weight needs one label a row; for multilabel targets use sample_weight")
+        if self.class_weight == "balanced":
+            with np.errstate(divide="ignore"):  # for a class whose rows all have no weight
+                places = np.arange(len(self.classes_))
+                factors = compute_class_weight(
+                    "balanced", classes=places, y=data.y, sample_weight=data.weights
+                )
+            return np.where(np.isfinite(factors), factors, 0)
+        factors = compute_class_weight(self.class_weight, classes=self.classes_, y=self.classes_)
+        if not (np.isfinite(factors) & (factors >= 0)).all():
+            raise ValueError(f"class_weight must be finite and not negative, but is {self.class_weight}")
+        return factors
+
+    def _scorer(self, samples: Samples) -> Callable[[MLP], float]:
+        def accuracy(network: MLP) -> float:
+            right = self._choose(network.predict(samples.X, threads=self._threads())) == samples.y
+            return float(np.average(right if right.ndim == 1 else right.all(axis=1), weights=samples.weights))
+
+        return accuracy
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags

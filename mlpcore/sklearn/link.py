@@ -1,0 +1,103 @@
+"""Keep an estimator's `coefs_` and `intercepts_`, which are plain lists, and its network in agreement.
+
+After training, the lists hold views of the network's weights. Arrays that a user puts there instead remain
+the user's own: they are copied in at each use, and never written to.
+"""
+
+from __future__ import annotations
+
+import copy
+import math
+from operator import is_
+from typing import Any
+
+import numpy as np
+
+from mlpcore.checks import choice
+from mlpcore.network import MLP
+from mlpcore.rows import as_numbers
+
+#: scikit-learn's names for activations, and ours
+ACTIVATIONS = {
+    "identity": "linear",
+    "logistic": "sigmoid",
+    "tanh": "tanh",
+    "relu": "relu",
+    "softmax": "softmax",
+    "exp": "exp",
+}
+
+
+class Link:
+    """A network, and views of its weights in scikit-learn's order: all matrices, then all biases."""
+
+    def __init__(self, network: MLP, names: tuple[str, str], has_optimizer: bool = False) -> None:
+        self.network = network
+        self.names = names  # of the hidden and the output activation
+        self.has_optimizer = has_optimizer  # the estimator's own, that is, and not the network's default
+        self.views: list[Any] = [layer.weights for layer in network.layers]
+        self.views += [layer.bias for layer in network.layers]
+        self.lent = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Link, (self.network, self.names, self.has_optimizer)
+
+    def lend(self, estimator: Any) -> None:
+        n_layers = len(self.views) // 2
+        estimator.coefs_, estimator.intercepts_ = self.views[:n_layers], self.views[n_layers:]
+        self.lent = True
+
+    def is_current(self, estimator: Any) -> bool:
+        arrays = [*estimator.coefs_, *estimator.intercepts_]
+        return (
+            len(arrays) == len(self.views)
+            and all(map(is_, arrays, self.views))
+            and (estimator.activation, estimator.out_activation_) == self.names
+        )
+
+
+def _options(names: tuple[str, str], dtype: Any) -> dict[str, Any]:
+    return {
+        "activation": ACTIVATIONS[choice("activation", names[0], ACTIVATIONS)],
+        "output": ACTIVATIONS[choice("out_activation_", names[1], ACTIVATIONS)],
+        "averaging": "batch",
+        "dtype": dtype,
+        "seed": 0,
+    }
+
+
+def draw(estimator: Any, sizes: list[int], dtype: str, random: np.random.RandomState) -> Link:
+    """A new network, with the starting weights that scikit-learn would draw from this generator."""
+    names = estimator.activation, estimator.out_activation_
+    network = MLP(sizes, **_options(names, dtype))
+    for layer in network.layers:
+        n_in, n_out = layer.weights.shape
+        limit = math.sqrt((2 if estimator.activation == "logistic" else 6) / (n_in + n_out))
+        values = random.uniform(-limit, limit, (n_in + 1, n_out))
+        layer.weights, layer.bias = values[:-1], values[-1]
+    return Link(network, names)
+
+
+def follow(estimator: Any, link: Link | None) -> Link:
+    """A link whose network has the estimator's present arrays. It keeps the optimizer of `link` if it can."""
+    coefs = [as_numbers("each array in coefs_", array) for array in estimator.coefs_]
+    intercepts = [as_numbers("each array in intercepts_", array) for array in estimator.intercepts_]
+    if len(coefs) != len(intercepts):
+        raise ValueError(f"coefs_ has {len(coefs)} layers, but intercepts_ has {len(intercepts)}")
+    arrays, names = coefs + intercepts, (estimator.activation, estimator.out_activation_)
+    dtype = "float32" if all(array.dtype == np.float32 for array in arrays) else "float64"
+    if (
+        link is None
+        or (names, dtype) != (link.names, link.network.dtype)
+        or [array.shape for array in arrays] != [view.shape for view in link.views]
+    ):
+        return Link(
+            MLP.from_layers(list(zip(coefs, intercepts, strict=True)), **_options(names, dtype)), names
+        )
+    if link.lent:  # someone may be keeping the old arrays, to put them back later
+        link = Link(copy.copy(link.network), names, link.has_optimizer)
+    for view, array in zip(link.views, arrays, strict=True):
+        view[...] = array
+    if not np.isfinite(link.network.weights).all():
+        raise ValueError("coefs_ and intercepts_ must be finite")
+    return link
