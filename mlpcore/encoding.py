@@ -16,7 +16,7 @@ Label = str | int | float | bool
 class Encoded:
     """Raw data made ready for a network, with one row for each input, in order."""
 
-    inputs: np.ndarray  # (n, n_inputs): uint8 or float32
+    inputs: Any  # (n, n_inputs), uint8 or float32; or Rows that expand to that, if it would be huge
     scale: float = 1.0  # the network sees inputs * scale
     answers: np.ndarray | None = None  # (n,): true labels or values; None or NaN where unknown
     columns: dict[str, Sequence[str]] = field(default_factory=dict)  # "file", or the kept columns

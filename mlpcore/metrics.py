@@ -92,9 +92,7 @@ def label_indices(answers: ArrayLike, labels: Sequence[Label]) -> np.ndarray:
     places = {str(label): i for label, i in places.items()} | places
 
     def place(answer: object) -> int:
-        if answer is None or (isinstance(answer, float | np.floating) and np.isnan(answer)):
-            return MISSING
-        return places.get(answer, places.get(str(answer), UNKNOWN))
+        return MISSING if _is_missing(answer) else places.get(answer, places.get(str(answer), UNKNOWN))
 
     known = {answer: place(answer) for answer in set(values)}
     return np.fromiter(map(known.__getitem__, values), np.int64, len(values))
@@ -166,6 +164,11 @@ def figure(value: float | None) -> str:
     if 1000 <= abs(value) < 1e15:
         return f"{value:,.0f}"
     return f"{value:.4f}" if value == 0 or 0.001 <= abs(value) < 10 else f"{value:.4g}"
+
+
+def _is_missing(answer: object) -> bool:
+    """None, NaN, or one of pandas' own marks."""
+    return not isinstance(answer, str) and str(answer) in ("None", "nan", "<NA>", "NaT")
 
 
 def _one_class(label: Label, actual: np.ndarray, predicted: np.ndarray, scores: np.ndarray) -> Metrics:

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from mlpcore import MLP, Rows, metrics, modelfile
 from mlpcore.encoding import Encoded, Encoding, Label, Target
 from mlpcore.files import FilePath
+from mlpcore.text import printable
 
 # Imported on use, so that an image model needs no pandas.
 _ENCODINGS = {
@@ -80,7 +81,8 @@ class Model:
 
     def describe(self) -> str:
         """What the model predicts, and how it reads its inputs."""
-        return "\n".join([self.target.describe(), *self.encoding.describe()])
+        inputs = (f"  {line}" for line in self.encoding.describe())
+        return "\n".join(map(printable, [f"Task: {self.target.describe()}", "Inputs:", *inputs]))
 
     # The steps of the methods above, for callers that need more than one result from the same data.
 

@@ -8,7 +8,7 @@ import mlpcore
 from mlpcore.cli.outputs import check_outputs
 from mlpcore.cli.terminal import say
 from mlpcore.model import Model, load_any
-from mlpcore.text import aligned, printable
+from mlpcore.text import aligned
 
 
 def info(arguments: Namespace) -> None:
@@ -45,5 +45,5 @@ def _contents(model: Model | mlpcore.MLP) -> str:
         f"Optimizer: {network.optimizer!r}",
     ]
     if isinstance(model, Model):
-        lines += map(printable, [f"Task: {model.target.describe()}", *model.encoding.describe()])
+        lines.append(model.describe())
     return "\n".join(lines)

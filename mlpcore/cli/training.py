@@ -66,7 +66,9 @@ def _demo_model(**options: Any) -> Model:
 
 
 def _options(arguments: Namespace) -> dict[str, Any]:
-    return {field.name: getattr(arguments, field.name, None) for field in fields(Options)}
+    return {
+        field.name: getattr(arguments, field.name) for field in fields(Options) if field.name in arguments
+    }
 
 
 def _save(model: Model, path: str | None) -> None:

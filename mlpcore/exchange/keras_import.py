@@ -32,7 +32,7 @@ _SUPPORTED = {"Dense", "Activation", "ReLU", "Softmax", "Flatten", "Reshape", *_
 _SUPPORTED |= {"Rescaling", "Normalization", "BatchNormalization"}
 
 
-def from_keras(path: FilePath) -> MLP:
+def read_keras(path: FilePath) -> MLP:
     """The network that a Sequential model, or a functional one without branches, computes."""
     with importing(path, "a Keras model"):
         layers, weights = _read_h5(path) if h5py.is_hdf5(path) else _read_archive(path)

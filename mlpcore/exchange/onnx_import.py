@@ -29,7 +29,7 @@ _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE)
 _HINTS = {"LogSoftmax": ": export the network with Softmax in its place"}
 
 
-def from_onnx(path: FilePath) -> MLP:
+def read_onnx(path: FilePath) -> MLP:
     """The network that computes the graph's floating-point output."""
     with importing(path, "an ONNX model"):
         model = onnx.load(os.fspath(path), format="protobuf")
@@ -117,7 +117,8 @@ def _add_step(chain: Chain, node: Node, operands: list[Any], position: int) -> N
         raise UnsupportedModelError(f"{_named(node)} is in training mode: call eval() before exporting")
     if kind == "Cast" and options["to"] not in _FLOATS:
         raise UnsupportedModelError(f"{_named(node)} rounds its values")
-    if kind in ("Gemm", "MatMul", "Softmax") and rows.shape[options.get("axis", -1)] != chain.width:
+    span = rows.shape[options.get("axis", -1) :]
+    if kind in ("Gemm", "MatMul", "Softmax") and not span[0] == math.prod(span) == chain.width:
         raise UnsupportedModelError(f"{_named(node)} must act on each whole row, flattened")
 
     if kind in ("Gemm", "MatMul"):

@@ -56,7 +56,7 @@ def fit(
     plan: Plan = import_module(f"{__name__}.{kind}").plan(source, target, settings)
     model = Model(plan.network, plan.encoding, plan.target)
     say = _say if verbose else lambda *lines: None
-    say(*plan.encoding.describe(), *plan.notes, f"Task: {plan.target.describe()}", _announcement(plan))
+    say(*model.describe().split("\n"), *plan.notes, _announcement(plan))
 
     arguments = plan.train | {"threads": settings.threads, "progress": progress, "callback": callback}
     if settings.target_loss is not None:

@@ -1,0 +1,42 @@
+"""Take networks to and from ONNX and Keras. Each format's library is imported on first use."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from mlpcore.files import FilePath
+
+if TYPE_CHECKING:
+    from mlpcore import MLP
+    from mlpcore.model import Model
+
+__all__ = ["export", "from_keras", "from_onnx"]
+
+
+def export(model: Model | MLP, path: FilePath) -> str:
+    """Write ONNX or Keras, by the ending of `path`, and say what the file takes and gives."""
+    ending = os.path.splitext(path)[1].lower()
+    if ending == ".onnx":
+        from mlpcore.exchange.onnx_export import write_onnx
+
+        return write_onnx(model, path)
+    if ending == ".keras":
+        from mlpcore.exchange.keras_export import write_keras
+
+        return write_keras(model, path)
+    raise ValueError(f"cannot tell which format to write: {os.fspath(path)} must end in .onnx or .keras")
+
+
+def from_onnx(path: FilePath) -> MLP:
+    """Read a dense network from an ONNX file, refusing any other step by name."""
+    from mlpcore.exchange.onnx_import import read_onnx
+
+    return read_onnx(path)
+
+
+def from_keras(path: FilePath) -> MLP:
+    """Read a dense network from a .keras or .h5 file, refusing any other layer by name."""
+    from mlpcore.exchange.keras_import import read_keras
+
+    return read_keras(path)

@@ -1,0 +1,24 @@
+"""Words for what an exported file takes and gives."""
+
+from __future__ import annotations
+
+from mlpcore.model import Model
+from mlpcore.text import printable
+
+MAX_LISTED_LABELS = 30
+
+
+def encoded_inputs(model: Model, container: str) -> str:
+    """For a file that starts after the encoding, because it cannot hold it."""
+    steps = "".join(f"\n  {printable(line)}" for line in model.encoding.describe())
+    return (
+        f"(rows, {model.encoding.n_inputs}), NOT the raw data: this encoding cannot go into {container}. "
+        f"Feed it Model.load(...).encode(data).inputs, which applies:{steps}"
+    )
+
+
+def listed_labels(model: Model) -> str:
+    labels = model.labels or ()
+    return ", ".join(map(printable, labels[:MAX_LISTED_LABELS])) + (
+        ", ..." if labels[MAX_LISTED_LABELS:] else ""
+    )

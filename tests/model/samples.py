@@ -1,0 +1,54 @@
+"""Generated data, and a small trained thing of each kind that a model file can hold."""
+
+import numpy as np
+
+from mlpcore import MLP, Model, fit
+
+KINDS = ("network", "images", "classic", "handwriting", "table-values", "table-labels")
+
+
+def pictures(n):
+    """Dark strokes on paper. Integer arithmetic keeps them the same under any NumPy."""
+    images = np.full((n, 12, 12), 235, np.uint8)
+    for i, image in enumerate(images):
+        image[3 + i % 5 : 5 + i % 5, 1 + i % 3 : 11] = 10 + i % 50
+        image[:] = image.T.copy() if i % 2 else image
+    return images
+
+
+def table(n):
+    import pandas
+
+    i = np.arange(n)
+    return pandas.DataFrame(
+        {
+            "area": np.where(i % 11 == 0, np.nan, 30 + i * 37 % 1009 / 7),
+            "rooms": 1 + i % 5,
+            "town": np.array(["Ayr", "Bath", "Cork"])[i % 3],
+            "garden": i % 7 < 3,
+            "sold": pandas.to_datetime(1_600_000_000 + i * 7919 % 4001 * 10_007, unit="s"),
+            "client": [f"10.0.{k % 4}.{k % 3}" for k in i],
+            "price": 5e4 * (i % 5) + 2e4 * (i % 3) + i * 37 % 1009,
+        }
+    )
+
+
+def trained(kind):
+    if kind == "network":
+        net, rows = MLP([144, 3, 2], activation="tanh", output="softmax", seed=0), pictures(40) / 255
+        net.train(rows, np.arange(40) % 2, epochs=20)
+        return net
+    if kind.startswith("table"):
+        return fit(table(2000), "price" if kind == "table-values" else "town", hidden=3, epochs=3)
+    options = {} if kind == "images" else {kind: True}
+    return fit(pictures(40), ["flat", "upright"] * 20, hidden=2, epochs=3, **options)
+
+
+def load(kind, path):
+    return (MLP if kind == "network" else Model).load(path)
+
+
+def outputs(kind, model):
+    if kind == "network":
+        return model.predict(pictures(6) / 255)
+    return model.outputs(model.encode(table(6) if kind.startswith("table") else pictures(6)))
