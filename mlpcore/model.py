@@ -52,7 +52,7 @@ class Model:
         """The classes, in the order of `predict_proba`'s columns. None if the model predicts a value."""
         return self.target.labels
 
-    def predict(self, source: Any, *, threads: int | None = None, **spelling: str) -> np.ndarray:
+    def predict(self, source: Any, *, threads: int | None = None, **spelling: Any) -> np.ndarray:
         """Labels, or values in the target's own units. A blank image gives None."""
         outputs = self.outputs(_warned(self.encode(source, **spelling)), threads=threads)
         if self.labels is None:
@@ -62,7 +62,7 @@ class Model:
             return np.array([*self.labels, None], dtype=object)[best]
         return np.array(self.labels)[best]
 
-    def predict_proba(self, source: Any, *, threads: int | None = None, **spelling: str) -> np.ndarray:
+    def predict_proba(self, source: Any, *, threads: int | None = None, **spelling: Any) -> np.ndarray:
         """The probability of each of `labels`, (n, n_labels). A blank image gives a row of NaN."""
         if self.labels is None:
             raise ValueError(
@@ -71,7 +71,7 @@ class Model:
         return self.outputs(_warned(self.encode(source, **spelling)), threads=threads)
 
     def evaluate(
-        self, source: Any, answers: ArrayLike | None = None, *, threads: int | None = None, **spelling: str
+        self, source: Any, answers: ArrayLike | None = None, *, threads: int | None = None, **spelling: Any
     ) -> metrics.Metrics:
         """Metrics, with the baseline's. The answers come from the source unless they are given."""
         data = _warned(self.encode(source, labelled=answers is None, **spelling))
@@ -131,7 +131,7 @@ class Model:
     def save(self, path: FilePath) -> None:
         """Write one file. If that fails, a file already at `path` is left as it was."""
         description: dict[str, Any] = {"input": self.encoding.kind, "target": asdict(self.target)}
-        arrays = {}
+        arrays: dict[str, np.ndarray] = {}
         for part, state in (("network", self.network.to_state()), ("encoding", self.encoding.to_state())):
             description[part] = state[0]
             arrays |= {f"{part}.{name}": array for name, array in state[1].items()}

@@ -29,7 +29,7 @@ def recall_card(title: str, picture: np.ndarray, labels: Sequence[Label], scores
     drawing = _drawing(picture)
     lines = zip_longest(drawing, _bars(labels, scores), fillvalue="")
     body = [f"  {left:{len(drawing[0])}}  {right}".rstrip() for left, right in lines]
-    return "\n".join([printable(f"{title}: {labels[scores.argmax()]}"), *body])
+    return "\n".join([printable(f"{title}: {labels[int(scores.argmax())]}"), *body])
 
 
 def _drawing(picture: np.ndarray) -> list[str]:
@@ -49,7 +49,7 @@ def _bars(labels: Sequence[Label], scores: np.ndarray) -> list[str]:
     shown = sorted(np.argsort(-scores, kind="stable")[:MAX_BARS])
     names = [printable(labels[i]) for i in shown]
     width = max(map(len, names))
-    full, empty = _glyphs("█·", "#.")
+    full, empty = list(_glyphs("█·", "#."))
     return [
         f"{name:>{width}} {full * round(float(score) * BAR_WIDTH):{empty}<{BAR_WIDTH}} {score:.3f}"
         for name, score in zip(names, scores[shown], strict=True)

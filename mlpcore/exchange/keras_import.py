@@ -120,8 +120,8 @@ def _add_layer(
     """Extend the chain, and give the shape of a row after the layer."""
     kind, config = layer["class_name"], layer["config"]
     if kind == "Dense":
-        kernel, bias = arrays if config["use_bias"] else (*arrays, 0)
-        chain.dense(_named(layer), np.asarray(kernel))
+        kernel, bias = arrays if config["use_bias"] else (*arrays, np.zeros(1))
+        chain.dense(_named(layer), kernel)
         chain.rescale(shift=bias)
         shape = (*shape[:-1], chain.width)
     if kind in ("Dense", "Activation", "ReLU", "Softmax"):
@@ -156,7 +156,7 @@ def _activation(layer: Layer, shape: tuple[int, ...]) -> str:
 
 def _add_normalisation(chain: Chain, layer: Layer, arrays: list[np.ndarray], shape: tuple[int, ...]) -> None:
     config = layer["config"]
-    axes = [] if config["axis"] is None else np.ravel(config["axis"]) % (len(shape) + 1)
+    axes = np.ravel([] if config["axis"] is None else config["axis"]) % (len(shape) + 1)
     kept = [side if axis in axes else 1 for axis, side in enumerate(shape, start=1)]
 
     def per_row(values: Any) -> np.ndarray:

@@ -58,14 +58,15 @@ def fit(
     say = _say if verbose else lambda *lines: None
     say(*model.describe().split("\n"), *plan.notes, _announcement(plan))
 
-    arguments = plan.train | {"threads": settings.threads, "progress": progress, "callback": callback}
+    arguments: dict[str, Any] = dict(
+        plan.train, threads=settings.threads, progress=progress, callback=callback
+    )
     if settings.target_loss is not None:
         arguments["target_loss"] = settings.target_loss
     start = time.perf_counter()
     try:
         history = plan.network.train(plan.rows, plan.targets, **arguments)
-        seconds, epochs = time.perf_counter() - start, counted(len(history.loss), "epoch")
-        say(f"Trained for {epochs} in {seconds:.2f} s; loss {history.loss[-1]:.4g}")
+        say(_outcome(history, time.perf_counter() - start))
         if plan.held_out is not None and len(plan.held_out.inputs):
             model.held_out = model.judge(plan.held_out, threads=settings.threads)
     except KeyboardInterrupt:
@@ -92,6 +93,13 @@ def _announcement(plan: Plan) -> str:
     layers = "-".join(map(str, plan.network.sizes))
     held_out = f", holding out {len(plan.held_out.inputs):,}" if plan.held_out is not None else ""
     return f"Training a {layers} network on {counted(len(plan.targets), 'row')}{held_out}"
+
+
+def _outcome(history: History, seconds: float) -> str:
+    trained = f"Trained for {counted(len(history.loss), 'epoch')} in {seconds:.2f} s"
+    if history.best_epoch is None:
+        return f"{trained}, to a loss of {history.loss[-1]:.4g}"
+    return f"{trained}, and kept the weights of the best, number {history.best_epoch + 1}"
 
 
 def _say(*lines: str) -> None:

@@ -55,9 +55,9 @@ def _sections(model: Model, evaluation: Evaluation) -> list[Html]:
         actual = np.asarray(evaluation.data.answers, np.float64)
         sections.append(_section("Predicted against actual", charts.scatter(actual, evaluation.outputs)))
     else:
-        sections.append(_section("Classes", _table(metrics.class_table(scores))))
         if scores["confusion_matrix"] is not None:
             sections.append(_confusion(scores))
+        sections.append(_section("Classes", _table(metrics.class_table(scores))))
         if evaluation.data.picture_shape is not None:
             sections.append(_section("Worst mistakes", _mistakes(model, evaluation), wide=True))
     inputs = tag("pre", *(Html(f"{tag('span', line)}\n") for line in model.encoding.describe()))

@@ -46,7 +46,7 @@ class _Axis:
             powers = range(math.floor(math.log10(self.low)), math.ceil(math.log10(self.high)))
             ticks = [m * 10.0**power for power in powers for m in ((1, 2, 5) if len(powers) <= 3 else (1,))]
             return [tick for tick in ticks if self.low <= tick <= self.high][:: 1 + len(powers) // 9]
-        rough = max((self.high - self.low) / 6, least_step)
+        rough = max((self.high - self.low) / 8, least_step)
         unit = 10.0 ** math.floor(math.log10(rough))
         step = next(unit * m for m in (1, 2, 5, 10) if unit * m >= rough)
         return [i * step for i in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
@@ -66,6 +66,10 @@ def loss_curves(history: History) -> Html:
         parts.append(tag("polyline", points=" ".join(map("{},{}".format, xs, ys)), class_=name))
         parts.append(tag("circle", cx=xs[-1], cy=ys[-1], r=3, class_=name))
         parts.append(tag("text", name, x=RIGHT - 8, y=TOP + 16 + 18 * i, text_anchor="end", class_=name))
+    if history.best_epoch is not None:
+        at = x.place(history.best_epoch + 1)
+        parts.append(tag("line", x1=at, x2=at, y1=TOP, y2=BOTTOM, class_="guide"))
+        parts.append(tag("text", "kept", x=at, y=TOP - 6, text_anchor="middle"))
     return _svg("Loss by epoch", parts)
 
 
@@ -77,7 +81,7 @@ def scatter(actual: np.ndarray, predicted: np.ndarray) -> Html:
     x, y = _Axis.around(both, LEFT, RIGHT), _Axis.around(both, BOTTOM, TOP)
     points = zip(x.place(actual[shown]), y.place(predicted[shown]), strict=True)
     dots = tag("g", *(tag("circle", cx=cx, cy=cy, r=2.2) for cx, cy in points), class_="dots")
-    ideal = tag("line", x1=LEFT, y1=BOTTOM, x2=RIGHT, y2=TOP, class_="ideal")
+    ideal = tag("line", x1=LEFT, y1=BOTTOM, x2=RIGHT, y2=TOP, class_="guide")
     title = "actual" if len(shown) == len(known) else f"actual ({len(shown):,} of {len(known):,} rows)"
     return _svg("Predicted against actual values", [*_frame(x, y, title, "predicted"), dots, ideal])
 

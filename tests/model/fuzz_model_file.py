@@ -5,6 +5,7 @@ may load, but must then work or raise ValueError.
 """
 
 import contextlib
+import os
 import random
 import resource
 import sys
@@ -83,6 +84,7 @@ def attempt(kind, original, expected, path, rng):
 
 
 def main(seconds, seed=0):
+    os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"  # the default pool reserves the whole cap at once
     warnings.simplefilter("ignore")
     rng, tally, deadline = random.Random(seed), Counter(), time.monotonic() + seconds
     with tempfile.TemporaryDirectory() as name:
