@@ -133,7 +133,7 @@ class BaseMLP(BaseEstimator, ABC):
     def _begin(self, X: Any, random: Any) -> Link:
         sizes = self.hidden_layer_sizes
         hidden = list(sizes) if np.iterable(sizes) else [sizes]
-        if not all(isinstance(size, Integral) and size > 0 for size in hidden):
+        if not all(isinstance(size, (int, np.integer)) and size > 0 for size in hidden):
             raise ValueError(f"hidden_layer_sizes must be > 0, got {hidden}. Each must be a whole number.")
         forget_curves(self)
         self.t_ = self._no_improvement_count = 0
@@ -170,8 +170,8 @@ class BaseMLP(BaseEstimator, ABC):
         solvers.configure(self, link)
         link.lend(self)
         self._link, self.n_iter_, self.n_layers_ = link, 0, len(link.network.sizes)
-        vars(self).setdefault("t_", 0)  # these two are missing where the weights were assigned
-        vars(self).setdefault("validation_loss_curve_", None)
+        self.__dict__.setdefault("t_", 0)  # these two are missing where the weights were assigned
+        self.__dict__.setdefault("validation_loss_curve_", None)
         if self.solver == "lbfgs":
             solvers.minimize(self, link.network, data, validation)
         else:

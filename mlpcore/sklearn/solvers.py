@@ -12,6 +12,7 @@ from mlpcore.history import History
 from mlpcore.monitor import DivergenceError
 from mlpcore.network import MLP
 from mlpcore.optimizers import LBFGS, SGD, Adam, Optimizer
+from mlpcore.sklearn.blas import one_blas_thread
 from mlpcore.sklearn.inputs import Samples
 from mlpcore.sklearn.link import Link
 from mlpcore.sklearn.stopping import Referee, open_curves
@@ -89,14 +90,14 @@ def descend(estimator: Any, network: MLP, data: Samples, validation: Samples | N
     if estimator.batch_size != "auto" and estimator.batch_size > len(data.y):
         _warn("Got `batch_size` less than 1 or larger than sample size. It is going to be clipped")
     open_curves(estimator)
-    referee, history = Referee(estimator, network, data, validation), None
+    referee, history = Referee(estimator, data, validation), None
     try:
         epochs = 1 if once else estimator.max_iter
         history = _train(estimator, network, data, validation, epochs=epochs, callback=referee)
     except KeyboardInterrupt:
         _warn("Training interrupted by user.")
     except DivergenceError as error:
-        if not estimator.early_stopping or estimator.best_validation_score_ == -math.inf:
+        if referee.best_weights is None:
             raise
         estimator.validation_scores_.append(math.nan)
         _warn(f"{error} The weights with the best validation score are kept.", ConvergenceWarning)
@@ -113,7 +114,8 @@ def descend(estimator: Any, network: MLP, data: Samples, validation: Samples | N
 
 def minimize(estimator: Any, network: MLP, data: Samples, validation: Samples | None) -> None:
     """Train by L-BFGS."""
-    history = _train(estimator, network, data, validation, epochs=estimator.max_iter)
+    with one_blas_thread():
+        history = _train(estimator, network, data, validation, epochs=estimator.max_iter)
     estimator.n_iter_, divisor = len(history.loss), estimator._loss_divisor()
     rows: dict[str, Any] = {"sample_weight": data.weights, "threads": estimator._threads()}
     estimator.loss_ = history.loss[-1] if history.loss else network.loss_and_gradient(*data[:2], **rows)[0]
