@@ -38,6 +38,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     Added attributes: `network_` and `validation_loss_curve_`.
     """
 
+    loss = "log_loss"
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **neural_network.MLPClassifier._parameter_constraints,
         **ADDED_CONSTRAINTS,
@@ -89,9 +90,11 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     def predict(self, X: Any) -> Any:
         """The likeliest label for each row, or a row of indicators after a multilabel fit."""
         outputs = self._outputs(X)
-        if self._is_multilabel():
-            return self._label_binarizer.inverse_transform(outputs)
-        return self.classes_.take(self._choose(outputs), mode="clip")  # a lone class has no second label
+        chosen = self._choose(outputs)
+        if chosen.ndim == 1:
+            return self.classes_.take(chosen, mode="clip")  # a lone class has no second label
+        binarizer = self._label_binarizer
+        return binarizer.inverse_transform(outputs) if binarizer.sparse_input_ else chosen.astype(int)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """A probability for each row and class, in the order of `classes_`."""

@@ -79,7 +79,7 @@ def test_signatures_and_tags(name):
         )
         assert mine[: len(expected)] == expected
     assert get_tags(ours()) == get_tags(theirs())
-    assert {name for name in dir(theirs()) if not name.startswith("_")} - set(dir(ours())) <= {"loss"}
+    assert {name for name in dir(theirs()) if not name.startswith("_")} <= set(dir(ours()))
 
 
 def cases(kinds, solvers):
