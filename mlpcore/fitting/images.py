@@ -34,8 +34,6 @@ class Recipe:
     learning_rate: float
     batch_size: int
     epochs: int
-    label_smoothing: float = 0.0
-    dropout: float = 0.0
     weight_decay: float = 0.0
 
 
@@ -89,13 +87,15 @@ def _plan_handwriting(found: ImageSet, meaning: Target, classes: np.ndarray, opt
 def _plain_recipe(n_images: int, n_inputs: int) -> Recipe:
     batch_size = int(np.clip(n_images // 32, 4, 128))
     epochs = max(15, math.ceil(1500 * batch_size / n_images))
-    return Recipe((512,), 0.003 * min(1, 784 / n_inputs), batch_size, epochs, label_smoothing=0.05)
+    return Recipe((512,), 0.003 * min(1, 784 / n_inputs), batch_size, epochs)
 
 
 def _handwriting_recipe(n_images: int) -> Recipe:
     if n_images > 10_000:
-        return Recipe((512, 256), 0.002, 256, max(20, 6_000_000 // n_images), label_smoothing=0.05)
-    return Recipe((256,), 0.005, int(np.clip(n_images // 8, 4, 128)), min(300_000 // n_images, 1000))
+        epochs = int(np.clip(8_000_000 // n_images, 20, 135))
+        return Recipe((512, 256), 0.002, 256, epochs, weight_decay=0.03)
+    epochs = int(np.clip(300_000 // n_images, 60, 1000))
+    return Recipe((256, 128), 0.005, int(np.clip(n_images // 8, 4, 128)), epochs)
 
 
 def _network(n_inputs: int, n_classes: int, recipe: Recipe, options: Options) -> MLP:
@@ -112,8 +112,7 @@ def _network(n_inputs: int, n_classes: int, recipe: Recipe, options: Options) ->
         output="softmax",
         optimizer=optimizer,
         batch_size=options.batch_size or recipe.batch_size,
-        dropout=recipe.dropout,
-        label_smoothing=recipe.label_smoothing,
+        label_smoothing=0.05,
         seed=options.seed,
     )
 

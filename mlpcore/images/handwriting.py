@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from mlpcore.images.marks import keep_character
-from mlpcore.images.paper import lift_ink
+from mlpcore.images.paper import clean_ink, lift_ink
 from mlpcore.images.parallel import share_out
 from mlpcore.images.pictures import flatten
 from mlpcore.images.sources import ImageSet
@@ -30,7 +30,7 @@ def normalise(found: ImageSet, threads: int = 1) -> np.ndarray:
     def work(part: slice) -> None:
         items = found.items[part]
         if isinstance(items, np.ndarray) and max(items.shape[1:]) <= _SMALL_SIDE:
-            result[part] = fit_to_box(*_find_character(items))
+            result[part] = fit_to_box(*_find_character(np.ascontiguousarray(items)))
         else:
             result[part] = [_normalise_one(flatten(picture)) for picture in ImageSet(items)]
 
@@ -42,7 +42,7 @@ def normalise(found: ImageSet, threads: int = 1) -> np.ndarray:
 def _normalise_one(grey: np.ndarray, looks: int = _CLOSER_LOOKS) -> np.ndarray:
     factor = -(-max(grey.shape) // _WORKING_SIDE)
     reduced = np.asarray(Image.fromarray(grey).reduce(factor)) if factor > 1 else grey
-    ink, boxes = _find_on_page(reduced)
+    ink, boxes = _find_on_page(np.ascontiguousarray(reduced))
     top, left, bottom, right = boxes[0].tolist()
     shorter, longer = sorted((bottom - top, right - left))
     if longer == 0 or max(grey.shape) <= _SMALL_SIDE:
@@ -59,33 +59,57 @@ def _normalise_one(grey: np.ndarray, looks: int = _CLOSER_LOOKS) -> np.ndarray:
     filled = np.count_nonzero(ink) / (shorter * longer) if shorter > 0.45 * longer else 0
     if looks and filled > 0.85 and shorter >= 16:  # a sheet of paper against its surroundings
         return look_closer(-1 - shorter // 40)
-    if longer < 5 or (filled > 0.7 and longer < max(reduced.shape) // 10):  # only a speck
+    if (filled > 0.7 or longer < 10) and longer < max(reduced.shape) // 10 + 1:  # only a speck
         return np.zeros((SIDE, SIDE), np.uint8)
     return fit_to_box(ink, boxes)[0]
 
 
 def _find_on_page(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """What runs from border to border is a shadow or a ruled line, unless the picture is a tight crop."""
+    """What reaches the picture's borders may be a tight crop, or else a shadow or ruled lines."""
     first = _find_character(grey[None])
-    top, left, bottom, right = _touched_borders(*first)
-    if max(grey.shape) <= _SMALL_SIDE or top + left + bottom + right < 2:
+    top, _, bottom, _ = touched = _touched_borders(*first)
+    if max(grey.shape) <= _SMALL_SIDE or not any(touched):
         return first
-    if top and bottom and np.mean((grey < grey.min() + 8.0) | (grey > grey.max() - 8.0)) > 0.2:  # clean paper
+    if top and bottom and _is_clean(grey):
         return first
-    second = _find_character(grey[None], open_page=True)
-    return second if second[1].any() and not any(_touched_borders(*second)) else first
+    radius = _widest_stroke(grey.shape)
+    if sum(touched) >= 2:
+        clear = _find_on_open_page(grey, radius // 3 + 1, clear_border=True)
+        if clear[1].any() and not any(_touched_borders(*clear)):
+            return clear
+    columns = np.count_nonzero(first[0][0], axis=0)
+    only_lines = (
+        np.median(columns) >= 0.75 * columns.max() and columns.all() and columns.max() < len(grey) // 4
+    )
+    if only_lines or not _find_on_open_page(grey, radius, clear_border=False)[1].any():
+        first[1].fill(0)
+    return first
 
 
-def _find_character(images: np.ndarray, open_page: bool = False) -> tuple[np.ndarray, np.ndarray]:
-    """Give the ink and its boxes. An open page is taken to go on beyond the picture as it ends."""
-    radius = max(2, (3 * max(images.shape[1:]) + 5) // 10)  # a bold 8x8 bitmap has the widest strokes
-    if open_page:
-        radius //= 3
-        page = np.pad(images, ((0, 0), (radius, radius), (radius, radius)), "edge")
-        ink = lift_ink(page, radius, True)[:, radius:-radius, radius:-radius].copy()
-    else:
-        ink = lift_ink(np.ascontiguousarray(images), radius, False)
+def _find_character(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give a stack's ink, and the (top, left, bottom, right) of each character."""
+    ink = lift_ink(images, _widest_stroke(images.shape[1:]))
+    clean_ink(ink, images, False)
     return ink, keep_character(ink)
+
+
+def _find_on_open_page(grey: np.ndarray, radius: int, clear_border: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Take the page to go on beyond the picture as it ends, so that a shadow there is too wide to be ink."""
+    page = np.pad(grey, radius, "edge")
+    inside = slice(radius, -radius)
+    ink = lift_ink(page[None], radius)[:, inside, inside].copy()
+    clean_ink(ink, grey[None], clear_border)
+    return ink, keep_character(ink)
+
+
+def _is_clean(grey: np.ndarray) -> bool:
+    """Strong ink on even paper, as from a scanner or a paint program."""
+    darkest, lightest = int(grey.min()), int(grey.max())
+    return lightest - darkest > 128 and np.mean((grey < darkest + 8) | (grey > lightest - 8)) > 0.2
+
+
+def _widest_stroke(shape: tuple[int, ...]) -> int:
+    return max(2, (3 * max(shape) + 5) // 10)  # as in a bold 8x8 bitmap
 
 
 def _touched_borders(ink: np.ndarray, boxes: np.ndarray) -> list[bool]:

@@ -95,9 +95,7 @@ cdef Box choose_marks(Mark* marks, int n_marks, int height, int width) noexcept 
     """Start from the mark with the most outline, and take in those near it that are more than specks."""
     cdef int i, main = 0, _round
     for i in range(n_marks):
-        if marks[i].outline * weight(marks[i].box, height, width) > marks[main].outline * weight(
-            marks[main].box, height, width
-        ):
+        if prominence(&marks[i], height, width) > prominence(&marks[main], height, width):
             main = i
     marks[main].kept = True
     cdef Box box = marks[main].box
@@ -114,17 +112,19 @@ cdef Box choose_marks(Mark* marks, int n_marks, int height, int width) noexcept 
     return box
 
 
-cdef inline float weight(Box box, int height, int width) noexcept nogil:
+cdef inline float prominence(const Mark* mark, int height, int width) noexcept nogil:
     """What runs from border to border is more likely a ruled line, a shadow or a frame."""
-    return 0.15 if borders_touched(box, height, width) > 1 else 1
+    return mark.outline * (0.15 if borders_touched(mark.box, height, width) > 1 else 1)
 
 
 cdef bint belongs(const Mark* mark, Box box, float ink) noexcept nogil:
     """The further away a mark is, the larger it must be. One that surrounds the character is a frame."""
     cdef Box other = mark.box
     cdef int size = max(box.bottom - box.top, box.right - box.left)
-    cdef int gap = max(other.top - box.bottom, box.top - other.bottom, other.left - box.right, box.left - other.right, 0)
-    if other.top < box.top and other.left < box.left and other.bottom > box.bottom and other.right > box.right:
+    cdef int gap_down = max(other.top - box.bottom, box.top - other.bottom)
+    cdef int gap = max(gap_down, other.left - box.right, box.left - other.right, 0)
+    cdef int margin_down = min(box.top - other.top, other.bottom - box.bottom)
+    if min(margin_down, box.left - other.left, other.right - box.right) > 0:
         return False
     return gap <= 0.6 * size and mark.ink >= ink * (0.035 + 0.5 * gap / size)
 

@@ -11,26 +11,38 @@ from mlpcore.images.pixels cimport clip_byte, spread, spread_room, u8
 cdef enum:
     FAINTEST_INK = 20  # grey levels from the paper; JPEG blocks and paper grain stay below
     GRAIN = 6  # a step between neighbours that is not yet an edge
+    NOISIEST = 40  # larger steps everywhere are a pattern, such as a tiny bitmap
     LONGEST = 2048  # keeps every sum over an image within an int
 
 
-def lift_ink(const u8[:, :, ::1] images, int radius, bint clear_border):
-    """Give images of the same shape in which paper is 0 and ink rises to 255. A blank one is all 0.
-
-    No stroke is wider than `radius`. With `clear_border`, ink must be stronger than what crosses the border.
-    """
-    cdef int height = images.shape[1], width = images.shape[2], n = height * width
+def lift_ink(const u8[:, :, ::1] images, int radius):
+    """Give how far each pixel is from the paper around it. No stroke is wider than `radius`."""
+    cdef int height = images.shape[1], width = images.shape[2]
     if not (0 < radius <= LONGEST and 0 < height <= LONGEST and 0 < width <= LONGEST):
         raise ValueError(f"the radius and the sides of the images must be from 1 to {LONGEST}")
-    result = np.zeros((images.shape[0], height, width), np.uint8)
+    result = np.empty((images.shape[0], height, width), np.uint8)
     cdef u8[:, :, ::1] out = result
-    cdef u8[::1] scratch = np.empty(2 * n + spread_room(height, width, radius), np.uint8)
+    cdef u8[::1] scratch = np.empty(2 * height * width + spread_room(height, width, radius), np.uint8)
     cdef Py_ssize_t i
     with nogil:
         for i in range(images.shape[0]):
             subtract_paper(&images[i, 0, 0], &out[i, 0, 0], height, width, radius, &scratch[0])
-            stretch_ink(&out[i, 0, 0], height, width, clear_border)
     return result
+
+
+def clean_ink(u8[:, :, ::1] ink, const u8[:, :, ::1] images, bint clear_border):
+    """In place, make the paper 0 and the ink 255. Where there is only grain or noise, all becomes 0.
+
+    With `clear_border`, ink must be stronger than what crosses the picture's border.
+    """
+    cdef int height = ink.shape[1], width = ink.shape[2], faintest
+    cdef Py_ssize_t i
+    if np.shape(ink) != np.shape(images) or not (0 < height <= LONGEST and 0 < width <= LONGEST):
+        raise ValueError("the ink must be what lift_ink gave for these images")
+    with nogil:
+        for i in range(ink.shape[0]):
+            faintest = FAINTEST_INK + 4 * measure_noise(&images[i, 0, 0], height * width)
+            stretch_ink(&ink[i, 0, 0], height, width, faintest, clear_border)
 
 
 cdef void subtract_paper(
@@ -49,7 +61,9 @@ cdef void subtract_paper(
         ink[i] = abs(image[i] - paper[i])
 
 
-cdef double favour_light(const u8* image, const u8* light, const u8* dark, int height, int width) noexcept nogil:
+cdef double favour_light(
+    const u8* image, const u8* light, const u8* dark, int height, int width
+) noexcept nogil:
     """Weigh the two guesses. A picture's negative gets exactly the opposite score.
 
     The right guess is the smooth one: the wrong one keeps the character's outline. Where the character
@@ -91,7 +105,18 @@ cdef inline int squared_steps(const u8* row, Py_ssize_t apart, Py_ssize_t n) noe
     return total
 
 
-cdef void stretch_ink(u8* ink, int height, int width, bint clear_border) noexcept nogil:
+cdef int measure_noise(const u8* image, int n) noexcept nogil:
+    """The standard deviation of the pixels' noise, from a sample of the smaller steps between neighbours."""
+    cdef int counts[256]
+    cdef int i = 0, n_steps = 0
+    memset(counts, 0, sizeof(counts))
+    while i < n - 1:
+        counts[abs(image[i + 1] - image[i])] += 1
+        i, n_steps = i + 1 + n // 1500 * 2, n_steps + 1
+    return min(level_below(counts, 0.35 * n_steps) * 8 // 5, NOISIEST)
+
+
+cdef void stretch_ink(u8* ink, int height, int width, int faintest, bint clear_border) noexcept nogil:
     """Send the paper's grain to 0 and the usual strength of the ink to 255."""
     cdef int i, n = height * width
     cdef int counts[256]
@@ -105,7 +130,7 @@ cdef void stretch_ink(u8* ink, int height, int width, bint clear_border) noexcep
     cdef int noise = paper - cleanest  # one standard deviation, were it normal
     cdef int peak = find_peak(ink, height, width, paper)
     cdef int crossing = border_level(ink, height, width) if clear_border else 0
-    if peak - max(paper + 2 * noise, crossing) < FAINTEST_INK or not has_edge(ink, height, width):
+    if peak < max(paper + faintest, crossing + FAINTEST_INK) or not has_edge(ink, height, width):
         memset(ink, 0, n)
         return
     cdef float usual = mean_between(counts, max(paper + (peak - paper) * 2 // 5, crossing + 1), peak)

@@ -3,7 +3,7 @@
 
 import numpy as np
 
-from libc.math cimport ceilf, fabsf, powf, sqrtf
+from libc.math cimport ceilf, fabsf, sqrtf
 from libc.string cimport memset
 
 from mlpcore.images.pixels cimport Box, clip_byte, spread, u8
@@ -13,12 +13,9 @@ cdef enum:
     SPAN = 40  # strokes are evened out on a canvas where the character is this long
     CANVAS = 52
     AREA = CANVAS * CANVAS
-
-cdef float P[8]
-def tune(values):
-    for i, v in enumerate(values):
-        P[i] = v
-tune([5.0, 1.0, 1.0, 0.5, 0.5, 20.0, 0, 0])
+    # Chosen on digits held out of MNIST's training set.
+    STROKE = 5  # the width that strokes are given, in pixels of the canvas
+    BOX = 20  # the character's size in the result, taken as 3.5 standard deviations of its ink
 
 
 cdef struct Pose:  # where the character lies on the canvas
@@ -48,7 +45,7 @@ def fit_to_box(const u8[:, :, ::1] ink, const int[:, ::1] boxes):
 cdef void copy_to_canvas(const u8* ink, int stride, Box box, u8* canvas) noexcept nogil:
     """Resample with a tent as wide as the larger of the two pixels, along the rows and then down."""
     cdef int width = box.right - box.left, height = box.bottom - box.top
-    cdef float step = max(width, height) / <float>SPAN, reach = max(step, <float>1)
+    cdef float step = max(width, height) / <float>SPAN, reach = max(step, <float>1), rows = reach / step
     cdef float sharpen = max(<float>0.5 / step, <float>1)  # a tiny bitmap would come out as a blur
     cdef float resampled[AREA]
     cdef float line[CANVAS]
@@ -64,7 +61,7 @@ cdef void copy_to_canvas(const u8* ink, int stride, Box box, u8* canvas) noexcep
             for at in range(max(<int>(centre - reach + 1), 0), min(<int>(centre + reach + 1), width)):
                 line[x] += row[at] * (reach - fabsf(at - centre))
         centre = (y - (height - 1) / <float>2) / step + (CANVAS - 1) / <float>2
-        for at in range(max(<int>(centre - reach / step + 1), 0), min(<int>(centre + reach / step + 1), CANVAS)):
+        for at in range(max(<int>(centre - rows + 1), 0), min(<int>(centre + rows + 1), CANVAS)):
             weight = (reach - fabsf(at - centre) * step) / (reach * reach * reach * reach)
             for x in range(CANVAS):
                 resampled[at * CANVAS + x] += weight * line[x]
@@ -88,7 +85,7 @@ cdef void even_strength(u8* canvas) noexcept nogil:
 
 cdef void even_width(u8* canvas) noexcept nogil:
     """Grow or thin the strokes, a pixel on each side at a time, with a part of a pixel to finish."""
-    cdef float change = P[1] * (P[0] - stroke_width(canvas)) / 2
+    cdef float change = (<float>STROKE - stroke_width(canvas)) / 2
     cdef u8 changed[AREA]
     cdef u8 regrown[AREA]
     cdef int i, turn, share
@@ -147,7 +144,7 @@ cdef Pose measure_pose(const u8* canvas) noexcept nogil:
     cdef Pose pose
     pose.x, pose.y = sx / mass, sy / mass
     sxx, sxy, syy = sxx / mass - pose.x * pose.x, sxy / mass - pose.x * pose.y, syy / mass - pose.y * pose.y
-    pose.slant = P[2] * min(max(sxy / (syy + 1), -1.0), 1.0)
+    pose.slant = min(max(sxy / (syy + 1), -1.0), 1.0)
     pose.width = 3.5 * sqrtf(max(sxx - 2 * pose.slant * sxy + pose.slant * pose.slant * syy, 1.0))
     pose.height = 3.5 * sqrtf(max(syy, 1.0))
     return pose
@@ -156,9 +153,9 @@ cdef Pose measure_pose(const u8* canvas) noexcept nogil:
 cdef void place(const u8* canvas, Pose pose, u8* out) noexcept nogil:
     """The longer side fills the box. The shorter is stretched half way to it, so a 1 stays narrow."""
     cdef float longer = max(pose.width, pose.height)
-    cdef float step_x = longer / P[5] * powf(pose.width / longer, P[3])
-    cdef float step_y = longer / P[5] * powf(pose.height / longer, P[4])
-    cdef float u, v, middle = (SIDE - 1) / <float>2
+    cdef float step_x = sqrtf(longer * pose.width) / <float>BOX
+    cdef float step_y = sqrtf(longer * pose.height) / <float>BOX
+    cdef float u, v, level, middle = (SIDE - 1) / <float>2
     cdef int x, y, at
     cdef float line[CANVAS]
     for y in range(SIDE):
@@ -172,5 +169,6 @@ cdef void place(const u8* canvas, Pose pose, u8* out) noexcept nogil:
             u = pose.x + (x - middle) * step_x + (v - pose.y) * pose.slant
             if 0 <= u < CANVAS - 1:
                 at = <int>u
+                level = line[at] * (at + 1 - u) + line[at + 1] * (u - at)
                 # Cutting off the faint fringe leaves more zeros for the network to skip.
-                out[y * SIDE + x] = clip_byte((line[at] * (at + 1 - u) + line[at + 1] * (u - at) - 24) * <float>1.15)
+                out[y * SIDE + x] = clip_byte((level - 24) * <float>1.15)

@@ -90,6 +90,7 @@ def test_a_cut_file_is_named(tmp_path, length):
         load_bitmap(path)
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_too_many_pixels_are_refused_before_decoding(tmp_path):
     (tmp_path / "huge.pgm").write_bytes(b"P5 12000 12000 255 ")
     with pytest.raises(ValueError, match="limit"):
