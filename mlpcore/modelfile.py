@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
+import stat
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -104,11 +105,14 @@ def _opened(path: FilePath) -> Iterator[tuple[zipfile.ZipFile, Description]]:
 
 
 def _open_archive(file: BinaryIO) -> zipfile.ZipFile:
+    status = os.fstat(file.fileno())
+    if not stat.S_ISREG(status.st_mode):
+        raise ValueError("it is a pipe or a device, not a file")
     archive = zipfile.ZipFile(file)
     if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
         raise ValueError("it is compressed, which model files never are")
     claimed = sum(max(member.file_size, member.compress_size) for member in archive.infolist())
-    if claimed > os.fstat(file.fileno()).st_size:
+    if claimed > status.st_size:
         raise ValueError(f"it claims {claimed:,} bytes, more than it has")
     return archive
 

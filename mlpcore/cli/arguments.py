@@ -88,7 +88,7 @@ def _add_train(train: argparse.ArgumentParser) -> None:
     add("--categorical", action="append", metavar="COLUMNS", help="read these columns as categories")
     add("--numeric", action="append", metavar="COLUMNS", help="read these columns as numbers")
     add("--missing", action="append", metavar="VALUE", help="a cell that means 'unknown', such as -200")
-    add("--split-by", metavar="COLUMN", help="hold out the latest rows by this column")
+    add("--split-by", metavar="COLUMN", help="hold out the latest rows, or whole groups")
     _add_spelling(tables)
 
 

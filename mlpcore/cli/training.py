@@ -18,10 +18,11 @@ from mlpcore.model import Evaluation, Model
 from mlpcore.text import counted
 
 DEMO_RECALLS = 3
+DATA_ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet", "goals.txt", "ubyte")
 
 
 def train(arguments: Namespace) -> int:
-    check_outputs(arguments.output, arguments.report, inputs=(arguments.data,))
+    _check_outputs(arguments, arguments.data)
     try:
         model = fit(arguments.data, arguments.target, verbose=True, **_options(arguments))
     except TrainingInterrupted as interruption:
@@ -39,7 +40,7 @@ def train(arguments: Namespace) -> int:
 
 
 def demo(arguments: Namespace) -> None:
-    check_outputs(arguments.output, arguments.report)
+    _check_outputs(arguments)
     model = _demo_model(**_options(arguments))
     _save(model, arguments.output)
     evaluation = model.held_out
@@ -57,6 +58,17 @@ def draw(arguments: Namespace) -> None:
     from mlpcore.draw import serve
 
     serve(_demo_model() if arguments.model is None else Model.load(arguments.model), port=arguments.port)
+
+
+def _check_outputs(arguments: Namespace, *inputs: str) -> None:
+    name = (arguments.output or "").lower()
+    if name.endswith((".onnx", ".keras")):
+        raise ValueError(f"to get {arguments.output}, save the model as a .mlp file, then run mlpcore export")
+    if name.removesuffix(".gz").endswith(DATA_ENDINGS):
+        raise ValueError(
+            f"-o names the model to write, but {arguments.output} looks like data: try a .mlp name"
+        )
+    check_outputs(arguments.output, arguments.report, inputs=inputs)
 
 
 def _demo_model(**options: Any) -> Model:
