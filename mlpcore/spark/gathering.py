@@ -1,0 +1,51 @@
+"""Combine the partitions' results in a fixed order, so that no sum depends on which task ended first."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from pyspark import RDD
+
+T = TypeVar("T")
+
+_MOST_RESULTS = 64  # that the driver or one task takes in
+_MOST_BYTES = 256 << 20
+
+
+def gather(results: RDD[Any], merge: Callable[[T, T], T], result_bytes: int) -> T | None:
+    """Merge all `results`, if there are any. A tree of tasks does it where they are many or large.
+
+    A ValueError in a task is raised here as it stands: Spark would retry it, and bury it in a Java trace.
+    """
+
+    def merged(values: Iterable[Any]) -> list[Any]:
+        try:
+            values = map(_raised, values)
+            first = next(values, None)
+            return [] if first is None else [reduce(merge, values, first)]
+        except ValueError as error:
+            return [error]
+
+    fan_in = max(2, min(_MOST_RESULTS, _MOST_BYTES // result_bytes))
+    results = results.mapPartitions(merged)
+    while results.getNumPartitions() > fan_in:
+        results = (
+            results.mapPartitionsWithIndex(lambda index, values: [(index, value) for value in values])
+            .partitionBy(math.ceil(results.getNumPartitions() / fan_in), lambda index: index // fan_in)
+            .mapPartitions(lambda pairs: merged(_in_order(pairs)))
+        )
+    return next(map(_raised, merged(results.collect())), None)
+
+
+def _raised(value: Any) -> Any:
+    if isinstance(value, ValueError):
+        raise value
+    return value
+
+
+def _in_order(pairs: Iterable[tuple[int, T]]) -> Iterator[T]:
+    return (value for _, value in sorted(pairs, key=lambda pair: pair[0]))

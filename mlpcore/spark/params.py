@@ -1,0 +1,91 @@
+"""The parameters that the estimators and their models share, each checked as it is set."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+from pyspark.ml.param import Param, Params
+from pyspark.ml.param.shared import HasSeed, HasStandardization, HasWeightCol
+
+from mlpcore.checks import choice, number, whole
+from mlpcore.settings import HIDDEN, LOSSES
+
+P = TypeVar("P", bound="NetworkParams")
+
+MOST_PARTITIONS = 100_000
+
+
+def _param(name: str, doc: str, check: Callable[[str, Any], Any]) -> Param[Any]:
+    return Param(Params._dummy(), name, doc, partial(check, name))
+
+
+def _sizes(name: str, sizes: Any) -> list[int]:
+    if not isinstance(sizes, list | tuple | np.ndarray) or not np.ndim(sizes):
+        raise ValueError(f"{name} must be a list of sizes, such as [100], not {sizes!r}")
+    return [whole(f"each of {name}", size, 1) for size in sizes]
+
+
+def _count(name: str, value: Any, most: int = 10**9) -> int | None:
+    return None if value is None else whole(name, value, 1, most)
+
+
+def _with_accessors(cls: type[P]) -> type[P]:
+    """Give each parameter the getName and setName methods that Spark's users expect."""
+
+    def getter(name: str) -> Callable[[P], Any]:
+        return lambda self: self.getOrDefault(name)
+
+    def setter(name: str) -> Callable[[P, Any], P]:
+        return lambda self, value: self.setParams(**{name: value})
+
+    for name in [name for name in dir(cls) if isinstance(getattr(cls, name, None), Param)]:
+        for verb, make in (("get", getter), ("set", setter)):
+            if not hasattr(cls, method := verb + name[0].upper() + name[1:]):
+                setattr(cls, method, make(name))
+    return cls
+
+
+@_with_accessors
+class NetworkParams(HasSeed, HasStandardization, HasWeightCol):
+    hiddenLayers = _param("hiddenLayers", "the size of each hidden layer", _sizes)
+    activation = _param("activation", "relu, tanh, sigmoid or linear", partial(choice, options=HIDDEN))
+    learningRate = _param("learningRate", "Adam's rate at the start", partial(number, positive=True))
+    weightDecay = _param("weightDecay", "decoupled weight decay, as in AdamW", number)
+    dropout = _param("dropout", "the share of hidden units left out of a step", partial(number, below=0.999))
+    epochs = _param("epochs", "passes over the rows; None suits it to the data", _count)
+    rounds = _param("rounds", "how many times to average; None suits it to the data", _count)
+    batchSize = _param("batchSize", "rows in each step of a partition; None suits it to the data", _count)
+    numPartitions = _param(
+        "numPartitions",
+        "how many copies train side by side; None suits it to the data",
+        partial(_count, most=MOST_PARTITIONS),
+    )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._setDefault(hiddenLayers=[100], activation="relu", learningRate=0.01, weightDecay=0.05)
+        self._setDefault(dropout=0.0, epochs=None, rounds=None, batchSize=None, numPartitions=None, seed=0)
+
+    def setParams(self: P, **params: Any) -> P:
+        """Set parameters by name. None restores a default."""
+        for name, value in params.items():
+            if not isinstance(getattr(type(self), name, None), Param):
+                known = ", ".join(param.name for param in self.params)
+                raise ValueError(f"{type(self).__name__} has no parameter {name!r}; it has {known}")
+            if value is None:
+                self.clear(self.getParam(name))
+            else:
+                self._set(**{name: value})
+        return self
+
+
+@_with_accessors
+class ClassifierParams(NetworkParams):
+    loss = _param("loss", "cross_entropy or squared_error", partial(choice, options=LOSSES["softmax"]))
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._setDefault(loss="cross_entropy")

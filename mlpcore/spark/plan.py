@@ -1,0 +1,62 @@
+"""How long to train and how often to average. It follows from the data alone, never from the cluster."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+# Tuned on validation rows of MNIST and of tables of 150 to 20,000 rows.
+_ROWS_TO_VISIT = 800_000  # on one partition; n of them need the root of n times as many
+_FEWEST_EPOCHS, _MOST_EPOCHS = 5, 100
+_MOST_ROUNDS = 40
+_MOST_MOMENTUM = 0.8
+_ROWS_FOR_ONE_PARTITION = 4000
+
+_MOST_PARTITION_VALUES = 1 << 27  # 1 GB of float64: Spark cannot pass Python an object of 2 GB
+
+
+class Plan(NamedTuple):
+    partitions: int
+    epochs: int
+    rounds: int
+    batch_size: int
+
+    @property
+    def momentum(self) -> float:
+        """Of the average from round to round. It makes up for the step that averaging shortens."""
+        return min(1 - self.partitions**-0.5, _MOST_MOMENTUM)
+
+    def rate(self, turn: int) -> float:
+        """The share of the learning rate with which a round starts."""
+        return (1 + math.cos(math.pi * turn / self.rounds)) / 2
+
+    def work(self, turn: int, n_rows: int) -> list[tuple[slice, int]]:
+        """A round's share of the epochs over a partition, as (rows, how many times)."""
+        start, end = (n_rows * self.epochs * edge // self.rounds for edge in (turn, turn + 1))
+        if self.epochs >= self.rounds:
+            return [(slice(0, n_rows), end // n_rows - start // n_rows)]
+        first, last = start % n_rows, start % n_rows + end - start
+        parts = (slice(first, min(last, n_rows)), slice(0, last - n_rows))
+        return [(part, 1) for part in parts if part.stop > part.start]
+
+
+def make_plan(
+    n_rows: int,
+    n_values: int,
+    source_partitions: int,
+    *,
+    partitions: int | None,
+    epochs: int | None,
+    rounds: int | None,
+    batch_size: int | None,
+) -> Plan:
+    """Fill in what the user left open."""
+    partitions = partitions or min(source_partitions, math.ceil(math.sqrt(n_rows / _ROWS_FOR_ONE_PARTITION)))
+    partitions = min(n_rows, max(partitions, math.ceil(n_values / _MOST_PARTITION_VALUES)))
+    root = math.sqrt(partitions)
+    return Plan(
+        partitions,
+        epochs or max(_FEWEST_EPOCHS, round(root * min(_ROWS_TO_VISIT / n_rows, _MOST_EPOCHS))),
+        rounds or (1 if partitions == 1 else min(round(2 + 4.5 * root), _MOST_ROUNDS)),
+        batch_size or max(16, min(n_rows // partitions // 128, 128)),
+    )

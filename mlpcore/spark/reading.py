@@ -1,0 +1,110 @@
+"""The one pass over the DataFrame: its rows become cached blocks, and the driver gets only their summary."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from mlpcore.spark.blocks import Block, common_width, compact
+from mlpcore.spark.gathering import gather
+from mlpcore.spark.scaling import Statistics
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+    from pyspark import RDD
+    from pyspark.sql import DataFrame
+
+MOST_CLASSES = 100_000
+_SUMMARY_BYTES = 6 << 20  # for 2**18 inputs, as HashingTF gives
+
+
+class Summary(NamedTuple):
+    inputs: Statistics
+    labels: Statistics
+    largest_label: float
+    stored_values: int
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads columns of features, labels and perhaps weights. It knows their names for its messages."""
+
+    features: str
+    label: str
+    weight: str | None
+    classifies: bool
+
+    def blocks(self, table: DataFrame) -> RDD[Block]:
+        """The rows of a table of just those columns.
+
+        After a shuffle, Spark gives a retried task the same rows in another order. Sorting undoes that.
+        """
+        from pyspark.sql.functions import xxhash64
+
+        ordered = table.sortWithinPartitions(xxhash64(*table.columns))
+        return ordered.mapInArrow(self._pack, "block binary").rdd.map(lambda row: pickle.loads(row[0]))
+
+    def summarise(self, blocks: RDD[Block]) -> Summary:
+        """Raises what was wrong with the rows, if anything."""
+        summary = gather(blocks.map(_summarise), self._merge, _SUMMARY_BYTES)
+        if summary is None:
+            raise ValueError("there are no rows" + (" with a weight above zero" if self.weight else ""))
+        for name, columns in ((self.features, summary.inputs), (self.label, summary.labels)):
+            if not (columns.squares < 1e300).all() or not (np.abs(columns.mean) < 1e140).all():
+                raise ValueError(f"column {name!r} has values too large to learn from")
+        return summary
+
+    def _pack(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        import pyarrow as pa
+
+        for batch in filter(len, batches):
+            result: Block | ValueError | None
+            try:
+                result = self._read(batch)
+            except ValueError as error:
+                result = error
+            if result is not None:
+                yield pa.record_batch({"block": [pickle.dumps(result, pickle.HIGHEST_PROTOCOL)]})
+
+    def _read(self, batch: pa.RecordBatch) -> Block | None:
+        from mlpcore.spark.arrow import read_features, read_numbers
+
+        block = Block(
+            compact(read_features(batch[0], self.features)),
+            read_numbers(batch[1], self.label),
+            read_numbers(batch[2], self.weight) if self.weight else None,
+        )
+        if self.classifies:
+            self._check_classes(block.y)
+        if block.weights is None or block.weights.min() > 0:
+            return block
+        if block.weights.min() < 0:
+            raise ValueError(f"column {self.weight!r} has a negative weight, {block.weights.min():g}")
+        return block.take(np.flatnonzero(block.weights)) if block.weights.any() else None
+
+    def _check_classes(self, labels: np.ndarray) -> None:
+        wrong = labels[(labels < 0) | (labels >= MOST_CLASSES) | (labels != np.floor(labels))]
+        if len(wrong):
+            raise ValueError(
+                f"column {self.label!r} must number the classes 0, 1, 2 and so on, below {MOST_CLASSES:,}, "
+                f"but has {wrong[0]:g}: StringIndexer numbers classes, and MLPRegressor learns amounts"
+            )
+
+    def _merge(self, one: Summary, other: Summary) -> Summary:
+        common_width(np.array([len(one.inputs.mean), len(other.inputs.mean)]), self.features)
+        return Summary(
+            one.inputs.merge(other.inputs),
+            one.labels.merge(other.labels),
+            max(one.largest_label, other.largest_label),
+            one.stored_values + other.stored_values,
+        )
+
+
+def _summarise(block: Block | ValueError) -> Summary:
+    if isinstance(block, ValueError):
+        raise block
+    return Summary(Statistics.of(block.X), Statistics.of(block.y[:, None]), block.y.max(), block.X.size)

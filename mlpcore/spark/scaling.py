@@ -1,0 +1,109 @@
+"""Bring columns to around 1 for training, and fold that into the network, which then takes raw values."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlpcore.rows import is_sparse
+
+Layers = list[tuple[np.ndarray, np.ndarray]]
+
+_CENTRED_FROM = 0.75  # the share of non-zeros. Other columns keep their zeros, which the engine skips.
+_CHUNK_VALUES = 1 << 16  # their float64 copy stays in the processor's cache
+
+
+def fits_float32(size: np.ndarray, spread: np.ndarray) -> bool:
+    """Whether float32 keeps five digits of the spread of each column, with values of this size."""
+    return bool(((size <= 100 * spread) & (size < 1e30) & ((spread > 1e-30) | (spread == 0))).all())
+
+
+class Statistics(NamedTuple):
+    """Of each column of some rows."""
+
+    count: int
+    nonzeros: np.ndarray
+    mean: np.ndarray
+    squares: np.ndarray  # the sum of squared distances from the mean
+
+    @classmethod
+    def of(cls, X: Any) -> Statistics:
+        count, width = X.shape
+        if is_sparse(X):
+            stored = np.bincount(X.indices, minlength=width)
+            mean = np.bincount(X.indices, X.data, width) / count
+            squares = np.bincount(X.indices, (X.data - mean[X.indices]) ** 2, width)
+            nonzeros = np.bincount(X.indices[X.data != 0], minlength=width)
+            return cls(count, nonzeros, mean, squares + (count - stored) * mean**2)
+        mean, squares = X.mean(axis=0, dtype=np.float64), np.zeros(width)
+        step = max(1, _CHUNK_VALUES // width)
+        for first in range(0, count, step):
+            distances = X[first : first + step] - mean
+            squares += np.einsum("ij,ij->j", distances, distances)
+        return cls(count, np.count_nonzero(X, axis=0), mean, squares)
+
+    def merge(self, other: Statistics) -> Statistics:
+        count, gap = self.count + other.count, other.mean - self.mean
+        return Statistics(
+            count,
+            self.nonzeros + other.nonzeros,
+            self.mean + gap * (other.count / count),
+            self.squares + other.squares + gap**2 * (self.count * other.count / count),
+        )
+
+
+class Scaling(NamedTuple):
+    """Each column as (value - centre) / spread. A constant column has no spread, and counts for nothing."""
+
+    centre: np.ndarray
+    spread: np.ndarray
+
+    @classmethod
+    def none(cls, width: int) -> Scaling:
+        return cls(np.zeros(width), np.ones(width))
+
+    @classmethod
+    def standard(cls, columns: Statistics) -> Scaling:
+        deviation = np.sqrt(columns.squares / columns.count)
+        varies = deviation > 1e-12 * np.abs(columns.mean)  # by more than the rounding of the mean
+        return cls(columns.mean, deviation * varies)
+
+    @classmethod
+    def for_inputs(cls, columns: Statistics) -> Scaling:
+        """Standardise, but divide a column with many zeros by the typical size of its other values.
+
+        Its deviation would make too much of a rare category, or of a pixel that is seldom inked.
+        """
+        standard, centred = cls.standard(columns), columns.nonzeros >= _CENTRED_FROM * columns.count
+        typical = np.sqrt((columns.squares + columns.count * columns.mean**2) / columns.nonzeros.clip(1))
+        return cls(standard.centre * centred, np.where(centred, standard.spread, typical))
+
+    @property
+    def factor(self) -> np.ndarray:
+        return np.divide(1, self.spread, np.zeros(len(self.spread)), where=self.spread > 0)
+
+    @property
+    def fits_float32(self) -> bool:
+        return fits_float32(np.abs(self.centre) * (self.spread > 0), self.spread) and self.spread.max() < 1e30
+
+    def apply(self, X: Any) -> Any:
+        """The scaled rows, in float32."""
+        if is_sparse(X):
+            from scipy.sparse import csr_array, diags
+
+            centres = csr_array(np.ones((X.shape[0], 1))) @ csr_array(self.centre[None])
+            return ((X - centres) @ diags(self.factor)).astype(np.float32)
+        scaled = X.astype(np.float32 if X.itemsize <= 4 and self.fits_float32 else np.float64)
+        if self.centre.any():
+            scaled -= self.centre.astype(scaled.dtype)
+        scaled *= self.factor.astype(scaled.dtype)
+        return scaled.astype(np.float32, copy=False)
+
+
+def fold(layers: Layers, inputs: Scaling, outputs: Scaling) -> Layers:
+    """Layers that answer raw inputs in raw units as these answer scaled inputs in scaled units."""
+    first, bias = layers[0]
+    first = first * inputs.factor[:, None]
+    *others, (last, bias) = [(first, bias - inputs.centre @ first), *layers[1:]]
+    return [*others, (last * outputs.spread, bias * outputs.spread + outputs.centre)]

@@ -1,0 +1,75 @@
+"""The parts that run without a cluster: the deal, the plan and the scaling."""
+
+import numpy as np
+import pytest
+
+pytest.importorskip("pyspark")
+sparse = pytest.importorskip("scipy.sparse")
+
+from mlpcore import MLP  # noqa: E402
+from mlpcore.spark.blocks import Block, collect_hand, compact, deal  # noqa: E402
+from mlpcore.spark.plan import Plan, make_plan  # noqa: E402
+from mlpcore.spark.scaling import Scaling, Statistics, fold  # noqa: E402
+
+
+def mixed_columns(n=200):
+    a, b, c = np.random.default_rng(0).uniform(size=(3, n))
+    return np.column_stack([1.7e9 + a, 1e4 * b * (b > 0.8), -c, np.zeros(n), np.full(n, 0.1)])
+
+
+def test_the_deal_is_even_loses_nothing_and_ignores_the_order_of_arrival():
+    rows = np.split(np.arange(1000.0), [1, 8, 700])
+    sources = [[Block(y[:, None], y, None) for y in part] for part in (rows[:3], [], rows[3:])]
+    cards = [card for index, blocks in enumerate(sources) for card in deal(index, blocks, 7)]
+    hands = []
+    for hand in range(7):
+        own = [card for card in cards if card[0] == hand]
+        [block], [again] = collect_hand(hand, own, 0), collect_hand(hand, own[::-1], 0)
+        assert block.y.tolist() == again.y.tolist() == block.X[:, 0].tolist()
+        assert abs(len(block.y) - 1000 / 7) < 2
+        hands += block.y.tolist()
+    assert sorted(hands) == list(range(1000))
+
+
+@pytest.mark.parametrize(("epochs", "rounds"), [(1, 1), (7, 3), (3, 3), (1, 8), (5, 7), (2, 40)])
+@pytest.mark.parametrize("n_rows", [1, 10, 101])
+def test_the_rounds_visit_each_row_once_an_epoch(epochs, rounds, n_rows):
+    visits = np.zeros(n_rows)
+    for turn in range(rounds):
+        for rows, times in Plan(2, epochs, rounds, 16).work(turn, n_rows):
+            assert times > 0 < visits[rows].size
+            visits[rows] += times
+    assert (visits == epochs).all()
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "width", "source", "expected"), [(150, 4, 200, 1), (60_000, 784, 2, 2), (10**7, 1000, 1, 75)]
+)
+def test_partitions_are_neither_tiny_nor_too_large_to_hold(n_rows, width, source, expected):
+    plan = make_plan(
+        n_rows, n_rows * width, source, partitions=None, epochs=None, rounds=None, batch_size=None
+    )
+    assert plan.partitions == expected
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype"),
+    [([0, 255], "uint8"), ([0, 256], "float32"), ([0.1, 0.2], "float32"), ([1e9, 1e9 + 1], "float64")],
+)
+def test_rows_shrink_only_as_far_as_keeps_their_detail(values, dtype):
+    assert compact(np.array(values, float)[:, None]).dtype == dtype
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_folded_network_answers_raw_rows_as_the_trained_one_answers_scaled_rows(form):
+    X = mixed_columns()
+    columns = Statistics.of(form(X[:30])).merge(Statistics.of(form(X[30:])))
+    np.testing.assert_allclose(columns.squares / columns.count, X.var(axis=0), rtol=1e-5, atol=1e-20)
+    inputs, outputs = Scaling.for_inputs(columns), Scaling(np.array([500.0]), np.array([20.0]))
+    scaled = sparse.csr_array(inputs.apply(form(X))).toarray()
+    np.testing.assert_allclose(scaled[:, [0, 2]].std(axis=0), 1, rtol=1e-4)
+    assert ((scaled[:, 1] == 0) == (X[:, 1] == 0)).all() and not scaled[:, 3:].any()
+    network = MLP([5, 6, 1], seed=0)
+    layers = fold([(layer.weights, layer.bias) for layer in network.layers], inputs, outputs)
+    folded = MLP.from_layers(layers, dtype="float64")
+    np.testing.assert_allclose(folded.predict(X), 500 + 20 * network.predict(scaled), atol=1e-3)
