@@ -11,7 +11,9 @@ from setuptools import Extension, setup
 
 ENGINE = Path("mlpcore/engine")
 # No -march=native, which would tie a wheel to one processor, and no -ffast-math, which would hide NaN.
-FLAGS = ["-O3", "-g0", "-fno-math-errno", "-ffp-contract=fast"]
+FLAGS = ["-O3", "-g0", "-fno-math-errno", "-ffp-contract=fast", "-pthread"]
+# Inline only what asks for it: a kernel that shares a function with its caller runs out of registers.
+FLAGS += ["-fno-inline-functions", "-fno-inline-functions-called-once", "-Wno-ignored-optimization-argument"]
 AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2"]
 ISAS = {
     "baseline": [],
@@ -52,6 +54,7 @@ def kernels(translated: str, isa: str, dtype: str) -> Extension:
             ("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION"),
         ],
         extra_compile_args=FLAGS + ISAS[isa],
+        extra_link_args=["-pthread"],
     )
 
 

@@ -89,8 +89,8 @@ def _check_targets(targets: Rows, settings: Settings) -> None:
             sums = values.sum(axis=1, dtype=np.float64) * targets.scale
             if abs(sums[row := int(np.abs(sums - 1).argmax())] - 1) > 2e-3:
                 raise ValueError(
-                    f"row {first + row} of {targets.name} sums to {sums[row]:g}, but softmax outputs sum to 1; "
-                    'for several labels a row, use output="sigmoid"'
+                    f"row {first + row} of {targets.name} sums to {sums[row]:g}, but softmax outputs sum "
+                    'to 1; for several labels a row, use output="sigmoid"'
                 )
 
 

@@ -14,6 +14,8 @@ class History:
 
     #: The mean over the epoch's steps, penalties included.
     loss: list[float] = field(default_factory=list)
+    #: The part of `loss` that is L1 and L2. Empty for SciPy's optimizers.
+    penalty: list[float] = field(default_factory=list)
     #: Measured at the end of the epoch, without penalties or dropout.
     validation_loss: list[float] = field(default_factory=list)
     #: "epochs", "target_loss", "patience", "callback", "interrupted" or "diverged"; SciPy's optimizers add

@@ -27,7 +27,7 @@ def _predictor(state: State, rows: Rows, n_rows: int, threads: int | None) -> tu
         n_weights, n_units = n_weights - unread * sizes[1], n_units - unread
     row_work = (n_weights + 16 * n_units) * state.weights.itemsize / 64 + 16 * len(sizes)
     threads = most_threads(threads, n_rows * row_work)
-    predictor = state.kernels.Predictor(state.network, n_rows, rows.sparse, threads)
+    predictor = state.kernels.Predictor(state.network, n_rows, rows.sparse, rows.density(), threads)
     unit = predictor.block_rows * threads
     return predictor, math.ceil(_SLICE_WORK * threads / row_work / unit) * unit
 

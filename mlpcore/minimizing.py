@@ -4,6 +4,10 @@ from __future__ import annotations
 
 import math
 import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import cache
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -16,7 +20,27 @@ from mlpcore.state import State
 from mlpcore.training import Feeder
 
 _ROWS_AT_ONCE = 512
+_THREADED_BLAS = 10_000  # weights, below which OpenBLAS keeps to one thread anyway
 _TOO_FAR = 1e30  # the loss reported for a trial step that overflows, so that the search backs off
+_blas_holder = Lock()
+
+
+@cache
+def _thread_pools() -> Any:
+    return require("threadpoolctl", extra="sklearn").ThreadpoolController()  # takes milliseconds
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """SciPy's BLAS threads would spin against the engine's, and make the weights depend on their number.
+
+    The limit is the whole process's, so of runs that overlap only the first sets and restores it.
+    """
+    with ExitStack() as stack:
+        if _blas_holder.acquire(blocking=False):
+            stack.callback(_blas_holder.release)
+            stack.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+        yield
 
 
 class Objective:
@@ -46,31 +70,32 @@ class Objective:
 
 
 class _Search:
-    """One minimisation. The network holds trial weights only while they are being evaluated."""
+    """One minimisation. The network holds trial weights from an evaluation until `accept` or `settle`."""
 
     def __init__(self, monitor: Monitor) -> None:
         self.monitor, self.weights = monitor, monitor.state.weights
         self.objective = Objective(monitor.state, monitor.data, monitor.threads)
         self.accepted = self.weights.astype(np.float64)
         self.latest: tuple[np.ndarray, float, np.ndarray] | None = None
-        if self.evaluate(self.accepted)[0] == _TOO_FAR:
+        if self.evaluate(self.accepted.copy())[0] == _TOO_FAR:
             monitor.explain_failure()
 
     def evaluate(self, point: np.ndarray) -> tuple[float, np.ndarray]:
-        if self.latest is None or not np.array_equal(point, self.latest[0]):
-            try:
-                with np.errstate(over="ignore"):
-                    self.weights[:] = point
-                loss, gradient = self.objective()
-            finally:
-                self.weights[:] = self.accepted
-            self.latest = point.copy(), loss if loss < _TOO_FAR else _TOO_FAR, gradient.astype(np.float64)
-        return self.latest[1], self.latest[2].copy()
+        """`point` is kept, so the caller must not change it; SciPy passes a copy."""
+        # The last value alone tells nearly all new points from the latest one.
+        if self.latest is None or point[-1] != self.latest[0][-1] or (point != self.latest[0]).any():
+            with np.errstate(over="ignore"):
+                self.weights[:] = point
+            loss, gradient = self.objective()
+            self.latest = point, loss if loss < _TOO_FAR else _TOO_FAR, np.asarray(gradient, np.float64)
+        return self.latest[1:]
 
-    def accept(self, point: np.ndarray) -> None:
-        loss, _ = self.evaluate(point)
-        self.accepted = point.copy()
-        self.weights[:] = point
+    def settle(self) -> None:
+        self.weights[:] = self.accepted
+
+    def accept(self, point: np.ndarray, loss: float) -> None:
+        self.accepted[:] = point
+        self.settle()
         self.monitor.record([loss])
         self.monitor.progress.show(len(self.monitor.history.loss), self.monitor.history)
         if self.monitor.callback and not np.array_equal(self.weights, point.astype(self.weights.dtype)):
@@ -80,7 +105,8 @@ class _Search:
 
 
 def _descend(optimize: Any, search: _Search, tolerance: float) -> str:
-    loss, gradient = search.evaluate(search.accepted)
+    point = search.accepted.copy()
+    loss, gradient = search.evaluate(point)
     before = loss + float(np.linalg.norm(gradient)) / 2  # makes the first trial step about 1 long
     while np.abs(gradient).max() > tolerance:
         with warnings.catch_warnings():
@@ -88,7 +114,7 @@ def _descend(optimize: Any, search: _Search, tolerance: float) -> str:
             length, *_ = optimize.line_search(
                 lambda point: search.evaluate(point)[0],
                 lambda point: search.evaluate(point)[1],
-                search.accepted,
+                point,
                 -gradient,
                 gradient,
                 loss,
@@ -97,12 +123,31 @@ def _descend(optimize: Any, search: _Search, tolerance: float) -> str:
             )
         if length is None:
             return "stalled"
+        point = point - length * gradient
+        before, (loss, gradient) = loss, search.evaluate(point)
         try:
-            search.accept(search.accepted - length * gradient)
+            search.accept(point, loss)
         except StopIteration:
             break
-        before, (loss, gradient) = loss, search.evaluate(search.accepted)
     return "converged"
+
+
+def _run_scipy(optimize: Any, search: _Search, optimizer: LBFGS | ConjugateGradient) -> str:
+    method, options = "CG", {"maxiter": min(search.monitor.epochs, 2**31 - 1), "gtol": optimizer.tolerance}
+    if isinstance(optimizer, LBFGS):
+        method = "L-BFGS-B"
+        options.update(maxcor=optimizer.memory, maxfun=optimizer.max_evaluations)
+    result = optimize.minimize(
+        lambda point: search.evaluate(point)[0],
+        search.accepted.copy(),
+        jac=lambda point: search.evaluate(point)[1],
+        method=method,
+        options=options,
+        callback=lambda intermediate_result: search.accept(
+            intermediate_result.x, float(intermediate_result.fun)
+        ),
+    )
+    return {0: "converged", 1: "max_evaluations"}.get(result.status, "stalled")
 
 
 def minimize(monitor: Monitor, optimizer: Minimizer) -> None:
@@ -112,15 +157,12 @@ def minimize(monitor: Monitor, optimizer: Minimizer) -> None:
             f"{type(optimizer).__name__} needs the same rows at each visit, so it cannot augment"
         )
     search = _Search(monitor)
-    if isinstance(optimizer, (LBFGS, ConjugateGradient)):
-        method, options = "CG", {"maxiter": min(monitor.epochs, 2**31 - 1), "gtol": optimizer.tolerance}
-        if isinstance(optimizer, LBFGS):
-            method = "L-BFGS-B"
-            options.update(maxcor=optimizer.memory, maxfun=optimizer.max_evaluations)
-        result = optimize.minimize(
-            search.evaluate, search.accepted, jac=True, method=method, options=options, callback=search.accept
-        )
-        reason = {0: "converged", 1: "max_evaluations"}.get(result.status, "stalled")
-    else:
-        reason = _descend(optimize, search, optimizer.tolerance)
+    try:
+        with _one_blas_thread() if search.weights.size > _THREADED_BLAS else nullcontext():
+            if isinstance(optimizer, (LBFGS, ConjugateGradient)):
+                reason = _run_scipy(optimize, search, optimizer)
+            else:
+                reason = _descend(optimize, search, optimizer.tolerance)
+    finally:
+        search.settle()
     monitor.history.stop_reason = monitor.history.stop_reason or reason

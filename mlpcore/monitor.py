@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -45,16 +45,16 @@ class Monitor:
         schedule = getattr(self.state.settings.optimizer, "schedule", None)
         return schedule if isinstance(schedule, ReduceOnPlateau) else None
 
-    def record(self, losses: list[float]) -> None:
+    def record(self, losses: Sequence[float], penalties: Sequence[float] = ()) -> None:
         """Take note of finished epochs, and set `history.stop_reason` if training should stop."""
         history = self.history
-        history.loss += losses
         if self.validation is not None:
             loss = mean_loss(self.state, self.validation, self.threads)
             if not math.isfinite(loss):
-                history.loss.pop()
                 self.explain_failure()
             history.validation_loss.append(loss)
+        history.loss += losses
+        history.penalty += penalties
         watched = history.validation_loss or history.loss
         if schedule := self._plateau_schedule():
             self.state.plateau.observe(watched[-1], schedule)

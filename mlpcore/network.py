@@ -20,7 +20,7 @@ from mlpcore.monitor import Monitor
 from mlpcore.optimizers import SGD, Adam, Minimizer, Optimizer
 from mlpcore.progress import Progress
 from mlpcore.rows import as_numbers
-from mlpcore.settings import MOST_LAYERS, Settings
+from mlpcore.settings import LOSSES, MOST_LAYERS, Settings
 from mlpcore.state import State
 from mlpcore.weights import Layer, assign, initialise
 
@@ -306,7 +306,8 @@ class MLP:
         settings = dict(vars(self._state.settings))
         if len(set(self.activations)) <= 1:
             settings["activation"] = self.activations[0] if self.activations else "relu"
-        defaults = {**(MLP.__init__.__kwdefaults__ or {}), "sizes": self.sizes, "seed": self.seed}
+        defaults = dict(MLP.__init__.__kwdefaults__ or {})
+        defaults.update(sizes=self.sizes, seed=self.seed, loss=LOSSES[self.output][0])
         always = ("activation", "output", "optimizer")
         shown = [
             f"{key}={value!r}" for key, value in settings.items() if key in always or value != defaults[key]

@@ -61,7 +61,7 @@ class Rows:
         self.name, self.augment, self.expand = name, augment, expand
         self.scale = number("scale", scale, positive=True)
         self.sparse = is_sparse(X)
-        self.values = X.tocsr() if self.sparse else as_numbers(name, X)
+        self.values: Any = X.tocsr() if self.sparse else as_numbers(name, X)
         self.shape: tuple[int, ...] = self.values.shape
         if not self.shape:
             raise ValueError(f"{name} must be an array, not one number")
@@ -105,6 +105,13 @@ class Rows:
         entries = np.require(entries, entries.dtype if entries.dtype in READABLE else "float64", ["C", "A"])
         return Piece(entries, self.scale, starts=starts, columns=np.require(columns, np.int32, ["C", "A"]))
 
+    def density(self) -> float:
+        """About the share of dense values that are not zero, judged from the first few rows."""
+        if self.sparse:
+            return 0.0
+        sample = self.piece(None, 0, min(8, len(self))).values[:8]
+        return np.count_nonzero(sample) / sample.size
+
     def chunk_rows(self, unit: int, *, training: bool = False) -> int:
         """How many rows to ask `piece` for at once: a multiple of `unit`, or else any number."""
         if self._whole and not (training and self.augment):
@@ -142,8 +149,8 @@ class Rows:
             entries = self._whole.values[: self._whole.starts[-1]]
             if entries.size and not -largest <= float(entries.min()) <= float(entries.max()) <= largest:
                 entry = np.argmin(np.abs(entries, dtype=np.float64) <= largest)
-                row = np.searchsorted(self._whole.starts, entry, side="right") - 1
-                raise self._not_finite(entries[entry], int(row), self._whole.columns[entry], dtype)
+                row = int(np.searchsorted(self._whole.starts, entry, side="right")) - 1
+                raise self._not_finite(entries[entry], row, self._whole.columns[entry], dtype)
             return
         for first, values in self.chunks():
             if values.size and not -largest <= float(values.min()) <= float(values.max()) <= largest:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -136,7 +137,7 @@ def _check_sizes(sizes: Any) -> tuple[int, ...]:
             f"sizes must list from 2 to {MOST_LAYERS} layer sizes, inputs first, such as [784, 100, 10]"
         )
     checked = tuple(whole("each layer's size", size, 1, MOST_UNITS) for size in sizes)
-    n_weights = sum(n_in * n_out for n_in, n_out in zip(checked, checked[1:], strict=False))
+    n_weights = sum(n_in * n_out for n_in, n_out in pairwise(checked))
     if n_weights > MOST_WEIGHTS:
         raise ValueError(f"these sizes need {n_weights:,} weights; the limit is {MOST_WEIGHTS:,}")
     return checked

@@ -12,9 +12,9 @@ from mlpcore.checks import whole
 LONGEST_SLICE = 0.03  # seconds in the engine between looks at Ctrl-C
 _SHORTEST_SLICE = 0.001
 _FIRST_RETRY, _LAST_RETRY = 0.008, 0.5
-_BEST_RATE = 8e9  # vector operations a second: a guess at one thread's speed that errs on the high side
+_BEST_RATE = 12e9  # vector operations a second: a guess at one thread's speed that errs on the high side
 _WORK_PER_THREAD = 40_000  # vector operations in a step
-_WORK_TO_START = 1.5e6  # vector operations that repay starting a thread
+_WORK_TO_START = 6e5  # vector operations that repay starting a thread
 
 
 def _read(*path: str) -> str:
@@ -71,7 +71,7 @@ class Pacer:
         self.threads = self.team
         self.seconds = 4 * _SHORTEST_SLICE if self.team > 1 else LONGEST_SLICE
         self._cost = {1: step_work / _BEST_RATE}  # seconds a step, when last tried
-        self._retry = self._until_retry = _LAST_RETRY
+        self._retry = self._until_retry = _LAST_RETRY / 9
         self._trying = False
 
     def record(self, seconds: float, steps: int) -> None:

@@ -108,6 +108,7 @@ def train(monitor: Monitor) -> None:
             losses = feeder.advance(min(group - done % group, monitor.epochs - done), monitor.target_loss)
             if trainer.failed:
                 history.loss += filter(math.isfinite, losses)
+                history.penalty += trainer.penalties[: len(history.loss) - done]
                 monitor.explain_failure()
             if losses and trainer.position == 0:
                 last = done + len(losses) == monitor.epochs or losses[-1] <= monitor.target_loss
@@ -115,7 +116,7 @@ def train(monitor: Monitor) -> None:
                     state.clock = trainer.store(state.moments) or monitor.explain_failure()
                     stored_steps, stored_at = trainer.steps, perf_counter()
             if losses:
-                monitor.record(losses)
+                monitor.record(losses, trainer.penalties)
                 if watched and history.stop_reason is None:  # the weights or the rate may have changed
                     trainer.configure(state.settings.recipe(state.plateau.factor))
                     if monitor.callback is not None:

@@ -6,17 +6,6 @@ cdef enum Activation:
 ACTIVATIONS = {"linear": LINEAR, "relu": RELU, "sigmoid": SIGMOID, "tanh": TANH, "exp": EXP, "softmax": SOFTMAX}
 
 
-cdef struct Matrix:
-    # Rows of whole vectors. Lanes past the last column are padding.
-    real* data
-    Py_ssize_t stride
-
-
-cdef inline Matrix corner(Matrix m, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
-    m.data += row * m.stride + column
-    return m
-
-
 cdef inline vec activation(Activation kind, vec z) noexcept nogil:
     cdef vec scale
     if kind == RELU:
@@ -24,7 +13,7 @@ cdef inline vec activation(Activation kind, vec z) noexcept nogil:
     if kind == SIGMOID:
         return splat(1) / (splat(1) + vexp(-z))
     if kind == TANH:  # by way of exp(2z) - 1, which keeps small values accurate
-        z = reduced_expm1(vmin(splat(40), vmax(splat(-40), z + z)), &scale)
+        z = reduced_exp(vmin(splat(40), vmax(splat(-40), z + z)), 0, &scale)
         z = multiply_add(scale, z, scale - splat(1))
         return z / (z + splat(2))
     if kind == EXP:
@@ -46,12 +35,12 @@ cdef inline vec through_slope(Activation kind, vec a, vec delta) noexcept nogil:
 
 
 cdef inline void activate_as(Activation kind, Matrix z, Py_ssize_t n_rows, Py_ssize_t width) noexcept nogil:
-    cdef Py_ssize_t i, v
-    cdef real* at
+    cdef Py_ssize_t i, j
+    if z.stride == width * LANES:  # no gaps, so one long row
+        n_rows, width = 1, n_rows * width
     for i in range(n_rows):
-        for v in range(width):
-            at = z.data + i * z.stride + v * LANES
-            store(at, activation(kind, load(at)))
+        for j from 0 <= j < width * LANES by LANES:
+            store(corner(z, i, j).data, activation(kind, load(corner(z, i, j).data)))
 
 
 cdef inline void activate(Activation kind, Matrix z, Py_ssize_t n_rows, Py_ssize_t width) noexcept nogil:
@@ -69,12 +58,14 @@ cdef inline void activate(Activation kind, Matrix z, Py_ssize_t n_rows, Py_ssize
 cdef inline void apply_slope_as(
     Activation kind, Matrix a, Matrix delta, Py_ssize_t n_rows, Py_ssize_t width
 ) noexcept nogil:
-    cdef Py_ssize_t i, v
+    cdef Py_ssize_t i, j
     cdef real* at
+    if a.stride == delta.stride == width * LANES:
+        n_rows, width = 1, n_rows * width
     for i in range(n_rows):
-        for v in range(width):
-            at = delta.data + i * delta.stride + v * LANES
-            store(at, through_slope(kind, load(a.data + i * a.stride + v * LANES), load(at)))
+        for j from 0 <= j < width * LANES by LANES:
+            at = corner(delta, i, j).data
+            store(at, through_slope(kind, load(corner(a, i, j).data), load(at)))
 
 
 cdef inline void apply_slope(
@@ -88,20 +79,24 @@ cdef inline void apply_slope(
         apply_slope_as(TANH, a, delta, n_rows, width)
 
 
-cdef inline vec softmax(const real* z, real* a, Py_ssize_t n, vec* peak) noexcept nogil:
-    """Write softmax(z) to a. Return the sum of exp(z - peak), where peak is the largest z."""
-    cdef Py_ssize_t j
+cdef inline vec softmax(const real* z, real* a, Py_ssize_t n, Py_ssize_t across, vec* peak) noexcept nogil:
+    """Write the softmax of n values to a. Return the sum of exp(z - peak), where peak is the largest z.
+
+    The values are contiguous if `across` is 0. Otherwise they are that far apart, and each lane has its own.
+    """
+    cdef Py_ssize_t j, step = across if across else LANES, end = n * across if across else n
     cdef vec e, top = splat(-INFINITY), total = splat(0)
-    for j from 0 <= j < n by LANES:
-        top = vmax(top, keep_first(load(z + j), n - j, -INFINITY))
-    top = lane_max(top)
-    for j from 0 <= j < n by LANES:
-        e = keep_first(vexp(load(z + j) - top), n - j, 0)
+    for j from 0 <= j < end by step:
+        top = vmax(top, load(z + j) if across else keep_first(load(z + j), n - j, -INFINITY))
+    top = top if across else lane_max(top)
+    for j from 0 <= j < end by step:
+        e = vexp(load(z + j) - top)
+        e = e if across else keep_first(e, n - j, 0)
         store(a + j, e)
         total = total + e
-    total = lane_sum(total)
+    total = total if across else lane_sum(total)
     e = splat(1) / total
-    for j from 0 <= j < n by LANES:
+    for j from 0 <= j < end by step:
         store(a + j, load(a + j) * e)
     peak[0] = top
     return total
@@ -125,16 +120,13 @@ cdef inline vec dropout_factors(real rate, uint32_t key, Py_ssize_t column) noex
     return if_less(load(draws), splat(rate * (1 << 24)), splat(0), splat(1 / (1 - rate)))
 
 
-cdef void drop(
-    real rate, uint64_t key, Matrix values, Py_ssize_t row, Py_ssize_t n_rows, Py_ssize_t column,
-    Py_ssize_t width
-) noexcept nogil:
-    """Drop units in one block of `values`. The choice depends on the key, row and column alone."""
+cdef void drop(real rate, uint64_t key, Matrix values, Region region) noexcept nogil:
+    """Drop units in one region of `values`. The choice depends on the key, row and column alone."""
     cdef Py_ssize_t i, j
     cdef real* at
     cdef uint32_t row_key
-    for i in range(row, row + n_rows):
+    for i in range(region.rows.first, region.rows.first + region.rows.count):
         row_key = <uint32_t>mix(key, i)
-        for j from column <= j < column + width * LANES by LANES:
+        for j from region.columns.first <= j < region.columns.first + region.columns.count by LANES:
             at = values.data + i * values.stride + j
             store(at, load(at) * dropout_factors(rate, row_key, j))

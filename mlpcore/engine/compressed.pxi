@@ -11,46 +11,36 @@ cdef inline real entry_value(const Source* source, int64_t entry) noexcept nogil
 
 
 cdef void forward_compressed(
-    const Pass* p, const Source* source, Py_ssize_t position, Span rows, const Member* me
+    const Pass* p, const Source* source, Py_ssize_t position, Py_ssize_t n_rows, Span panels
 ) noexcept nogil:
     cdef const Layer* layer = &p.net.layers[0]
     cdef const Panel* panel
     cdef Matrix w
-    cdef Span mine
     cdef real* sums
     cdef Py_ssize_t index, i, row
     cdef int64_t entry
-    for index in range(layer.n_panels):
+    for index in range(panels.first, panels.first + panels.count):
         panel = &layer.panels[index]
-        w = weights_of(p.net, panel)
-        mine = rows_for(me, layer, panel, rows)
-        for i in range(mine.first, mine.first + mine.count):
+        w = weights_of(layer, panel)
+        for i in range(n_rows):
             row = row_at(source, position + i)
             sums = corner(p.values[1], i, panel.column).data
-            copy_values(bias_of(p.net, panel).data, sums, panel.width * LANES, True, splat(0))
+            copy_values(bias_of(&p.net, layer, panel).data, sums, panel.width * LANES, True)
             for entry in range(source.starts[row], source.starts[row + 1]):
-                add_multiple(
-                    sums, entry_value(source, entry), w.data + source.columns[entry] * w.stride, panel.width
-                )
-        finish_panel(p, 0, panel, mine)
+                add_multiple(sums, entry_value(source, entry), corner(w, source.columns[entry], 0).data, panel.width)
+        finish_outputs(p, 0, Region(Span(0, n_rows), columns_of(panel)))
 
 
 cdef void gradient_compressed(
-    const Pass* p, const Source* source, Py_ssize_t position, Py_ssize_t n_rows, real* target, const Member* me
+    const Pass* p, const Source* source, Py_ssize_t position, Py_ssize_t n_rows, const Panel* panel, real* target
 ) noexcept nogil:
-    """Add the gradient for this member's panels to `target`, which is laid out as the weights are."""
-    cdef const Layer* layer = &p.net.layers[0]
-    cdef const Panel* panel
-    cdef Span mine = portion(layer.n_panels, me.rank, me.size)
-    cdef Py_ssize_t index, i, row
+    """Add one panel's gradient to `target`, (n_in, the panel's columns)."""
+    cdef Py_ssize_t i, row
     cdef int64_t entry
-    for index in range(mine.first, mine.first + mine.count):
-        panel = &layer.panels[index]
-        for i in range(n_rows):
-            row = row_at(source, position + i)
-            for entry in range(source.starts[row], source.starts[row + 1]):
-                add_multiple(
-                    target + panel.weights + source.columns[entry] * panel.stride, entry_value(source, entry),
-                    corner(p.deltas[0], i, panel.column).data, panel.width,
-                )
-        bias_gradient(p, 0, panel, Span(0, n_rows), target + panel.bias)
+    for i in range(n_rows):
+        row = row_at(source, position + i)
+        for entry in range(source.starts[row], source.starts[row + 1]):
+            add_multiple(
+                target + source.columns[entry] * panel.stride, entry_value(source, entry),
+                corner(p.deltas[0], i, panel.column).data, panel.width,
+            )

@@ -1,7 +1,7 @@
 # Sums across lanes, exp and log for vectors, and the hash behind every random choice.
 
 cdef inline Py_ssize_t ceil_div(Py_ssize_t n, Py_ssize_t unit) noexcept nogil:
-    return (n + unit - 1) // unit
+    return <size_t>(n + unit - 1) // <size_t>unit
 
 
 cdef inline Py_ssize_t round_up(Py_ssize_t n, Py_ssize_t unit) noexcept nogil:
@@ -30,13 +30,18 @@ cdef inline vec keep_first(vec x, Py_ssize_t n, real rest) noexcept nogil:
     return if_less(lane_numbers(), splat(n), x, splat(rest))
 
 
-cdef inline vec note_nonfinite(vec alarm, vec x) noexcept nogil:
-    """An alarm starts at zero, and turns NaN for good once it is shown NaN or infinity."""
-    return multiply_add(x, splat(0), alarm)
+cdef inline vec set_lanes_through(vec x, Py_ssize_t last, vec value) noexcept nogil:
+    """x with `value` in lanes 0 to `last`. Counting `last` down fills a vector without a trip through memory."""
+    return if_less(splat(LANE_NUMBERS[last]), lane_numbers(), x, value)
 
 
-cdef inline vec reduced_expm1(vec x, vec* scale) noexcept nogil:
-    """Return p and set `scale`, a power of two, so that exp(x) = scale * (1 + p)."""
+cdef inline vec nan_unless_finite(vec x) noexcept nogil:
+    """Zero or NaN. A sum of these is called an alarm."""
+    return x * splat(0)
+
+
+cdef inline vec reduced_exp(vec x, real one, vec* scale) noexcept nogil:
+    """Return p + one and set `scale`, a power of two, so that exp(x) = scale * (1 + p)."""
     # Adding `shift` rounds to a whole number, and leaves its biased exponent in the low bits.
     cdef vec shift = splat(1.5 * (<uint64_t>1 << MANTISSA_BITS) + EXPONENT_BIAS)
     cdef vec shifted = multiply_add(x, splat(M_LOG2E), shift)
@@ -51,15 +56,15 @@ cdef inline vec reduced_expm1(vec x, vec* scale) noexcept nogil:
         coefficient *= k
         series = multiply_add(series, x, splat(coefficient))
     scale[0] = to_exponent(shifted)
-    return series * x
+    return multiply_add(series, x, splat(one))
 
 
 cdef inline vec vexp(vec x) noexcept nogil:
     cdef vec scale
     # At these limits the scale is zero and infinity.
     x = vmin(splat((EXPONENT_BIAS + 1) * M_LN2), vmax(splat(-EXPONENT_BIAS * M_LN2), x))
-    x = reduced_expm1(x, &scale)
-    return scale * (splat(1) + x)
+    x = reduced_exp(x, 1, &scale)
+    return scale * x
 
 
 cdef inline vec vlog(vec x) noexcept nogil:

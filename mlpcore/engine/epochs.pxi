@@ -11,7 +11,8 @@ cdef struct Run:
     Recipe recipe
     Coasting coasting
     bint online
-    Pass* passes  # [rank]
+    Py_ssize_t n_moments
+    Worker* workers  # [rank]
     uint32_t* order  # (n_rows,): this epoch's
     const uint32_t* rows  # NULL, or the rows to train on
     Py_ssize_t n_rows
@@ -27,6 +28,7 @@ cdef struct Run:
     Cursor cursor
     double loss_sum  # over the epoch so far
     double* epoch_losses  # of the epochs that this call finished
+    double* epoch_penalties  # their part of those
     Py_ssize_t n_epochs
     char also_apart[64]
     bint pause  # after this step
@@ -44,61 +46,60 @@ cdef void arrange_rows(Run* run, int64_t epoch) noexcept nogil:
         order[j] = run.rows[i] if run.rows else i
 
 
-cdef inline void plan_step(const Run* run, Cursor* cursor, Step* step, Pass* p) noexcept nogil:
+cdef inline void plan_step(const Run* run, Cursor* cursor, Worker* w) noexcept nogil:
     cdef Py_ssize_t i, n_rows = min(run.batch_size, run.n_rows - cursor.position)
     cdef double total = n_rows
     if run.recipe.batch_averaging and run.batch.goals.weights.data:
         total = 0
         for i in range(n_rows):
             total += weight_at(&run.batch.goals, cursor.position + i)
-    step.position = cursor.position
-    step.n_rows = n_rows
-    step.row_weight = 1 / total if total else 0
-    p.dropout.rate = run.recipe.dropout
+    w.position = cursor.position
+    w.n_rows = n_rows
+    w.row_weight = 1 / total if total else 0
+    w.p.dropout.rate = run.recipe.dropout
     if run.recipe.dropout:
-        p.dropout.key = mix(mix(run.recipe.seed, 1), cursor.clock.step)
+        w.p.dropout.key = mix(mix(run.recipe.seed, 1), cursor.clock.step)
     begin_step(
-        &step.rule, &run.recipe, &cursor.clock, (cursor.steps + 0.5) / run.n_steps,
-        step.row_weight if run.recipe.batch_averaging else 1,
+        &w.rule, &run.recipe, &cursor.clock, (cursor.steps + 0.5) / run.n_steps,
+        w.row_weight if run.recipe.batch_averaging else 1,
     )
-    step.rule.gap = run.batch.gap
     if run.recipe.method == ACCUMULATE:
-        step.rule.rate = n_rows / <double>run.n_rows
+        w.rule.rate = n_rows / <double>run.n_rows
     cursor.position += n_rows
     cursor.steps += 1
 
 
 cdef void close_epoch(Run* run, int64_t next_epoch) noexcept nogil:
-    cdef double loss = run.loss_sum
+    cdef double penalty = 0
     cdef Py_ssize_t index
-    for index in range(run.batch.plan.n_blocks):
-        loss += run.batch.plan.blocks[index].penalty
-        run.batch.plan.blocks[index].penalty = 0
+    for index in range(run.workers.p.net.n_layers * MOST_PARTS + 1):
+        penalty += run.batch.penalties[index].value
+        run.batch.penalties[index].value = 0
+    cdef double loss = (run.loss_sum + penalty) / run.n_rows
     run.loss_sum = loss * 0  # keeps a NaN
-    loss /= run.n_rows
+    run.epoch_penalties[run.n_epochs] = penalty / run.n_rows
     run.epoch_losses[run.n_epochs] = loss
     run.n_epochs += 1
     run.finish = run.n_epochs == run.most_epochs or loss <= run.target_loss or not isfinite(loss)
-    settle(&run.batch, &run.coasting)
+    settle(run.workers.p.net.layers, &run.coasting)
     if run.recipe.shuffle:
         arrange_rows(run, next_epoch)
 
 
 cdef void train_task(void* job, Member* me) noexcept nogil:
     cdef Run* run = <Run*>job
-    cdef Pass p = run.passes[me.rank]
+    cdef Worker w = run.workers[me.rank]
     cdef Cursor cursor = run.cursor
     cdef Py_ssize_t end = min(run.batch.inputs.end, run.batch.goals.targets.end), countdown = 1
-    cdef Step step
     cdef double loss
+    w.post.me = me
+    if me.rank:
+        memcpy(w.sharded.values, run.workers.sharded.values, pack_length(&w.sharded, run.n_moments) * sizeof(real))
     while True:
-        plan_step(run, &cursor, &step, &p)
-        if run.online:
-            loss = online_step(&run.batch, &p, &step, &run.coasting)
-        else:
-            loss = batch_step(&run.batch, &p, &step, me)
+        plan_step(run, &cursor, &w)
+        loss = online_step(&run.batch, &w, &run.coasting) if run.online else batch_step(&run.batch, &w)
         if me.rank == 0:
-            run.loss_sum += loss * step.n_rows
+            run.loss_sum += loss * w.n_rows
             countdown -= 1
             if not isfinite(loss) or (countdown == 0 and seconds_now() > run.deadline):
                 run.pause = True

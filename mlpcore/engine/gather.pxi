@@ -25,6 +25,7 @@ cdef struct Source:
     # NULL, or compressed sparse rows: row r holds data[starts[r]:starts[r + 1]] in these columns.
     const int64_t* starts
     const int32_t* columns
+    Py_ssize_t lead  # how many positions ahead to prefetch, or 0
 
 
 cdef inline Element element_of(cnp.ndarray array) noexcept:
@@ -45,7 +46,7 @@ cdef inline Element element_of(cnp.ndarray array) noexcept:
 cdef inline Source dense_source(cnp.ndarray array, Py_ssize_t n_rows, Py_ssize_t n_columns) noexcept:
     """A C-ordered array of any shape, as n_rows by n_columns."""
     cdef Py_ssize_t size = cnp.PyArray_ITEMSIZE(array)
-    return Source(array.data, element_of(array), n_columns, n_columns * size, size, 1, NULL, 0, n_rows, NULL, NULL)
+    return Source(array.data, element_of(array), n_columns, n_columns * size, size, 1, NULL, 0, n_rows, NULL, NULL, 0)
 
 
 cdef Source source_of(piece, Py_ssize_t n_columns) except *:
@@ -69,6 +70,8 @@ cdef Source source_of(piece, Py_ssize_t n_columns) except *:
     if order is not None:
         source.order = <uint32_t*>order.data
         source.end = len(order)
+        if values.nbytes > 100_000:
+            source.lead = 1 + min(15, 4096 // (n_columns * values.itemsize))
     return source
 
 
@@ -94,12 +97,11 @@ cdef inline double number_at(const Source* source, const char* address) noexcept
 
 cdef inline void fetch_ahead(const Source* source, Py_ssize_t position) noexcept nogil:
     """Start loading a row that is wanted soon. The processor cannot foresee shuffled rows."""
-    cdef Py_ssize_t offset, n_bytes = source.n_columns * source.column_step
+    cdef Py_ssize_t offset
     cdef const char* row
-    position += 12 if n_bytes <= 256 else 4 if n_bytes <= 1024 else 1
-    if position < source.end:
-        row = address_at(source, position)
-        for offset in range(0, min(n_bytes, 4096), 64):
+    if source.lead and position + source.lead < source.end:
+        row = address_at(source, position + source.lead)
+        for offset in range(0, min(source.n_columns * source.column_step, 4096), 64):
             prefetch(row + offset)
 
 
@@ -130,24 +132,34 @@ cdef real convert(const Source* source, Py_ssize_t position, Py_ssize_t n_rows, 
             convert_row(<const int64_t*>row, source, target.data + i * target.stride)
         else:
             convert_row(<const int32_t*>row, source, target.data + i * target.stride)
-    return 0 if source.element == UINT8 or all_finite(target.data, n_rows * target.stride) else NAN
+    return 0 if source.element == UINT8 else sound_alarm(target.data, n_rows * target.stride)
+
+
+cdef inline bint is_native(const Source* source) noexcept nogil:
+    """Whether each row is already a run of the engine's numbers."""
+    cdef Element native = FLOAT32 if sizeof(real) == 4 else FLOAT64
+    return source.element == native and source.column_step == sizeof(real) and source.scale == 1
+
+
+cdef inline real copy_rows(
+    Source source, Py_ssize_t position, Py_ssize_t n_rows, Py_ssize_t n, Matrix target
+) noexcept nogil:
+    cdef vec alarm = splat(0)
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        fetch_ahead(&source, position + i)
+        alarm = alarm + copy_values(<const real*>address_at(&source, position + i), corner(target, i, 0).data, n, True)
+    return first_lane(lane_sum(alarm))
 
 
 cdef real gather(const Source* from_, Py_ssize_t position, Py_ssize_t n_rows, Matrix target) noexcept nogil:
     """Copy rows to `target`. Return NaN if a value is not finite, and otherwise zero."""
     cdef Source source = from_[0]
-    cdef Element native = FLOAT32 if sizeof(real) == 4 else FLOAT64
-    cdef vec alarm = splat(0)
-    cdef Py_ssize_t i
-    if source.element != native or source.column_step != sizeof(real) or source.scale != 1:
+    if not is_native(from_):
         return convert(from_, position, n_rows, target)
-    for i in range(n_rows):
-        fetch_ahead(&source, position + i)
-        alarm = copy_values(
-            <const real*>address_at(&source, position + i), target.data + i * target.stride,
-            source.n_columns, True, alarm,
-        )
-    return first_lane(lane_sum(alarm))
+    if source.n_columns < LANES:  # compiled apart, without the loop over a row
+        return copy_rows(source, position, n_rows, source.n_columns & (LANES - 1), target)
+    return copy_rows(source, position, n_rows, source.n_columns, target)
 
 
 cdef struct Goals:

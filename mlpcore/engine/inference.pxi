@@ -1,11 +1,10 @@
 # Prediction and loss measurement, a block of rows at a time.
 
 cdef struct Reader:
-    # One thread's room for a block.
+    # One thread's room for a block. Layers take turns with two buffers, which keeps it in the cache.
     Pass p
-    Matrix targets
-    Matrix deltas
-    real* row_weights
+    bint across
+    real* units[2]  # (widest + 1, ACROSS)
 
 
 cdef struct Reading:
@@ -17,89 +16,80 @@ cdef struct Reading:
     Goals goals
     double* results  # for each block, its loss or zero; NaN if an input or output is not finite
     Reader* readers  # [rank]
+    char apart[64]
     atomic_long next_block
+    char also_apart[64]
 
 
-cdef Pass reading_pass(const Net* net, Py_ssize_t n_rows, bint compressed, Arena arena) except *:
-    """Layers take turns with two buffers, which keeps a block in the cache."""
-    cdef Matrix* values = <Matrix*>arena.take((net.n_layers + 1) * sizeof(Matrix))
+cdef Reader new_reader(const Net* net, Py_ssize_t n_rows, bint compressed, Arena arena) except *:
+    cdef Reader reader
     cdef real* buffers[2]
-    cdef Py_ssize_t i, widest = 0
+    cdef Py_ssize_t i, widest = 0, last = net.n_layers - 1
+    reader.p = new_pass(net, n_rows, compressed, arena)
+    reader.across = False
     for i in range(net.n_layers):
         widest = max(widest, row_stride(net.layers[i].n_out))
     buffers[:] = [arena.reals(n_rows * widest), arena.reals(n_rows * widest)]
-    values[0] = arena.matrix(0 if compressed else n_rows, net.layers[0].n_in)
     for i in range(net.n_layers):
-        values[i + 1] = Matrix(buffers[i % 2], row_stride(net.layers[i].n_out))
-    return Pass(net, values, NULL, Dropout(0, 0), arena.masks(n_rows, net.widest), NULL)
-
-
-cdef inline real feed(const Pass* p, const Source* inputs, Py_ssize_t position, Py_ssize_t n_rows) noexcept nogil:
-    """Take rows as far as the last layer's sums. Return NaN if an input is not finite, and otherwise zero."""
-    cdef real alarm = 0
-    cdef Py_ssize_t i
-    if inputs.starts:
-        forward_compressed(p, inputs, position, Span(0, n_rows), &ALONE)
-    else:
-        alarm = gather(inputs, position, n_rows, p.values[0])
-    for i in range(inputs.starts != NULL, p.net.n_layers):
-        forward(p, i, Span(0, n_rows), &ALONE)
-    return alarm
+        reader.p.values[i + 1] = Matrix(buffers[i % 2], row_stride(net.layers[i].n_out))
+    reader.p.deltas[last] = Matrix(buffers[(last + 1) % 2], row_stride(net.layers[last].n_out))
+    return reader
 
 
 cdef real predict_block(
-    const Pass* p, const Source* inputs, Py_ssize_t position, Py_ssize_t n_rows, real* outputs
+    const Reader* reader, const Source* inputs, Py_ssize_t position, Py_ssize_t n_rows, real* outputs
 ) noexcept nogil:
-    """Return NaN if an input or an output is not finite, and otherwise zero."""
+    """Return an alarm that saw the inputs and outputs. Without `outputs`, leave the last sums in the pass."""
+    cdef const Pass* p = &reader.p
     cdef const Layer* last = &p.net.layers[p.net.n_layers - 1]
     cdef Matrix z = p.values[p.net.n_layers]
-    cdef vec peak, alarm = splat(feed(p, inputs, position, n_rows))
+    cdef vec peak, alarm = splat(0)
     cdef Py_ssize_t i, n = last.n_out
-    if last.activation == SOFTMAX:
-        for i in range(n_rows):
-            softmax(z.data + i * z.stride, z.data + i * z.stride, n, &peak)
+    if reader.across:
+        return predict_across(p, inputs, position, n_rows, <real**>reader.units, outputs)
+    if inputs.starts:
+        forward_compressed(p, inputs, position, n_rows, all_panels(p, 0))
     else:
+        alarm = splat(gather(inputs, position, n_rows, p.values[0]))
+    if n_rows == 1 and not inputs.starts:
+        forward_row(p)
+    else:
+        for i in range(inputs.starts != NULL, p.net.n_layers):
+            forward(p, i, Span(0, n_rows), all_panels(p, i))
+    if outputs:
         activate(last.activation, z, n_rows, ceil_div(n, LANES))
-    for i in range(n_rows):
-        alarm = copy_values(z.data + i * z.stride, outputs + i * n, n, False, alarm)
+        for i in range(n_rows if last.activation == SOFTMAX else 0):
+            softmax(corner(z, i, 0).data, corner(z, i, 0).data, n, 0, &peak)
+        for i in range(n_rows):
+            alarm = alarm + copy_values(corner(z, i, 0).data, outputs + i * n, n, False)
     return first_lane(lane_sum(alarm))
 
 
-cdef inline double measure_block(
-    const Reading* reading, const Reader* reader, Py_ssize_t position, Py_ssize_t n_rows
-) noexcept nogil:
-    cdef const Net* net = reader.p.net
-    cdef const Layer* last = &net.layers[net.n_layers - 1]
-    cdef real alarm = feed(&reader.p, &reading.inputs, position, n_rows)
-    gather_targets(&reading.goals, position, n_rows, last.n_out, reader.targets)
-    gather_weights(&reading.goals, position, n_rows, 1, reader.row_weights)
-    return alarm + score(
-        net.loss, last.activation, reader.p.values[net.n_layers], reader.targets, reader.deltas,
-        reader.row_weights, n_rows, last.n_out,
-    )
+cdef inline double read_block(const Reading* reading, const Reader* reader, Py_ssize_t row) noexcept nogil:
+    cdef const Source* inputs = &reading.inputs
+    cdef Py_ssize_t position = reading.first + row, n_rows = min(reading.block_rows, reading.end - position)
+    cdef Py_ssize_t n_out = reader.p.net.layers[reader.p.net.n_layers - 1].n_out
+    if not (inputs.order or inputs.starts) and inputs.row_step == inputs.n_columns * inputs.column_step:
+        reader.p.ahead.next = address_at(inputs, position + n_rows)
+        reader.p.ahead.end = address_at(inputs, min(position + 2 * n_rows, reading.end))
+    if reading.outputs:
+        return predict_block(reader, inputs, position, n_rows, reading.outputs + row * n_out)
+    cdef real alarm = predict_block(reader, inputs, position, n_rows, NULL)
+    return alarm + score_rows(&reader.p, &reading.goals, position, Span(0, n_rows), 1)
 
 
 cdef void reading_task(void* job, Member* me) noexcept nogil:
-    """Each thread takes the next few blocks, so a slow one holds nobody up."""
+    """Each thread takes a share of the blocks that are left, so a slow one holds nobody up for long."""
     cdef Reading* reading = <Reading*>job
-    cdef const Reader* reader = &reading.readers[me.rank]
-    cdef const Net* net = reader.p.net
     cdef Py_ssize_t n_blocks = ceil_div(reading.end - reading.first, reading.block_rows)
-    cdef Py_ssize_t first, block, row, n_rows, helping = 1 + n_blocks // (32 * me.size)
+    cdef Py_ssize_t first, block, helping
     while True:
+        helping = 1 + max(0, n_blocks - atomic_load(&reading.next_block)) // (3 * me.size)
         first = atomic_fetch_add(&reading.next_block, helping)
         if first >= n_blocks:
             return
         for block in range(first, min(n_blocks, first + helping)):
-            row = block * reading.block_rows
-            n_rows = min(reading.block_rows, reading.end - reading.first - row)
-            if reading.outputs:
-                reading.results[block] = predict_block(
-                    &reader.p, &reading.inputs, reading.first + row, n_rows,
-                    reading.outputs + row * net.layers[net.n_layers - 1].n_out,
-                )
-            else:
-                reading.results[block] = measure_block(reading, reader, reading.first + row, n_rows)
+            reading.results[block] = read_block(reading, &reading.readers[me.rank], block * reading.block_rows)
 
 
 @cython.final
@@ -112,26 +102,33 @@ cdef class Predictor:
     cdef Py_ssize_t threads
     cdef readonly Py_ssize_t block_rows
 
-    def __cinit__(self, Network network not None, Py_ssize_t n_rows, bint compressed, Py_ssize_t threads):
-        cdef Py_ssize_t i, n_out = network.n_outputs
+    def __cinit__(
+        self, Network network not None, Py_ssize_t n_rows, bint compressed, double density, Py_ssize_t threads
+    ):
+        """`density` is about the share of the inputs that are not zero."""
+        cdef Py_ssize_t i
         self.arena = Arena()
         self.network = network
-        self.net = network.net
+        self.net = self.arena.copy(&network.net)
+        self.net.layers[0].narrow &= not compressed
+        cdef bint across = n_rows >= ACROSS and not compressed and better_across(&self.net, density)
         # Small networks keep a block in the first-level cache; large ones need more rows for each trip
         # through their weights.
-        self.block_rows = max(1, min(n_rows, 48 if self.net.size < 20_000 else 96 if self.net.size < 200_000 else 192))
-        if n_rows > 400 and not compressed:  # enough to repay the copy
-            self.net = packed_layout(&network.net, NULL, self.arena)
-            self.net.weights = self.arena.reals(self.net.size)
-            repack(&network.net, network.net.weights, &self.net, self.net.weights, True)
-        self.threads = max(1, min(threads, ceil_div(n_rows, self.block_rows), <Py_ssize_t>MOST_THREADS))
+        self.block_rows = ACROSS * (1 if across or self.net.size < 20_000 else 2 if self.net.size < 200_000 else 4)
+        self.block_rows = min(self.block_rows, n_rows)
+        if n_rows > 400 and not (across or compressed):  # enough to repay the copy
+            for i in range(self.net.n_layers):
+                self.net.layers[i].narrow = is_narrow(&self.net.layers[i])
+            lay_out(&self.net, False, 0, self.arena)
+            repack(&network.net, network.net.layers.base, &self.net, 0, True)
+        self.threads = min(threads, ceil_div(n_rows, self.block_rows), <Py_ssize_t>MOST_THREADS)
         self.readers = <Reader*>self.arena.take(self.threads * sizeof(Reader))
         for i in range(self.threads):
-            self.readers[i] = Reader(
-                reading_pass(&self.net, self.block_rows, compressed, self.arena),
-                self.arena.matrix(self.block_rows, n_out), self.arena.matrix(self.block_rows, n_out),
-                self.arena.reals(self.block_rows),
-            )
+            self.readers[i] = new_reader(&self.net, self.block_rows, compressed, self.arena)
+            self.readers[i].across = across
+            if across:
+                self.readers[i].units[0] = self.arena.reals((self.net.widest + 1) * ACROSS)
+                self.readers[i].units[1] = self.arena.reals((self.net.widest + 1) * ACROSS)
 
     cdef cnp.ndarray read(self, Reading* reading, inputs, Py_ssize_t first, Py_ssize_t end):
         cdef cnp.ndarray results = numpy.empty(ceil_div(end - first, self.block_rows))

@@ -17,7 +17,9 @@ class Network:
 
 class Predictor:
     block_rows: int
-    def __init__(self, network: Network, n_rows: int, compressed: bool, threads: int) -> None: ...
+    def __init__(
+        self, network: Network, n_rows: int, compressed: bool, density: float, threads: int
+    ) -> None: ...
     def predict(self, inputs: Piece, first: int, outputs: np.ndarray) -> bool: ...
     def losses(
         self,
@@ -33,6 +35,7 @@ class Trainer:
     order: np.ndarray
     most_threads: int
     work: float
+    penalties: list[float]
     position: int
     steps: int
     failed: bool

@@ -5,23 +5,20 @@ Each uses only those above it.
 """
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, M_LN2, M_LOG2E, M_PI, M_SQRT2, NAN, cos, isfinite, pow, sqrt
+from libc.math cimport INFINITY, M_LN2, M_LOG2E, M_PI, M_SQRT2, cos, isfinite, pow, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from .host cimport *
 from .simd cimport *
 
 import numpy
 
-
-cdef extern from "pythread.h" nogil:
-    size_t PyThread_start_new_thread(void (*function)(void*) noexcept nogil, void* argument)
-
 cnp.import_array()
 
 include "elementary.pxi"
+include "matrix.pxi"
 include "activation.pxi"
 include "loss.pxi"
 include "matmul.pxi"
@@ -30,12 +27,14 @@ include "layout.pxi"
 include "gather.pxi"
 include "update.pxi"
 include "team.pxi"
+include "exchange.pxi"
 include "passes.pxi"
 include "compressed.pxi"
 include "plan.pxi"
 include "step.pxi"
 include "online.pxi"
 include "epochs.pxi"
+include "across.pxi"
 include "inference.pxi"
 include "network.pxi"
 include "trainer.pxi"

@@ -5,10 +5,9 @@
 
 cdef struct Panel:
     Py_ssize_t column  # the first
-    Py_ssize_t width  # in vectors
+    Py_ssize_t width  # in vectors, PANEL at most
     Py_ssize_t stride
-    Py_ssize_t weights  # offsets into Net.weights
-    Py_ssize_t bias
+    Py_ssize_t offset
 
 
 cdef struct Layer:
@@ -16,8 +15,13 @@ cdef struct Layer:
     Py_ssize_t n_out
     Activation activation
     bint may_skip  # its input may hold many zeros
+    bint narrow  # so few outputs that its one panel is held transposed, with vectors along the inputs
+    Py_ssize_t n_parts  # see plan.pxi
     Py_ssize_t n_panels
     Panel* panels
+    Py_ssize_t bias  # an offset
+    real* base  # of the offsets
+    Py_ssize_t gap  # from a packed weight to its first moment
 
 
 cdef struct Net:
@@ -25,9 +29,16 @@ cdef struct Net:
     Layer* layers
     bint has_bias
     Loss loss
-    real* weights
-    Py_ssize_t size  # of the weights, padding included
+    Py_ssize_t size  # of the flat array
     Py_ssize_t widest  # of all layers, the input included
+
+
+cdef struct Pack:
+    # The packed weights of several layers, followed by their biases, and then the same for each moment.
+    real* values
+    Py_ssize_t n_weights
+    Py_ssize_t size  # weights and biases
+    Py_ssize_t gap
 
 
 @cython.final
@@ -39,7 +50,7 @@ cdef class Arena:
         self.arrays = []
 
     cdef void* take(self, Py_ssize_t n_bytes) except NULL:
-        cdef cnp.npy_intp size = n_bytes + 64
+        cdef cnp.npy_intp size = n_bytes + 128  # it shares no line with its neighbours
         cdef cnp.ndarray array = cnp.PyArray_ZEROS(1, &size, cnp.NPY_UINT8, 0)
         self.arrays.append(array)
         return <char*>array.data + (-<size_t>array.data & 63)
@@ -53,104 +64,105 @@ cdef class Arena:
     cdef Matrix matrix(self, Py_ssize_t n_rows, Py_ssize_t n_columns) except *:
         return Matrix(self.reals(n_rows * row_stride(n_columns)), row_stride(n_columns))
 
-
-cdef inline Py_ssize_t row_stride(Py_ssize_t n_columns) noexcept nogil:
-    """Long rows take an odd number of cache lines, or a column would fall into a few cache sets."""
-    cdef Py_ssize_t line = 64 // sizeof(real)
-    if n_columns <= 4 * line:
-        return round_up(n_columns, LANES)
-    return (ceil_div(n_columns, line) | 1) * line
+    cdef Net copy(self, const Net* net) except *:
+        cdef Net copy = net[0]
+        copy.layers = <Layer*>self.take(net.n_layers * sizeof(Layer))
+        memcpy(copy.layers, net.layers, net.n_layers * sizeof(Layer))
+        return copy
 
 
-cdef inline Matrix weights_of(const Net* net, const Panel* panel) noexcept nogil:
-    return Matrix(net.weights + panel.weights, panel.stride)
+cdef inline Matrix weights_of(const Layer* layer, const Panel* panel) noexcept nogil:
+    return Matrix(layer.base + panel.offset, panel.stride)
 
 
-cdef inline Matrix bias_of(const Net* net, const Panel* panel) noexcept nogil:
+cdef inline Matrix bias_of(const Net* net, const Layer* layer, const Panel* panel) noexcept nogil:
     if net.has_bias:
-        return Matrix(net.weights + panel.bias, 0)
+        return Matrix(layer.base + layer.bias + panel.column, 0)
     return zero_rows()
 
 
-cdef int cut_panels(Layer* layer, bint in_pairs, Arena arena) except -1:
-    """Cut the columns into panels of nearly equal width; `in_pairs`, so that two threads get equal shares."""
-    cdef Py_ssize_t p, vectors = ceil_div(layer.n_out, LANES)
-    cdef Py_ssize_t count = ceil_div(vectors, PANEL)
-    if in_pairs and vectors >= 4:
-        count = round_up(count, 2)
-    layer.n_panels = count
-    layer.panels = <Panel*>arena.take(count * sizeof(Panel))
-    for p in range(count):
-        layer.panels[p].column = ceil_div(p * vectors, count) * LANES
-        layer.panels[p].width = ceil_div((p + 1) * vectors, count) - ceil_div(p * vectors, count)
+cdef inline Span columns_of(const Panel* panel) noexcept nogil:
+    return Span(panel.column, panel.width * LANES)
+
+
+cdef inline bint is_narrow(const Layer* layer) noexcept nogil:
+    """A dot product costs its vectors and about five operations to sum the lanes; a padded row costs one each."""
+    return layer.n_out <= LANES and layer.n_out * (1.5 * ceil_div(layer.n_in, LANES) + 5) < 0.6 * layer.n_in
+
+
+cdef int cut_panels(Layer* layer, Arena arena) except -1:
+    """Cut the columns into panels of nearly equal width, the same number for each part."""
+    cdef Py_ssize_t index, vectors = ceil_div(layer.n_out, LANES)
+    cdef Span span
+    layer.n_panels = round_up(ceil_div(vectors, PANEL), max(layer.n_parts, 1))
+    layer.panels = <Panel*>arena.take(layer.n_panels * sizeof(Panel))
+    for index in range(layer.n_panels):
+        span = portion(vectors, index, layer.n_panels)
+        layer.panels[index] = Panel(span.first * LANES, span.count, span.count * LANES, 0)
     return 0
 
 
-cdef Net packed_layout(const Net* flat, const bint* in_pairs, Arena arena) except *:
-    """The packed layout of a network. The caller provides its weights."""
-    cdef Net net = flat[0]
+cdef inline Py_ssize_t pack_length(const Pack* pack, Py_ssize_t n_moments) noexcept nogil:
+    return n_moments * pack.gap + pack.size
+
+
+cdef Pack lay_out(Net* net, bint in_parts, Py_ssize_t n_moments, Arena arena) except *:
+    """Give a packed home to the layers that are split into parts, or to those that are not."""
+    cdef Pack pack = Pack(NULL, 0, 0, 0)
     cdef Layer* layer
-    cdef Panel* panel
-    cdef Py_ssize_t i, p
-    net.layers = <Layer*>arena.take(net.n_layers * sizeof(Layer))
-    net.size = 0
+    cdef Py_ssize_t i, index
+    chosen = [i for i in range(net.n_layers) if (net.layers[i].n_parts > 0) == in_parts]
+    for i in chosen:
+        layer = &net.layers[i]
+        cut_panels(layer, arena)
+        if layer.narrow:
+            layer.panels[0].stride = round_up(layer.n_in, LANES)
+        for index in range(layer.n_panels):
+            layer.panels[index].offset = pack.size
+            pack.size += (layer.n_out if layer.narrow else layer.n_in) * layer.panels[index].stride
+    pack.n_weights = pack.size
+    for i in chosen:
+        net.layers[i].bias = pack.size
+        pack.size += net.has_bias * round_up(net.layers[i].n_out, LANES)
+    # A third of a page more than whole pages: a weight and its moments then use different cache sets.
+    pack.gap = (round_up(pack.size * sizeof(real), 4096) + 21 * 64) // sizeof(real)
+    pack.values = arena.reals(pack_length(&pack, n_moments))
+    for i in chosen:
+        net.layers[i].base, net.layers[i].gap = pack.values, pack.gap
+    return pack
+
+
+cdef inline void carry(real* flat, real* packed, Py_ssize_t n, bint packing) noexcept nogil:
+    if packing:
+        copy_values(flat, packed, n, True)
+    else:
+        copy_values(packed, flat, n, False)
+
+
+cdef void repack(const Net* flat, real* values, const Net* net, Py_ssize_t slot, bint packing) noexcept nogil:
+    """Copy `values`, laid out as `flat`, into the weights (slot 0) or a moment of a packed network, or back."""
+    cdef const Layer* layer
+    cdef const Panel* panel
+    cdef real* matrix
+    cdef real* packed
+    cdef Py_ssize_t i, index, row, column
     for i in range(net.n_layers):
         layer = &net.layers[i]
-        layer[0] = flat.layers[i]
-        cut_panels(layer, in_pairs != NULL and in_pairs[i], arena)
-        for p in range(layer.n_panels):
-            panel = &layer.panels[p]
-            panel.stride = panel.width * LANES
-            panel.weights = net.size
-            panel.bias = net.size + round_up(layer.n_in, LANES) * panel.stride  # whole squares to transpose
-            net.size = panel.bias + panel.stride
-    return net
-
-
-cdef inline vec copy_values(const real* source, real* target, Py_ssize_t n, bint pad, vec alarm) noexcept nogil:
-    """Copy n values and show them to the alarm. With `pad`, fill the last vector with zeros."""
-    cdef Py_ssize_t j, whole = n - n % LANES
-    cdef vec x, seen = splat(0)
-    for j from 0 <= j < whole by LANES:
-        x = load(source + j)
-        store(target + j, x)
-        seen = seen + note_nonfinite(splat(0), x)
-    if whole < n:
-        x = load_first(source + whole, n - whole)
-        seen = note_nonfinite(seen, x)
-        if pad:
-            store(target + whole, x)
-        else:
-            store_first(target + whole, x, n - whole)
-    return alarm + seen
-
-
-cdef void repack(const Net* flat, real* values, const Net* net, real* packed, bint packing) noexcept nogil:
-    """Copy `values`, laid out as `flat`, into `packed`, laid out as `net`, or back."""
-    cdef const Panel* whole
-    cdef const Panel* panel
-    cdef real* in_flat
-    cdef real* in_packed
-    cdef Py_ssize_t i, p, row, n, n_in
-    for i in range(net.n_layers):
-        whole = &flat.layers[i].panels[0]
-        n_in = net.layers[i].n_in
-        for p in range(net.layers[i].n_panels):
-            panel = &net.layers[i].panels[p]
-            n = min(panel.stride, net.layers[i].n_out - panel.column)
-            for row in range(n_in + net.has_bias):
-                in_flat = values + panel.column + (whole.weights + row * whole.stride if row < n_in else whole.bias)
-                in_packed = packed + (panel.weights + row * panel.stride if row < n_in else panel.bias)
-                if packing:
-                    copy_values(in_flat, in_packed, n, True, splat(0))
+        matrix = values + flat.layers[i].panels[0].offset
+        packed = layer.base + slot * layer.gap
+        if net.has_bias:
+            carry(values + flat.layers[i].bias, packed + layer.bias, layer.n_out, packing)
+        for index in range(layer.n_panels):
+            panel = &layer.panels[index]
+            for row in range(layer.n_in):
+                if not layer.narrow:
+                    carry(
+                        matrix + row * layer.n_out + panel.column, packed + panel.offset + row * panel.stride,
+                        min(panel.stride, layer.n_out - panel.column), packing,
+                    )
+                elif packing:
+                    for column in range(layer.n_out):
+                        packed[panel.offset + column * panel.stride + row] = matrix[row * layer.n_out + column]
                 else:
-                    copy_values(in_packed, in_flat, n, False, splat(0))
-
-
-cdef bint all_finite(const real* values, Py_ssize_t n) noexcept nogil:
-    """n is a multiple of LANES."""
-    cdef vec alarm = splat(0)
-    cdef Py_ssize_t j
-    for j from 0 <= j < n by LANES:
-        alarm = alarm + note_nonfinite(splat(0), load(values + j))
-    return first_lane(lane_sum(alarm)) == 0
+                    for column in range(layer.n_out):
+                        matrix[row * layer.n_out + column] = packed[panel.offset + column * panel.stride + row]

@@ -35,7 +35,7 @@ cdef inline vec softmax_row(
 ) noexcept nogil:
     cdef Py_ssize_t j
     cdef vec peak, a, error, total = splat(0), shared = splat(0)
-    cdef vec normaliser = softmax(z, delta, n, &peak)
+    cdef vec normaliser = softmax(z, delta, n, 0, &peak)
     if loss == CROSS_ENTROPY:
         normaliser = vlog(normaliser)
         for j from 0 <= j < n by LANES:
@@ -80,6 +80,8 @@ cdef real score(
     """The weighted sum of the rows' losses. Its derivatives go to delta, whose padding becomes zero."""
     if output == SOFTMAX:
         return score_as(loss, SOFTMAX, z, t, delta, weights, n_rows, n)
+    if output == LINEAR and n == 1:
+        return score_as(SQUARED_ERROR, LINEAR, z, t, delta, weights, n_rows, 1)
     if output == LINEAR:
         return score_as(SQUARED_ERROR, LINEAR, z, t, delta, weights, n_rows, n)
     if output == SIGMOID:

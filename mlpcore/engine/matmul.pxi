@@ -1,6 +1,6 @@
-# The dense product C = start + A B, one register tile at a time, and the transpose that feeds it.
+# The dense product C = start + A B, one register tile at a time.
 #
-# B and C are panels: at most PANEL vectors wide. A is read one number at a time, so it may have any strides,
+# B and C are whole vectors wide. A is read one number at a time, so it may have any strides,
 # and the same tile serves the forward pass, the backward pass and the gradient.
 
 cdef enum:
@@ -25,50 +25,98 @@ cdef struct Operand:
     Py_ssize_t mask_stride
 
 
+cdef struct Ahead:
+    # Memory that is wanted soon. Products ask for it a little at a time, so it arrives while they work.
+    const char* next
+    const char* end
+
+
+cdef inline const char* claim(Ahead* ahead, Py_ssize_t n_lines) noexcept nogil:
+    """The next cache lines to prefetch, or NULL."""
+    if ahead.next >= ahead.end:
+        return NULL
+    ahead.next += 64 * n_lines
+    return ahead.next - 64 * n_lines
+
+
 cdef struct Product:
     Operand a  # (n_rows, depth)
     Matrix b  # (depth, width vectors)
     Matrix start  # a bias row with stride 0, zero_rows(), or c itself
     Matrix c  # (n_rows, width vectors)
     Py_ssize_t n_rows
-    Py_ssize_t depth
+    Py_ssize_t depth  # at least 1
     Py_ssize_t width
+    Ahead* ahead
 
 
-cdef inline Operand part_of(Operand a, Py_ssize_t row, Py_ssize_t k) noexcept nogil:
-    """A[row:, k:], where k is a multiple of 64."""
-    a.data += row * a.row_step + k * a.depth_step
+cdef inline Operand from_row(Operand a, Py_ssize_t row) noexcept nogil:
+    a.data += row * a.row_step
     if a.masks:
-        a.masks += k // 64 * a.mask_stride + row
+        a.masks += row
     return a
+
+
+cdef inline Operand part_of(Operand a, Py_ssize_t k) noexcept nogil:
+    """A[:, k:], where k is a multiple of 64."""
+    a.data += k * a.depth_step
+    if a.masks:
+        a.masks += k // 64 * a.mask_stride
+    return a
+
+
+cdef inline void add_outer_product(
+    int n_rows, int width, vec* sums, const real* a, Py_ssize_t row_step, const real* b
+) noexcept nogil:
+    cdef vec b_row[4]
+    cdef vec factor
+    cdef int i, v
+    for v in range(width):
+        b_row[v] = load(b + v * LANES)
+    for i in range(n_rows):
+        factor = splat(a[i * row_step])
+        for v in range(width):
+            sums[i * width + v] = multiply_add(factor, b_row[v], sums[i * width + v])
 
 
 cdef inline void tile(int n_rows, int width, const Product* p, Py_ssize_t row) noexcept nogil:
     """With constant sizes the loops over i and v unroll, and the sums live in registers."""
-    cdef vec sums[TILE_ROWS][4]
-    cdef vec b_row[4]
-    cdef vec factor
+    cdef vec sums[ACCUMULATORS]
+    cdef vec others[ACCUMULATORS]
+    cdef bint paired = n_rows * width <= 4  # too few sums to keep the multipliers busy, so run two sets
     cdef const real* a = p.a.data + row * p.a.row_step
     cdef const real* b = p.b.data
+    cdef const char* soon = claim(p.ahead, p.depth) if n_rows * width > 8 else NULL
     cdef Matrix c = corner(p.start, row, 0)
-    cdef Py_ssize_t _k
+    cdef Py_ssize_t k = p.depth
     cdef int i, v
     for i in range(n_rows):
         for v in range(width):
-            sums[i][v] = load(c.data + i * c.stride + v * LANES)
-    for _k in range(p.depth):
-        for v in range(width):
-            b_row[v] = load(b + v * LANES)
-        for i in range(n_rows):
-            factor = splat(a[i * p.a.row_step])
-            for v in range(width):
-                sums[i][v] = multiply_add(factor, b_row[v], sums[i][v])
+            sums[i * width + v] = load(c.data + v * LANES)
+            others[i * width + v] = splat(0)
+        c.data += c.stride
+    while paired and k > 2:
+        add_outer_product(n_rows, width, sums, a, p.a.row_step, b)
+        add_outer_product(n_rows, width, others, a + p.a.depth_step, p.a.row_step, b + p.b.stride)
+        a += 2 * p.a.depth_step
+        b += 2 * p.b.stride
+        k -= 2
+    while True:  # a loop that might not run at all makes GCC spill the sums
+        if soon:
+            prefetch_far(soon)
+            soon += 64
+        add_outer_product(n_rows, width, sums, a, p.a.row_step, b)
         a += p.a.depth_step
         b += p.b.stride
+        k -= 1
+        if not k:
+            break
     c = corner(p.c, row, 0)
     for i in range(n_rows):
         for v in range(width):
-            store(c.data + i * c.stride + v * LANES, sums[i][v])
+            k = i * width + v
+            store(c.data + v * LANES, sums[k] + others[k] if paired else sums[k])
+        c.data += c.stride
 
 
 cdef inline void tile_column(int width, const Product* p) noexcept nogil:
@@ -114,9 +162,12 @@ cdef void multiply_dense(const Product* p) noexcept nogil:
     cdef int widest = 4 if ACCUMULATORS >= 16 else 3
     cdef Product part
     cdef Py_ssize_t k, v
-    for k from 0 <= k < max(p.depth, 1) by DEPTH:
-        part.a = part_of(p.a, 0, k)
-        part.n_rows = p.n_rows
+    if p.width <= widest and p.depth <= DEPTH:
+        DENSE_KERNELS[p.width](p)
+        return
+    for k from 0 <= k < p.depth by DEPTH:
+        part.a = part_of(p.a, k)
+        part.n_rows, part.ahead = p.n_rows, p.ahead
         part.depth = min(p.depth - k, <Py_ssize_t>DEPTH)
         v = 0
         while v < p.width:
@@ -125,32 +176,6 @@ cdef void multiply_dense(const Product* p) noexcept nogil:
                 part.width -= 1
             part.b = corner(p.b, k, v * LANES)
             part.c = corner(p.c, 0, v * LANES)
-            part.start = part.c if k else corner(p.start, 0, v * LANES)
+            part.start = part.c if k else corner(p.start, 0, 0 if p.start.data == ZEROS else v * LANES)
             DENSE_KERNELS[part.width](&part)
             v += part.width
-
-
-cdef inline void transpose_square(Matrix source, Matrix target) noexcept nogil:
-    """Transpose LANES x LANES values."""
-    cdef vec rows[LANES]
-    cdef vec upper
-    cdef int level, i, run
-    for i in range(LANES):
-        rows[i] = load(source.data + i * source.stride)
-    for level in range(4):
-        run = 1 << level
-        for i in range(LANES):
-            if i + run < LANES and not i & run:
-                upper = interleave(rows[i], rows[i + run], run, 0)
-                rows[i + run] = interleave(rows[i], rows[i + run], run, 1)
-                rows[i] = upper
-    for i in range(LANES):
-        store(target.data + i * target.stride, rows[i])
-
-
-cdef void transpose(Matrix source, Matrix target, Py_ssize_t height, Py_ssize_t width) noexcept nogil:
-    """Both sizes count vectors."""
-    cdef Py_ssize_t i, j
-    for i from 0 <= i < height * LANES by LANES:
-        for j from 0 <= j < width * LANES by LANES:
-            transpose_square(corner(source, i, j), corner(target, j, i))

@@ -29,7 +29,7 @@ cdef class Network:
     cdef Arena arena
     cdef object weights
     cdef Net net
-    cdef Pass scratch
+    cdef Reader scratch
     cdef Py_ssize_t n_inputs, n_outputs, block_rows
     cdef Matrix neurons  # the input that `populate` set
     cdef bint populated
@@ -38,21 +38,22 @@ cdef class Network:
         """`layers` holds (n_in, n_out, activation, weights' offset, biases' offset)."""
         cdef Net* net = &self.net
         cdef Layer* layer
-        cdef Py_ssize_t i, index, offset, bias
+        cdef Py_ssize_t i, index, offset
         self.arena = Arena()
         self.weights = weights
-        net[0] = Net(len(layers), NULL, has_bias, LOSSES[loss], <real*>weights.data, 0, 0)
+        net[0] = Net(len(layers), NULL, has_bias, LOSSES[loss], 0, 0)
         net.layers = <Layer*>self.arena.take(net.n_layers * sizeof(Layer))
         for i in range(net.n_layers):
             layer = &net.layers[i]
-            layer.n_in, layer.n_out, name, offset, bias = layers[i]
+            layer.n_in, layer.n_out, name, offset, layer.bias = layers[i]
             layer.activation = ACTIVATIONS[name]
             layer.may_skip = i == 0 or net.layers[i - 1].activation == RELU
-            cut_panels(layer, False, self.arena)
+            layer.narrow = layer.n_out == 1 and is_narrow(layer)  # one column is its own transpose
+            layer.base = <real*>weights.data
+            cut_panels(layer, self.arena)
             for index in range(layer.n_panels):
                 layer.panels[index].stride = layer.n_out
-                layer.panels[index].weights = offset + layer.panels[index].column
-                layer.panels[index].bias = bias + layer.panels[index].column
+                layer.panels[index].offset = offset + layer.panels[index].column
             net.size += (layer.n_in + has_bias) * layer.n_out
             net.widest = max(net.widest, layer.n_in, layer.n_out)
         # A row's last vector may run on into the next row, or past the last.
@@ -60,7 +61,7 @@ cdef class Network:
             raise ValueError("the weights need a vector of slack after them")
         self.n_inputs, self.n_outputs = net.layers[0].n_in, net.layers[net.n_layers - 1].n_out
         self.block_rows = max(1, min(<Py_ssize_t>QUICK_ROWS, QUICK_WORK // net.size))
-        self.scratch = reading_pass(net, self.block_rows, False, self.arena)
+        self.scratch = new_reader(net, self.block_rows, False, self.arena)
         self.neurons = self.arena.matrix(1, self.n_inputs)
 
     cdef inline object outputs(self, const Source* source, int n_axes, cnp.npy_intp* shape):
@@ -84,7 +85,7 @@ cdef class Network:
         shape[1] = self.n_outputs
         if (
             not array.ndim or shape[0] * <double>self.net.size > QUICK_WORK
-            or cnp.PyArray_SIZE(array) != shape[0] * self.n_inputs or not shape[0]
+            or cnp.PyArray_SIZE(array) != shape[0] * self.n_inputs or not 0 < shape[0] <= 20 * QUICK_ROWS
         ):
             return None
         cdef Source source = dense_source(array, shape[0], self.n_inputs)
@@ -96,9 +97,9 @@ cdef class Network:
         if not is_readable(x) or cnp.PyArray_SIZE(<cnp.ndarray>x) != self.n_inputs:
             return None
         cdef Source source = dense_source(<cnp.ndarray>x, 1, self.n_inputs)
-        if gather(&source, 0, 1, self.scratch.values[0]):
+        if gather(&source, 0, 1, self.scratch.p.values[0]):
             return None
-        copy_values(self.scratch.values[0].data, self.neurons.data, self.n_inputs, True, splat(0))
+        copy_values(self.scratch.p.values[0].data, self.neurons.data, self.n_inputs, True)
         self.populated = True
         return True
 
@@ -108,7 +109,7 @@ cdef class Network:
         cdef cnp.npy_intp size = self.n_outputs
         cdef Source source = Source(
             <char*>self.neurons.data, FLOAT32 if sizeof(real) == 4 else FLOAT64, self.n_inputs, 0, sizeof(real), 1,
-            NULL, 0, 1, NULL, NULL,
+            NULL, 0, 1, NULL, NULL, 0,
         )
         return self.outputs(&source, 1, &size)
 

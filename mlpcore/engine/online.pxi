@@ -23,7 +23,7 @@ cdef void prepare_coasting(Coasting* coasting, const Net* net, const Recipe* rec
     cdef Py_ssize_t k
     coasting.has_momentum = recipe.method == MOMENTUM or recipe.method == NESTEROV
     # With fewer inputs, the bookkeeping costs what the skipping saves.
-    coasting.enabled = net.layers[0].n_in >= 96 and not (recipe.l1 or recipe.l2) and (
+    coasting.enabled = net.layers[0].n_in >= 96 and not (net.layers[0].narrow or recipe.l1 or recipe.l2) and (
         coasting.has_momentum or recipe.method == DESCENT or recipe.method == ADAGRAD
     )
     for k in range(1, min(most, <Py_ssize_t>COAST_STEPS) + 1):
@@ -33,82 +33,91 @@ cdef void prepare_coasting(Coasting* coasting, const Net* net, const Recipe* rec
         coasting.travel[k] = travel
 
 
-cdef inline void catch_up(const Batch* batch, const Coasting* coasting, Py_ssize_t row) noexcept nogil:
-    cdef const Layer* layer = &batch.net.layers[0]
-    cdef Py_ssize_t index, j, stride, gap = batch.gap, missed = coasting.now - coasting.current_at[row]
+cdef inline void catch_up(const Layer* layer, const Coasting* coasting, Py_ssize_t row) noexcept nogil:
+    cdef Py_ssize_t index, j, stride, gap = layer.gap, missed = coasting.now - coasting.current_at[row]
     cdef vec velocity, decay = splat(coasting.decay[missed]), travel = splat(coasting.travel[missed])
     cdef real* w
-    if missed:
-        for index in range(layer.n_panels):
-            stride = layer.panels[index].stride
-            w = batch.net.weights + layer.panels[index].weights + row * stride
-            for j from 0 <= j < stride by LANES:
-                velocity = load(w + gap + j)
-                store(w + j, multiply_add(travel, velocity, load(w + j)))
-                store(w + gap + j, decay * velocity)
+    for index in range(layer.n_panels if missed else 0):
+        stride = layer.panels[index].stride
+        w = corner(weights_of(layer, &layer.panels[index]), row, 0).data
+        for j from 0 <= j < stride by LANES:
+            velocity = load(w + gap + j)
+            store(w + j, multiply_add(travel, velocity, load(w + j)))
+            store(w + gap + j, decay * velocity)
 
 
-cdef void settle(const Batch* batch, Coasting* coasting) noexcept nogil:
-    """Bring every row up to date."""
+cdef void settle(const Layer* layer, Coasting* coasting) noexcept nogil:
+    """Bring every row of the first layer up to date."""
     cdef Py_ssize_t row
     if coasting.now:
-        for row in range(batch.net.layers[0].n_in):
-            catch_up(batch, coasting, row)
+        for row in range(layer.n_in):
+            catch_up(layer, coasting, row)
             coasting.current_at[row] = 0
         coasting.now = 0
 
 
-cdef inline void wake_rows(const Batch* batch, Coasting* coasting, const real* inputs) noexcept nogil:
+cdef inline void wake_rows(const Layer* layer, Coasting* coasting, const real* inputs) noexcept nogil:
     """Find the rows that this sample needs, and bring them up to date."""
-    cdef Py_ssize_t k, row, n_in = batch.net.layers[0].n_in
+    cdef Py_ssize_t k, row
     cdef uint64_t bits
     if coasting.now == COAST_STEPS:
-        settle(batch, coasting)
-    for k in range(0, n_in, 64):
-        bits = nonzeros(inputs + k, n_in - k)
+        settle(layer, coasting)
+    for k in range(0, layer.n_in, 64):
+        bits = nonzeros(inputs + k, layer.n_in - k)
         coasting.masks[k // 64] = bits
         while bits and coasting.has_momentum:
             row = k + lowest_bit(bits)
-            catch_up(batch, coasting, row)
+            catch_up(layer, coasting, row)
             coasting.current_at[row] = coasting.now + 1
             bits &= bits - 1
     coasting.now += coasting.has_momentum
 
 
-cdef inline void update_layer(
-    const Batch* batch, const Pass* p, const Step* step, Py_ssize_t i, const uint64_t* masks
-) noexcept nogil:
-    """Update layer i, and leave the deltas of the layer before."""
+cdef inline real update_layer(const Worker* w, Py_ssize_t i, const uint64_t* masks) noexcept nogil:
+    """Update layer i's weights, pass the deltas back through the old ones, and return the penalty."""
+    cdef const Pass* p = &w.p
     cdef const Layer* layer = &p.net.layers[i]
-    cdef const Panel* panel
+    cdef const Panel* panel = layer.panels
     cdef Change change
     cdef real* earlier = p.deltas[i - 1].data if i else NULL
+    cdef real penalty = 0
     cdef Py_ssize_t index, j
+    if layer.narrow:  # transposed, so the inputs and the deltas change places
+        if i:
+            backward(p, i, everything(w, i), p.deltas[i - 1])
+        change = Change(
+            weights_of(layer, panel).data, layer.gap, p.values[i].data, layer.n_out, panel.stride // LANES,
+            p.deltas[i].data, NULL, NULL,
+        )
+        return update(&w.rule, &change, False)
     for j from 0 <= j < (layer.n_in if i else 0) by LANES:
         store(earlier + j, splat(0))
     for index in range(layer.n_panels - 1, -1, -1):
         panel = &layer.panels[index]
         change = Change(
-            p.net.weights + panel.weights, p.deltas[i].data + panel.column, layer.n_in, panel.width,
+            weights_of(layer, panel).data, layer.gap, p.deltas[i].data + panel.column, layer.n_in, panel.width,
             p.values[i].data, masks, earlier,
         )
-        note_penalty(batch.plan.blocks, step, update(&step.rule, &change, False))
-        if p.net.has_bias:
-            change.weights, change.n_rows, change.inputs = p.net.weights + panel.bias, 1, NULL
-            update(&step.rule, &change, True)
-    for index in range(p.net.layers[i - 1].n_panels if i else 0):
-        finish_deltas(p, i - 1, &p.net.layers[i - 1].panels[index], Span(0, 1))
+        penalty += update(&w.rule, &change, False)
+    return penalty
 
 
-cdef double online_step(const Batch* batch, const Pass* p, const Step* step, Coasting* coasting) noexcept nogil:
-    cdef Span row = Span(0, 1)
-    cdef double loss = gather_shard(batch, p, step, row)
+cdef double online_step(const Batch* batch, const Worker* w, Coasting* coasting) noexcept nogil:
+    cdef const Pass* p = &w.p
+    cdef const Layer* layer
+    cdef double loss = gather(&batch.inputs, w.position, 1, p.values[0])
     cdef Py_ssize_t i
     if coasting.enabled:
-        wake_rows(batch, coasting, p.values[0].data)
-    for i in range(p.net.n_layers):
-        forward(p, i, row, &ALONE)
-    loss += score_shard(batch, p, row)
+        wake_rows(p.net.layers, coasting, p.values[0].data)
+    forward_row(p)
+    loss += score_rows(p, &batch.goals, w.position, Span(0, 1), w.row_weight)
     for i in range(p.net.n_layers - 1, -1, -1):
-        update_layer(batch, p, step, i, coasting.masks if i == 0 and coasting.enabled else NULL)
+        layer = &p.net.layers[i]
+        note_penalty(batch, w, 0, update_layer(w, i, coasting.masks if i == 0 and coasting.enabled else NULL))
+        if p.net.has_bias:
+            update_run(
+                &w.rule, layer.base + layer.bias, layer.gap, p.deltas[i].data, round_up(layer.n_out, LANES), True
+            )
+        if i:
+            finish_deltas(p, i - 1, everything(w, i - 1))
     return loss

@@ -2,84 +2,143 @@
 
 cdef struct Pass:
     # What one thread needs to take rows through a network.
-    const Net* net
+    Net net
     Matrix* values  # [i] is layer i's input, (rows, n_in); the last holds the output layer's sums
     Matrix* deltas  # [i] is the loss's derivative by layer i's sums, (rows, n_out)
+    Matrix targets  # (rows, n_outputs)
+    real* row_weights  # (rows,)
     Dropout dropout
     uint64_t* masks
     real* panel  # room for one panel of DEPTH rows
+    Ahead* ahead
 
 
-cdef Member ALONE = Member(0, 1, NULL, 0)
-cdef real ONE = 1
+cdef Pass new_pass(const Net* net, Py_ssize_t n_rows, bint compressed, Arena arena) except *:
+    """The caller provides the layers' outputs and deltas."""
+    cdef Matrix* values = <Matrix*>arena.take((2 * net.n_layers + 1) * sizeof(Matrix))
+    values[0] = arena.matrix(0 if compressed else n_rows, net.layers[0].n_in)
+    return Pass(
+        net[0], values, values + net.n_layers + 1, arena.matrix(n_rows, net.layers[net.n_layers - 1].n_out),
+        arena.reals(n_rows), Dropout(0, 0), arena.masks(n_rows, net.widest), NULL, <Ahead*>arena.take(sizeof(Ahead)),
+    )
 
 
 cdef inline uint64_t* masks_for(
-    const Pass* p, bint may_skip, Matrix m, Py_ssize_t n_rows, Py_ssize_t n_columns, const Layer* user
+    const Pass* p, bint may_skip, Matrix m, Py_ssize_t n_rows, Py_ssize_t n_columns, Py_ssize_t width
 ) noexcept nogil:
-    """Room for masks if m's zeros should be skipped in a product with the panels of `user`, or else NULL."""
-    cdef Py_ssize_t width = user.panels[0].width
+    """Room for masks if m's zeros should be skipped in products with panels of this width, or else NULL."""
     if may_skip and width > 1 and n_columns >= 32 and n_rows and worth_skipping(m, n_rows, n_columns, width):
         return p.masks
     return NULL
 
 
-cdef inline void finish_panel(const Pass* p, Py_ssize_t i, const Panel* panel, Span rows) noexcept nogil:
+cdef inline void finish_outputs(const Pass* p, Py_ssize_t i, Region region) noexcept nogil:
     """Turn a hidden layer's sums into its outputs."""
+    cdef Matrix sums = corner(p.values[i + 1], region.rows.first, region.columns.first)
     if i + 1 < p.net.n_layers:
-        activate(p.net.layers[i].activation, corner(p.values[i + 1], rows.first, panel.column), rows.count, panel.width)
+        activate(p.net.layers[i].activation, sums, region.rows.count, region.columns.count // LANES)
         if p.dropout.rate:
-            drop(
-                p.dropout.rate, mix(p.dropout.key, i), p.values[i + 1], rows.first, rows.count, panel.column,
-                panel.width,
-            )
+            drop(p.dropout.rate, mix(p.dropout.key, i), p.values[i + 1], region)
 
 
-cdef void forward(const Pass* p, Py_ssize_t i, Span rows, const Member* me) noexcept nogil:
-    """values[i + 1] = activation(values[i] W + bias), or this member's share of it."""
+cdef void forward_narrow(const Pass* p, Py_ssize_t i, Span rows) noexcept nogil:
+    """A dot product for each output. The inputs' padding is cleared, as the gradient needs too."""
     cdef const Layer* layer = &p.net.layers[i]
+    cdef Matrix w = weights_of(layer, layer.panels), inputs = p.values[i], outputs = p.values[i + 1]
+    cdef vec tail, dot, sums, bias = load(bias_of(&p.net, layer, layer.panels).data)
+    cdef Py_ssize_t row, j, k, n_in = layer.n_in, n_out = layer.n_out, last = (n_in - 1) & -LANES
+    cdef real* a
+    for row in range(rows.first, rows.first + rows.count):
+        a = corner(inputs, row, 0).data
+        tail = keep_first(load(a + last), n_in - last, 0)
+        store(a + last, tail)
+        sums = splat(0)
+        for j in range(n_out - 1, -1, -1):
+            dot = tail * load(w.data + j * w.stride + last)
+            for k from 0 <= k < last by LANES:
+                dot = multiply_add(load(a + k), load(w.data + j * w.stride + k), dot)
+            sums = set_lanes_through(sums, j, lane_sum(dot))
+        store(corner(outputs, row, 0).data, sums + bias)
+    finish_outputs(p, i, Region(rows, Span(0, LANES)))
+
+
+cdef inline void forward_as(bint single, const Pass* p, Py_ssize_t i, Span rows, Span panels) noexcept nogil:
+    """values[i + 1] = activation(values[i] W + bias), for some rows and panels."""
+    cdef const Layer* layer = &p.net.layers[i]
+    if layer.narrow:
+        forward_narrow(p, i, rows)
+        return
     cdef const Panel* panel
     cdef Matrix inputs = corner(p.values[i], rows.first, 0)
-    # The masked form is the faster for a single row, zeros or not.
-    cdef uint64_t* masks = p.masks if rows.count == 1 else masks_for(
-        p, layer.may_skip, inputs, rows.count, layer.n_in, layer
+    cdef uint64_t* masks = masks_for(
+        p, layer.may_skip and not single, inputs, rows.count, layer.n_in, layer.panels[0].width
     )
     cdef Operand a = by_rows(inputs, rows.count, layer.n_in, masks)
     cdef Product product
-    cdef Span mine
     cdef Py_ssize_t index
-    for index in range(layer.n_panels):
+    for index in range(panels.first, panels.first + panels.count):
         panel = &layer.panels[index]
-        mine = rows_for(me, layer, panel, rows)
-        if mine.count:
-            product = Product(
-                part_of(a, mine.first - rows.first, 0), weights_of(p.net, panel), bias_of(p.net, panel),
-                corner(p.values[i + 1], mine.first, panel.column), mine.count, layer.n_in, panel.width,
-            )
+        product = Product(
+            a, weights_of(layer, panel), bias_of(&p.net, layer, panel),
+            corner(p.values[i + 1], rows.first, panel.column), rows.count, layer.n_in, panel.width, p.ahead,
+        )
+        if single:
+            masked_by_width(&product, True)
+        else:
             multiply(&product)
-            finish_panel(p, i, panel, mine)
+        finish_outputs(p, i, Region(rows, columns_of(panel)))
 
 
-cdef inline void finish_deltas(const Pass* p, Py_ssize_t i, const Panel* panel, Span rows) noexcept nogil:
+cdef void forward(const Pass* p, Py_ssize_t i, Span rows, Span panels) noexcept nogil:
+    forward_as(False, p, i, rows, panels)
+
+
+cdef inline Span all_panels(const Pass* p, Py_ssize_t i) noexcept nogil:
+    return Span(0, p.net.layers[i].n_panels)
+
+
+cdef void forward_row(const Pass* p) noexcept nogil:
+    """The whole forward pass for row 0, compiled for exactly one row."""
+    cdef Py_ssize_t i
+    for i in range(p.net.n_layers):
+        forward_as(True, p, i, Span(0, 1), all_panels(p, i))
+
+
+cdef inline Span all_columns(Py_ssize_t n) noexcept nogil:
+    return Span(0, round_up(n, LANES))
+
+
+cdef inline real score_rows(
+    const Pass* p, const Goals* goals, Py_ssize_t position, Span rows, real row_weight
+) noexcept nogil:
+    """The rows' weighted loss, whose derivatives become the last deltas. Row 0 is at `position`."""
+    cdef Py_ssize_t last = p.net.n_layers - 1, n_out = p.net.layers[last].n_out
+    gather_targets(goals, position + rows.first, rows.count, n_out, p.targets)
+    gather_weights(goals, position + rows.first, rows.count, row_weight, p.row_weights)
+    return score(
+        p.net.loss, p.net.layers[last].activation, corner(p.values[last + 1], rows.first, 0), p.targets,
+        corner(p.deltas[last], rows.first, 0), p.row_weights, rows.count, n_out,
+    )
+
+
+cdef inline void finish_deltas(const Pass* p, Py_ssize_t i, Region region) noexcept nogil:
     """Turn derivatives by hidden layer i's outputs into derivatives by its sums."""
     cdef Activation kind = p.net.layers[i].activation
-    cdef Matrix a = corner(p.values[i + 1], rows.first, panel.column)
-    cdef Matrix delta = corner(p.deltas[i], rows.first, panel.column)
+    cdef Matrix a = corner(p.values[i + 1], region.rows.first, region.columns.first)
+    cdef Matrix delta = corner(p.deltas[i], region.rows.first, region.columns.first)
     cdef Py_ssize_t row, j
-    cdef real* at
+    cdef vec undropped
     if not p.dropout.rate:
-        apply_slope(kind, a, delta, rows.count, panel.width)
+        apply_slope(kind, a, delta, region.rows.count, region.columns.count // LANES)
         return
-    drop(p.dropout.rate, mix(p.dropout.key, i), p.deltas[i], rows.first, rows.count, panel.column, panel.width)
-    for row in range(rows.count):
-        for j from 0 <= j < panel.width * LANES by LANES:
-            at = delta.data + row * delta.stride + j
-            store(at, through_slope(kind, load(a.data + row * a.stride + j) * splat(1 - p.dropout.rate), load(at)))
+    drop(p.dropout.rate, mix(p.dropout.key, i), p.deltas[i], region)
+    for row in range(region.rows.count):
+        for j from 0 <= j < region.columns.count by LANES:
+            undropped = load(corner(a, row, j).data) * splat(1 - p.dropout.rate)
+            store(corner(delta, row, j).data, through_slope(kind, undropped, load(corner(delta, row, j).data)))
 
 
-cdef void transpose_weights(
-    const Net* net, const Layer* layer, const Panel* inputs, Span outputs, Matrix target
-) noexcept nogil:
+cdef void transpose_weights(const Layer* layer, Span inputs, Span outputs, Matrix target) noexcept nogil:
     """Copy W[inputs, outputs], which may span several panels, to `target` transposed."""
     cdef const Panel* panel
     cdef Py_ssize_t index, first, end
@@ -89,60 +148,86 @@ cdef void transpose_weights(
         end = min(panel.column + panel.stride, outputs.first + outputs.count)
         if first < end:
             transpose(
-                corner(weights_of(net, panel), inputs.column, first - panel.column),
-                corner(target, first - outputs.first, 0), inputs.width, ceil_div(end - first, LANES),
+                corner(weights_of(layer, panel), inputs.first, first - panel.column),
+                corner(target, first - outputs.first, 0), inputs.count, end - first, True,
             )
 
 
-cdef void backward(const Pass* p, Py_ssize_t i, Span rows, const Member* me) noexcept nogil:
-    """deltas[i - 1] = slope * (deltas[i] W'), or this member's share of it."""
+cdef void backward(const Pass* p, Py_ssize_t i, Region region, Matrix target) noexcept nogil:
+    """target = deltas[i] W' in the region's rows, summed over its columns."""
     cdef const Layer* layer = &p.net.layers[i]
-    cdef const Layer* before = layer - 1
-    cdef const Panel* panel
-    cdef Matrix deltas = corner(p.deltas[i], rows.first, 0)
+    cdef Span strip, rows = region.rows
+    cdef Matrix deltas = corner(p.deltas[i], rows.first, region.columns.first)
+    cdef Py_ssize_t depth = min(region.columns.count, layer.n_out - region.columns.first)
+    cdef Py_ssize_t index, k, vectors = ceil_div(layer.n_in, LANES), n_strips = ceil_div(vectors, PANEL)
+    cdef Product product = Product(
+        by_rows(deltas, rows.count, depth, NULL), weights_of(layer, layer.panels), zero_rows(),
+        corner(target, rows.first, 0), rows.count, depth, vectors, p.ahead,
+    )
+    if layer.narrow:
+        multiply(&product)
+        return
     cdef bint may_skip = i + 1 < p.net.n_layers and layer[1].may_skip  # deltas are zero where outputs are
     cdef Operand a = by_rows(
-        deltas, rows.count, layer.n_out, masks_for(p, may_skip, deltas, rows.count, layer.n_out, before)
+        deltas, rows.count, depth, masks_for(p, may_skip, deltas, rows.count, depth, ceil_div(vectors, n_strips))
     )
-    cdef Product product
-    cdef Span mine
-    cdef Py_ssize_t index, k
-    for index in range(before.n_panels):
-        panel = &before.panels[index]
-        mine = rows_for(me, before, panel, rows)
-        if not mine.count:
-            continue
-        product.b = Matrix(p.panel, panel.stride)
-        product.c = corner(p.deltas[i - 1], mine.first, panel.column)
-        product.n_rows = mine.count
-        product.width = panel.width
-        for k from 0 <= k < layer.n_out by DEPTH:
-            product.a = part_of(a, mine.first - rows.first, k)
+    for index in range(n_strips):
+        strip = portion(vectors, index, n_strips)
+        product.width = strip.count
+        strip = Span(strip.first * LANES, min(strip.count * LANES, layer.n_in - strip.first * LANES))
+        product.b = Matrix(p.panel, product.width * LANES)
+        product.c = corner(target, rows.first, strip.first)
+        for k from 0 <= k < depth by DEPTH:
+            product.a = part_of(a, k)
             product.start = product.c if k else zero_rows()
-            product.depth = min(layer.n_out - k, <Py_ssize_t>DEPTH)
-            transpose_weights(p.net, layer, panel, Span(k, product.depth), product.b)
+            product.depth = min(depth - k, <Py_ssize_t>DEPTH)
+            transpose_weights(layer, strip, Span(region.columns.first + k, product.depth), product.b)
             multiply(&product)
-        finish_deltas(p, i - 1, panel, mine)
 
 
 cdef inline Operand transposed_inputs(const Pass* p, Py_ssize_t i, Span rows) noexcept nogil:
     cdef const Layer* layer = &p.net.layers[i]
     cdef Matrix inputs = corner(p.values[i], rows.first, 0)
-    cdef bint may_skip = layer.may_skip and rows.count >= 16
-    return by_columns(inputs, layer.n_in, rows.count, masks_for(p, may_skip, inputs, rows.count, layer.n_in, layer))
+    cdef bint may_skip = layer.may_skip and rows.count >= 32
+    cdef uint64_t* masks = masks_for(p, may_skip, inputs, rows.count, layer.n_in, layer.panels[0].width)
+    return by_columns(inputs, layer.n_in, rows.count, masks)
 
 
 cdef inline void gradient(
-    const Pass* p, Py_ssize_t i, const Panel* panel, Operand inputs, Py_ssize_t n_inputs, Span rows, real* target
+    const Pass* p, Operand a, Py_ssize_t n_rows, Matrix b, Region region, real* target
 ) noexcept nogil:
-    """target = inputs' deltas[i], for n_inputs rows of one panel."""
+    """target = a b[region], contiguous, for n_rows of a."""
     cdef Product product = Product(
-        inputs, corner(p.deltas[i], rows.first, panel.column), zero_rows(), Matrix(target, panel.stride),
-        n_inputs, rows.count, panel.width,
+        a, corner(b, region.rows.first, region.columns.first), zero_rows(), Matrix(target, region.columns.count),
+        n_rows, region.rows.count, region.columns.count // LANES, p.ahead,
     )
     multiply(&product)
 
 
-cdef inline void bias_gradient(const Pass* p, Py_ssize_t i, const Panel* panel, Span rows, real* target) noexcept nogil:
-    """A bias is the weight of an input that is always one."""
-    gradient(p, i, panel, Operand(&ONE, 0, 0, NULL, 0), 1, rows, target)
+cdef void bias_gradient(Matrix deltas, Region region, real* target) noexcept nogil:
+    """The sum of each column."""
+    cdef Py_ssize_t i, j
+    cdef vec even, odd
+    for j from 0 <= j < region.columns.count by LANES:
+        even = odd = splat(0)
+        for i in range(region.rows.first, region.rows.first + region.rows.count):
+            even, odd = odd, even + load(corner(deltas, i, region.columns.first + j).data)
+        store(target + j, even + odd)
+
+
+cdef inline void layer_gradient(const Pass* p, Py_ssize_t i, Span rows, real* target) noexcept nogil:
+    """Write the gradient from these rows to `target`, at the layer's own offsets."""
+    cdef const Layer* layer = &p.net.layers[i]
+    cdef const Panel* panel = layer.panels
+    cdef Operand a
+    cdef Py_ssize_t index
+    if layer.narrow:
+        a = by_columns(corner(p.deltas[i], rows.first, 0), layer.n_out, rows.count, NULL)
+        gradient(p, a, layer.n_out, p.values[i], Region(rows, all_columns(layer.n_in)), target + panel.offset)
+    else:
+        a = transposed_inputs(p, i, rows)
+        for index in range(layer.n_panels):
+            panel = &layer.panels[index]
+            gradient(p, a, layer.n_in, p.deltas[i], Region(rows, columns_of(panel)), target + panel.offset)
+    if p.net.has_bias:
+        bias_gradient(p.deltas[i], Region(rows, all_columns(layer.n_out)), target + layer.bias)

@@ -1,29 +1,14 @@
-# How a training step is divided. Every sum has one owner and an order that the shapes alone decide, so the
-# number of threads cannot change a result.
+# How a training step is divided. The shapes alone decide its parts and the order in which their sums are added,
+# so the number of threads that share the parts cannot change a result.
 #
-# The batch is cut into shards of rows. A layer with few weights is *sharded*: each shard goes through it on one
-# thread and leaves its own gradient, and these are added in order. In any other layer each thread has some of
-# the panels and takes the whole batch through them, so the weights stay in that core's cache.
+# A layer with few weights is *sharded* (n_parts is 0). The batch is cut into shards of rows, each shard leaves
+# a gradient of its own, and every thread adds these up and applies them to its own copy of the weights.
+# Any other layer is *split* into parts of whole panels. A thread takes the whole batch through its parts, so
+# those weights and their moments stay in its cache.
 
 cdef enum:
-    MOST_SHARDS = 8
-    TEAM_WORK = 15_000  # vector operations in a step, below which meetings cost more than a helper saves
-
-
-cdef struct Block:
-    # Rows of one panel, updated together.
-    Py_ssize_t layer
-    const Panel* panel
-    Span rows
-    double place  # from 0 to 1; decides the thread
-    double penalty  # summed over the epoch
-
-
-cdef struct Plan:
-    Py_ssize_t n_shards
-    bint* sharded  # [layer]
-    Py_ssize_t n_blocks
-    Block* blocks
+    TEAM_WORK = 25_000  # vector operations in a step, below which meetings cost more than a helper saves
+    PART_WORK = 2_000_000  # above this many in each part, more parts cost a lone thread little
 
 
 cdef double step_work(const Net* net, Py_ssize_t batch_size) noexcept nogil:
@@ -31,65 +16,61 @@ cdef double step_work(const Net* net, Py_ssize_t batch_size) noexcept nogil:
     cdef double work = 0
     cdef Py_ssize_t i
     for i in range(net.n_layers):
-        work += ceil_div(net.layers[i].n_out, LANES) * (
-            net.layers[i].n_in * ((3.0 if i else 2.0) * batch_size + 16) + 16.0 * batch_size
-        )
+        work += count_vectors(&net.layers[i]) * ((3.0 if i else 2.0) * batch_size + 16)
+        work += ceil_div(net.layers[i].n_out, LANES) * 16.0 * batch_size
     return work
 
 
-cdef int choose_shards(Plan* plan, const Net* net, Py_ssize_t batch_size, bint compressed, Arena arena) except -1:
-    cdef const Layer* layer
-    cdef Py_ssize_t i
-    plan.n_shards = 1
-    plan.sharded = <bint*>arena.take(net.n_layers * sizeof(bint))
-    if batch_size == 1 or step_work(net, batch_size) < TEAM_WORK:
-        return 0
-    plan.n_shards = 2
-    while plan.n_shards < MOST_SHARDS and batch_size > 128 * plan.n_shards:
-        plan.n_shards *= 2
-    for i in range(compressed, net.n_layers):
-        layer = &net.layers[i]
-        # Whichever moves less between cores: the gradients and weights, or the batch's values.
-        plan.sharded[i] = (
-            (1 + plan.n_shards) * layer.n_in * layer.n_out < batch_size * (layer.n_in + layer.n_out) + 4000
-        )
-    return 0
+cdef inline Py_ssize_t count_vectors(const Layer* layer) noexcept nogil:
+    if layer.narrow:
+        return layer.n_out * ceil_div(layer.n_in, LANES)
+    return layer.n_in * ceil_div(layer.n_out, LANES)
 
 
-cdef inline Py_ssize_t block_rows(const Layer* layer, const Plan* plan) noexcept nogil:
-    """A multiple of every tile's height, and few enough to share the layer out evenly."""
-    if plan.n_shards == 1:
-        return 96
-    return min(96, round_up(ceil_div(layer.n_in * layer.n_panels, 16), 24))
+cdef bint better_split(const Layer* layer, bint first, Py_ssize_t batch_size, Py_ssize_t n_shards) noexcept nogil:
+    """Compare what each way costs two threads, in vectors passed between them."""
+    cdef Py_ssize_t inputs = ceil_div(layer.n_in, LANES), outputs = ceil_div(layer.n_out, LANES)
+    if outputs == 1:
+        return False
+    cdef double sharded = count_vectors(layer) * (0.5 * n_shards + 0.5)
+    cdef double split = batch_size * (inputs * (0.3 if first else 1.0) + 0.4 * outputs) + 250
+    # An odd vector leaves one thread waiting, and a panel one vector wide runs slowly.
+    split += layer.n_in * batch_size * 0.04 * (outputs % 2 + (outputs < 4))
+    return split < sharded
 
 
-cdef int cut_blocks(Plan* plan, const Net* net, Arena arena) except -1:
-    cdef const Layer* layer
-    cdef const Panel* panel
-    cdef Py_ssize_t i, index, first, count, n_blocks = 0
-    cdef double size, done, sharded_size = 0, sharded_done = 0
+cdef Py_ssize_t divide(Net* net, Py_ssize_t batch_size, bint compressed) noexcept nogil:
+    """Decide how each layer is held and divided, and return the number of shards."""
+    cdef Layer* layer
+    cdef Py_ssize_t i, most = 1
+    for i in range(net.n_layers):
+        net.layers[i].narrow = is_narrow(&net.layers[i]) and not (i == 0 and compressed)
+    cdef double work = step_work(net, batch_size)
+    if work > TEAM_WORK and (batch_size > 1 or compressed):
+        most = 2
+        while most < MOST_PARTS and work > most * PART_WORK:
+            most *= 2
+    cdef Py_ssize_t n_shards = most
+    while n_shards > 2 and batch_size < 64 * n_shards:
+        n_shards //= 2
     for i in range(net.n_layers):
         layer = &net.layers[i]
-        n_blocks += layer.n_panels * ceil_div(layer.n_in, block_rows(layer, plan))
-        sharded_size += plan.sharded[i] * layer.n_in * ceil_div(layer.n_out, LANES)
-    plan.blocks = <Block*>arena.take(n_blocks * sizeof(Block))
-    plan.n_blocks = 0
-    for i in range(net.n_layers):
-        layer = &net.layers[i]
-        # Sharded layers are small, so they are shared out as one.
-        size = sharded_size if plan.sharded[i] else layer.n_in * ceil_div(layer.n_out, LANES)
-        done = sharded_done if plan.sharded[i] else 0
-        for index in range(layer.n_panels):
-            panel = &layer.panels[index]
-            first = 0
-            while first < layer.n_in:
-                count = min(block_rows(layer, plan), layer.n_in - first)
-                plan.blocks[plan.n_blocks] = Block(
-                    i, panel, Span(first, count), (done + 0.5 * count * panel.width) / size, 0
-                )
-                plan.n_blocks += 1
-                done += count * panel.width
-                first += count
-        if plan.sharded[i]:
-            sharded_done = done
-    return 0
+        if (i == 0 and compressed) or (most > 1 and better_split(layer, i == 0, batch_size, n_shards)):
+            layer.n_parts = min(most, 2, ceil_div(layer.n_out, LANES))
+            while layer.n_parts < most and layer.n_out >= 2 * layer.n_parts * (PANEL - 1) * LANES:
+                layer.n_parts *= 2
+    return n_shards
+
+
+cdef inline Span panels_of(const Layer* layer, Span parts) noexcept nogil:
+    cdef Py_ssize_t each = layer.n_panels // layer.n_parts
+    return Span(parts.first * each, parts.count * each)
+
+
+cdef inline Span columns_in(const Layer* layer, Span parts) noexcept nogil:
+    cdef Span panels = panels_of(layer, parts)
+    if not panels.count:
+        return Span(0, 0)
+    cdef const Panel* last = &layer.panels[panels.first + panels.count - 1]
+    cdef Py_ssize_t first = layer.panels[panels.first].column
+    return Span(first, last.column + last.stride - first)

@@ -75,8 +75,14 @@ typedef word words;
 #endif
 #define EACH_LANE for (int i = 0; i < LANES; i++)
 
+#if VECTOR_BYTES
+typedef vec unaligned_vec __attribute__((aligned(sizeof(real)), may_alias));
+PRIMITIVE vec load(const void *from) { return *(const unaligned_vec *)from; }
+PRIMITIVE void store(void *to, vec x) { *(unaligned_vec *)to = x; }
+#else
 PRIMITIVE vec load(const void *from) { vec x; memcpy(&x, from, sizeof x); return x; }
 PRIMITIVE void store(void *to, vec x) { memcpy(to, &x, sizeof x); }
+#endif
 PRIMITIVE vec splat(real x) { vec zero = {0}; return x - zero; }
 PRIMITIVE real first_lane(vec x) { return LANE(x, 0); }
 PRIMITIVE words bits_of(vec x) { words w; memcpy(&w, &x, sizeof w); return w; }
@@ -128,6 +134,15 @@ PRIMITIVE vec load_first(const real *from, int n) {
 #endif
 }
 PRIMITIVE void store_first(real *to, vec x, int n) { EACH_LANE if (i < n) to[i] = LANE(x, i); }
+#endif
+
+/* An aligned store that bypasses the caches, and the fence that must follow a run of them. */
+#ifdef X86
+PRIMITIVE void stream(real *to, vec x) { X86(stream)(to, x); }
+PRIMITIVE void end_streaming(void) { _mm_sfence(); }
+#else
+PRIMITIVE void stream(real *to, vec x) { store(to, x); }
+PRIMITIVE void end_streaming(void) {}
 #endif
 
 /* Bit i is set where lane i is not zero. */

@@ -12,10 +12,14 @@ cdef extern from "simd.h" nogil:
         MANTISSA_BITS
         EXPONENT_BIAS
 
+    const real LANE_NUMBERS[]
+
     vec load(const void* source)
     void store(void* target, vec x)
     vec load_first(const real* source, int n)
     void store_first(real* target, vec x, int n)
+    void stream(real* target, vec x)
+    void end_streaming()
     vec splat(real x)
     real first_lane(vec x)
     vec lane_numbers()

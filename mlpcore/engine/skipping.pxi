@@ -7,6 +7,10 @@ cdef enum:
     SKIPPING_ROWS = 256  # of C at a time, so that they stay in the second-level cache
 
 
+cdef inline uint64_t low_bits(Py_ssize_t n) noexcept nogil:
+    return ~<uint64_t>0 if n >= 64 else (<uint64_t>1 << n) - 1
+
+
 cdef inline uint64_t add_lowest(
     int width, vec* sums, uint64_t bits, const real* a, Py_ssize_t depth_step, Matrix b
 ) noexcept nogil:
@@ -19,60 +23,101 @@ cdef inline uint64_t add_lowest(
     return bits & (bits - 1)
 
 
-cdef inline void masked_row(
-    int width, uint64_t bits, const real* a, Py_ssize_t depth_step, Matrix b, const real* start, real* c
-) noexcept nogil:
-    cdef vec sums[PANEL]
-    cdef vec others[PANEL]
-    cdef bint paired = width <= 5  # too few sums to keep the multipliers busy, so run two sets
+cdef struct Sums:
+    # A row of C in registers. Up to five vectors are too few to keep the multipliers busy, so they run twice over.
+    vec first[PANEL]
+    vec second[PANEL]
+
+
+cdef inline void begin_row(int width, Sums* sums, const real* start) noexcept nogil:
     cdef int v
     for v in range(width):
-        sums[v] = load(start + v * LANES)
-        others[v] = splat(0)
-    while paired and bits & (bits - 1):
-        bits = add_lowest(width, sums, bits, a, depth_step, b)
-        bits = add_lowest(width, others, bits, a, depth_step, b)
+        sums.first[v] = load(start + v * LANES)
+        sums.second[v] = splat(0)
+
+
+cdef inline void add_masked(
+    int width, Sums* sums, uint64_t bits, uint64_t valid, const real* a, Py_ssize_t depth_step, Matrix b
+) noexcept nogil:
+    if width <= 5:
+        # Even the count by taking in a zero, which costs less than a mispredicted branch.
+        bits |= (bits + (count_bits(bits) & 1)) & valid
+        while bits & (bits - 1):
+            bits = add_lowest(width, sums.first, bits, a, depth_step, b)
+            bits = add_lowest(width, sums.second, bits, a, depth_step, b)
     while bits:
-        bits = add_lowest(width, sums, bits, a, depth_step, b)
+        bits = add_lowest(width, sums.first, bits, a, depth_step, b)
+
+
+cdef inline void end_row(int width, const Sums* sums, real* c) noexcept nogil:
+    cdef int v
     for v in range(width):
-        store(c + v * LANES, sums[v] + others[v] if paired else sums[v])
+        store(c + v * LANES, sums.first[v] + sums.second[v] if width <= 5 else sums.first[v])
+
+
+cdef inline void single_row(
+    int width, const real* a, Py_ssize_t depth, Matrix b, const real* start, real* c
+) noexcept nogil:
+    """c = start + a B. The sums stay in registers throughout, and each mask is made when it is needed."""
+    cdef Sums sums
+    cdef Py_ssize_t k
+    cdef uint64_t bits
+    begin_row(width, &sums, start)
+    for k in range(0, depth, 64):
+        # A short product is over before its mask would be ready.
+        bits = nonzeros(a + k, depth - k) if depth * width > 64 else low_bits(depth - k)
+        add_masked(width, &sums, bits, low_bits(depth - k), a + k, 1, corner(b, k, 0))
+    end_row(width, &sums, c)
 
 
 cdef inline void masked_panel(int width, const Product* p) noexcept nogil:
+    cdef Sums sums
     cdef Operand a
     cdef Matrix b, start, c = p.c
     cdef Py_ssize_t first, last, k, i
     for first from 0 <= first < p.n_rows by SKIPPING_ROWS:
         last = min(p.n_rows, first + SKIPPING_ROWS)
         for k in range(0, p.depth, 64):
-            a = part_of(p.a, 0, k)
+            a = part_of(p.a, k)
             b = corner(p.b, k, 0)
             start = c if k else p.start
             for i in range(first, last):
                 if a.masks[i] or not k:
-                    masked_row(
-                        width, a.masks[i], a.data + i * a.row_step, a.depth_step, b,
-                        start.data + i * start.stride, c.data + i * c.stride,
+                    begin_row(width, &sums, corner(start, i, 0).data)
+                    add_masked(
+                        width, &sums, a.masks[i], low_bits(p.depth - k), a.data + i * a.row_step, a.depth_step, b
                     )
+                    end_row(width, &sums, corner(c, i, 0).data)
+
+
+cdef inline void masked_as(int width, const Product* p, bint single) noexcept nogil:
+    if single:
+        single_row(width, p.a.data, p.depth, p.b, p.start.data, p.c.data)
+    else:
+        masked_panel(width, p)
+
+
+cdef inline void masked_by_width(const Product* p, bint single) noexcept nogil:
+    if p.width == 1:
+        masked_as(1, p, single)
+    elif p.width == 2:
+        masked_as(2, p, single)
+    elif p.width == 3:
+        masked_as(3, p, single)
+    elif p.width == 4:
+        masked_as(4, p, single)
+    elif p.width == 5:
+        masked_as(5, p, single)
+    elif p.width == 6:
+        masked_as(6, p, single)
+    elif p.width == 7:
+        masked_as(7, p, single)
+    else:
+        masked_as(8, p, single)
 
 
 cdef void multiply_masked(const Product* p) noexcept nogil:
-    if p.width == 1:
-        masked_panel(1, p)
-    elif p.width == 2:
-        masked_panel(2, p)
-    elif p.width == 3:
-        masked_panel(3, p)
-    elif p.width == 4:
-        masked_panel(4, p)
-    elif p.width == 5:
-        masked_panel(5, p)
-    elif p.width == 6:
-        masked_panel(6, p)
-    elif p.width == 7:
-        masked_panel(7, p)
-    else:
-        masked_panel(8, p)
+    masked_by_width(p, False)
 
 
 cdef inline void multiply(const Product* p) noexcept nogil:
@@ -92,7 +137,15 @@ cdef inline uint64_t nonzeros(const real* values, Py_ssize_t n) noexcept nogil:
         return bits
     for j from 0 <= j < n by LANES:
         bits |= nonzero_lanes(load(values + j)) << j
-    return bits & ((<uint64_t>1 << n) - 1)
+    return bits & low_bits(n)
+
+
+cdef inline double skipping_cost(double density, Py_ssize_t width) noexcept nogil:
+    """Relative to the dense product with a panel that is `width` vectors wide.
+
+    As measured, a non-zero costs 1.1 multiply-adds for each vector and 2.4 besides, and a mask costs 80.
+    """
+    return (density * (1.1 * width + 2.4) + 80 / 64.0) / width
 
 
 cdef bint worth_skipping(Matrix m, Py_ssize_t n_rows, Py_ssize_t n_columns, Py_ssize_t width) noexcept nogil:
@@ -101,9 +154,7 @@ cdef bint worth_skipping(Matrix m, Py_ssize_t n_rows, Py_ssize_t n_columns, Py_s
     for i in range(sample):
         for k in range(0, n_columns, 64):
             found += count_bits(nonzeros(m.data + i * m.stride + k, n_columns - k))
-    # In dense multiply-adds, as measured: a non-zero costs about 1.15 per vector and 1.5 besides,
-    # and each mask costs 40 to make and to loop over.
-    return found * (1.15 * width + 1.5) + 40 * sample * ceil_div(n_columns, 64) < sample * n_columns * width
+    return skipping_cost(found / <double>(sample * n_columns), width) < 1
 
 
 cdef inline Operand by_rows(Matrix m, Py_ssize_t n_rows, Py_ssize_t depth, uint64_t* masks) noexcept nogil:

@@ -1,173 +1,193 @@
-# One training step on a batch: gather, forward, loss, backward, update.
+# One training step on a batch: gather, forward, loss, backward, update. See plan.pxi for its division.
 
-cdef struct ShardLoss:
+cdef enum:
+    BLOCK_ROWS = 96  # of a gradient at a time: a multiple of every tile's height
+
+
+cdef struct Tally:
     double value
-    char apart[56]
+    char apart[120]
 
 
 cdef struct Batch:
     # What all threads share in a step.
-    Net net
-    Plan plan
     Source inputs
     Goals goals
-    Matrix targets  # (rows, n_outputs)
-    real* row_weights  # (rows,)
-    real* gradients  # (n_shards, gap): for sharded layers and for compressed input
-    Py_ssize_t gap
-    ShardLoss* losses  # (n_shards,)
+    Py_ssize_t n_shards
+    Tally* losses  # [shard], in this step
+    Tally* penalties  # [layer * MOST_PARTS + part], over the epoch; the last is for all sharded layers
 
 
-cdef struct Step:
+cdef struct Worker:
+    # What one thread has to itself.
+    Pass p
+    Post post
+    Pack sharded  # its copy of the sharded layers
+    real* gradients  # (n_shards, sharded.size)
+    real* terms  # (n_parts * rows, n_in): a split layer's deltas as passed back through each part
+    real* scattered  # (n_inputs, a panel's columns), for compressed input; zero between uses
+    # The present step.
     Py_ssize_t position  # of the first row in the epoch
     Py_ssize_t n_rows
     real row_weight
     Rule rule
+    Span shards
+    Span rows  # in those shards
 
 
-cdef inline Span shard_rows(const Batch* batch, const Step* step, Py_ssize_t shard) noexcept nogil:
-    return portion(step.n_rows, shard, batch.plan.n_shards)
+cdef inline Span my_parts(const Worker* w, const Layer* layer) noexcept nogil:
+    return portion(layer.n_parts, w.post.me.rank, w.post.me.size)
 
 
-cdef inline real gather_shard(const Batch* batch, const Pass* p, const Step* step, Span rows) noexcept nogil:
-    """Return NaN if an input is not finite, and otherwise zero."""
-    cdef Py_ssize_t position = step.position + rows.first, n_out = p.net.layers[p.net.n_layers - 1].n_out
-    gather_targets(&batch.goals, position, rows.count, n_out, corner(batch.targets, rows.first, 0))
-    gather_weights(&batch.goals, position, rows.count, step.row_weight, batch.row_weights + rows.first)
-    if batch.inputs.starts:
-        return 0
-    return gather(&batch.inputs, position, rows.count, corner(p.values[0], rows.first, 0))
+cdef inline Region my_rows(const Worker* w, Py_ssize_t i) noexcept nogil:
+    return Region(w.rows, all_columns(w.p.net.layers[i].n_out))
 
 
-cdef inline real score_shard(const Batch* batch, const Pass* p, Span rows) noexcept nogil:
-    cdef Py_ssize_t last = p.net.n_layers - 1
-    return score(
-        p.net.loss, p.net.layers[last].activation, corner(p.values[last + 1], rows.first, 0),
-        corner(batch.targets, rows.first, 0), corner(p.deltas[last], rows.first, 0),
-        batch.row_weights + rows.first, rows.count, p.net.layers[last].n_out,
-    )
+cdef inline Region my_outputs(const Worker* w, Py_ssize_t i) noexcept nogil:
+    """The part of layer i's outputs that this thread computes, and of its deltas that it needs."""
+    cdef const Layer* layer = &w.p.net.layers[i]
+    if layer.n_parts:
+        return Region(Span(0, w.n_rows), columns_in(layer, my_parts(w, layer)))
+    return my_rows(w, i)
 
 
-cdef inline void forward_batch(
-    const Batch* batch, const Pass* p, const Step* step, Span shards, Member* me
-) noexcept nogil:
-    cdef const bint* sharded = batch.plan.sharded
+cdef inline Region everything(const Worker* w, Py_ssize_t i) noexcept nogil:
+    return Region(Span(0, w.n_rows), all_columns(w.p.net.layers[i].n_out))
+
+
+cdef inline void forward_batch(const Batch* batch, const Worker* w) noexcept nogil:
+    cdef const Pass* p = &w.p
+    cdef const Layer* layer
     cdef Py_ssize_t i, shard
     for i in range(p.net.n_layers):
-        if not sharded[i] or (i and not sharded[i - 1]):
-            meet(me)
-        if sharded[i]:
-            for shard in range(shards.first, shards.first + shards.count):
-                forward(p, i, shard_rows(batch, step, shard), &ALONE)
-        elif i == 0 and batch.inputs.starts:
-            forward_compressed(p, &batch.inputs, step.position, Span(0, step.n_rows), me)
+        layer = &p.net.layers[i]
+        if i == 0 and batch.inputs.starts:
+            forward_compressed(p, &batch.inputs, w.position, w.n_rows, panels_of(layer, my_parts(w, layer)))
+        elif layer.n_parts:
+            forward(p, i, Span(0, w.n_rows), panels_of(layer, my_parts(w, layer)))
         else:
-            forward(p, i, Span(0, step.n_rows), me)
-    if not sharded[p.net.n_layers - 1]:
-        meet(me)
+            for shard in range(w.shards.first, w.shards.first + w.shards.count):
+                forward(p, i, portion(w.n_rows, shard, batch.n_shards), all_panels(p, i))
+        if i + 1 < p.net.n_layers and layer[1].n_parts:
+            hand_over(&w.post, p.values[i + 1], my_outputs(w, i), everything(w, i), False)
+        elif layer.n_parts:
+            hand_over(&w.post, p.values[i + 1], my_outputs(w, i), my_rows(w, i), True)
 
 
-cdef void shard_gradient(const Pass* p, Py_ssize_t i, Span rows, real* target) noexcept nogil:
-    cdef const Layer* layer = &p.net.layers[i]
-    cdef const Panel* panel
-    cdef Operand inputs = transposed_inputs(p, i, rows)
-    cdef Py_ssize_t index
-    for index in range(layer.n_panels):
-        panel = &layer.panels[index]
-        gradient(p, i, panel, inputs, layer.n_in, rows, target + panel.weights)
-        if p.net.has_bias:
-            bias_gradient(p, i, panel, rows, target + panel.bias)
+cdef inline void backward_split(const Worker* w, Py_ssize_t i) noexcept nogil:
+    cdef const Layer* layer = &w.p.net.layers[i]
+    cdef Matrix terms = Matrix(w.terms, row_stride(layer.n_in))
+    cdef Span parts = my_parts(w, layer)
+    cdef Py_ssize_t part
+    for part in range(parts.first, parts.first + parts.count):
+        backward(
+            &w.p, i, Region(Span(0, w.n_rows), columns_in(layer, Span(part, 1))), corner(terms, part * w.n_rows, 0)
+        )
+    add_up(&w.post, terms, layer.n_parts, everything(w, i - 1), my_outputs(w, i - 1), True, w.p.deltas[i - 1])
+    finish_deltas(&w.p, i - 1, my_outputs(w, i - 1))
 
 
-cdef inline void backward_batch(
-    const Batch* batch, const Pass* p, const Step* step, Span shards, Member* me
-) noexcept nogil:
-    cdef const bint* sharded = batch.plan.sharded
-    cdef Py_ssize_t i, shard, last = p.net.n_layers - 1
-    for i in range(last, -1, -1):
-        if not sharded[i] or (i < last and not sharded[i + 1]):
-            meet(me)
-        if sharded[i]:
-            for shard in range(shards.first, shards.first + shards.count):
-                shard_gradient(p, i, shard_rows(batch, step, shard), batch.gradients + shard * batch.gap)
-                if i:
-                    backward(p, i, shard_rows(batch, step, shard), &ALONE)
-        elif i:
-            backward(p, i, Span(0, step.n_rows), me)
-        elif batch.inputs.starts:
-            gradient_compressed(p, &batch.inputs, step.position, step.n_rows, batch.gradients, me)
-    if sharded[0] or batch.inputs.starts:
-        meet(me)
-
-
-cdef inline void collect_gradient(
-    const Batch* batch, bint sharded, Py_ssize_t offset, Py_ssize_t n, real* target
-) noexcept nogil:
-    """Add up the shards' gradients, or take the one from compressed input and clear it."""
-    cdef real* source = batch.gradients + offset
-    cdef Py_ssize_t j, shard, gap = batch.gap, n_shards = batch.plan.n_shards if sharded else 1
-    cdef vec total
-    for j from 0 <= j < n by LANES:
-        total = load(source + j)
-        for shard in range(1, n_shards):
-            total = total + load(source + shard * gap + j)
-        store(target + j, total)
-        if not sharded:
-            store(source + j, splat(0))
-
-
-cdef inline void update_batch(const Batch* batch, const Pass* p, const Step* step, const Member* me) noexcept nogil:
-    """Make each block's gradient and apply it while it is still in the cache."""
-    cdef Span rows = Span(0, step.n_rows)
-    cdef Block* block
-    cdef const Panel* panel
-    cdef Operand inputs = Operand(NULL, 0, 0, NULL, 0)
-    cdef Change change
-    cdef Py_ssize_t index, i, offset, prepared = -1
-    cdef bint sharded, ready
-    for index in range(batch.plan.n_blocks):
-        block = &batch.plan.blocks[index]
-        if me.size > 1 and <Py_ssize_t>(block.place * me.size) != me.rank:
-            continue
-        i, panel = block.layer, block.panel
-        sharded = batch.plan.sharded[i]
-        ready = sharded or (i == 0 and batch.inputs.starts != NULL)
-        offset = panel.weights + block.rows.first * panel.stride
-        if ready:
-            collect_gradient(batch, sharded, offset, block.rows.count * panel.stride, p.panel)
-        else:
-            if prepared != i:
-                inputs, prepared = transposed_inputs(p, i, rows), i
-            gradient(p, i, panel, part_of(inputs, block.rows.first, 0), block.rows.count, rows, p.panel)
-        change = Change(p.net.weights + offset, p.panel, block.rows.count, panel.width, NULL, NULL, NULL)
-        note_penalty(block, step, update(&step.rule, &change, False))
-        if p.net.has_bias and block.rows.first == 0:
-            if ready:
-                collect_gradient(batch, sharded, panel.bias, panel.stride, p.panel)
-            else:
-                bias_gradient(p, i, panel, rows, p.panel)
-            change.weights, change.n_rows = p.net.weights + panel.bias, 1
-            update(&step.rule, &change, True)
-
-
-cdef inline void note_penalty(Block* block, const Step* step, real penalty) noexcept nogil:
-    if step.rule.penalised:
-        block.penalty += step.n_rows * <double>penalty
-
-
-cdef double batch_step(const Batch* batch, const Pass* p, const Step* step, Member* me) noexcept nogil:
-    """Return the batch's loss to the leader. Members must meet before the next step."""
-    cdef Span shards = portion(batch.plan.n_shards, me.rank, me.size)
+cdef inline void backward_shards(const Batch* batch, const Worker* w, Py_ssize_t i) noexcept nogil:
     cdef Py_ssize_t shard
+    cdef Span rows
+    for shard in range(w.shards.first, w.shards.first + w.shards.count):
+        rows = portion(w.n_rows, shard, batch.n_shards)
+        if not rows.count:  # a batch can have fewer rows than shards
+            memset(w.gradients + shard * w.sharded.size, 0, w.sharded.size * sizeof(real))
+            continue
+        layer_gradient(&w.p, i, rows, w.gradients + shard * w.sharded.size)
+        if i:
+            backward(&w.p, i, Region(rows, my_rows(w, i).columns), w.p.deltas[i - 1])
+            finish_deltas(&w.p, i - 1, Region(rows, my_rows(w, i - 1).columns))
+
+
+cdef inline void note_penalty(const Batch* batch, const Worker* w, Py_ssize_t slot, real penalty) noexcept nogil:
+    if w.rule.penalised:
+        batch.penalties[slot].value += w.n_rows * <double>penalty
+
+
+cdef real update_panel(
+    const Batch* batch, const Worker* w, Py_ssize_t i, const Panel* panel, const Operand* inputs
+) noexcept nogil:
+    """Make the gradient a block at a time, and apply each while it is still in the cache."""
+    cdef const Layer* layer = &w.p.net.layers[i]
+    cdef Region region = Region(Span(0, w.n_rows), columns_of(panel))
+    cdef Py_ssize_t first, n_rows
+    cdef real* block = w.p.panel
+    cdef real penalty = 0
+    if not inputs:
+        gradient_compressed(&w.p, &batch.inputs, w.position, w.n_rows, panel, w.scattered)
+    for first from 0 <= first < layer.n_in by BLOCK_ROWS:
+        n_rows = min(layer.n_in - first, <Py_ssize_t>BLOCK_ROWS)
+        if inputs:
+            gradient(&w.p, from_row(inputs[0], first), n_rows, w.p.deltas[i], region, block)
+        else:
+            block = w.scattered + first * panel.stride
+        penalty += update_run(
+            &w.rule, corner(weights_of(layer, panel), first, 0).data, layer.gap, block, n_rows * panel.stride, False
+        )
+        if not inputs:
+            memset(block, 0, n_rows * panel.stride * sizeof(real))
+    if w.p.net.has_bias:
+        bias_gradient(w.p.deltas[i], region, w.p.panel)
+        update_run(&w.rule, bias_of(&w.p.net, layer, panel).data, layer.gap, w.p.panel, panel.stride, True)
+    return penalty
+
+
+cdef inline void update_split(const Batch* batch, const Worker* w, Py_ssize_t i) noexcept nogil:
+    cdef const Layer* layer = &w.p.net.layers[i]
+    cdef Span panels = panels_of(layer, my_parts(w, layer))
+    cdef Py_ssize_t index, each = layer.n_panels // layer.n_parts
+    cdef Operand dense
+    cdef const Operand* inputs = NULL
+    if i or not batch.inputs.starts:
+        dense = transposed_inputs(&w.p, i, Span(0, w.n_rows))
+        inputs = &dense
+    for index in range(panels.first, panels.first + panels.count):
+        note_penalty(batch, w, i * MOST_PARTS + index // each, update_panel(batch, w, i, &layer.panels[index], inputs))
+
+
+cdef inline void update_sharded(const Batch* batch, const Worker* w) noexcept nogil:
+    cdef Pack pack = w.sharded
+    cdef Matrix gradients = Matrix(w.gradients, pack.size)
+    cdef Region whole = Region(Span(0, 1), Span(0, pack.size))
+    if batch.n_shards > 1:
+        add_up(&w.post, gradients, batch.n_shards, whole, whole, False, gradients)
+    cdef real penalty = update_run(&w.rule, pack.values, pack.gap, w.gradients, pack.n_weights, False)
+    update_run(
+        &w.rule, pack.values + pack.n_weights, pack.gap, w.gradients + pack.n_weights, pack.size - pack.n_weights, True
+    )
+    if w.post.me.rank == 0:
+        note_penalty(batch, w, w.p.net.n_layers * MOST_PARTS, penalty)
+
+
+cdef double batch_step(const Batch* batch, Worker* w) noexcept nogil:
+    """Return the batch's loss to the leader. Members must meet before the next step."""
+    cdef const Pass* p = &w.p
+    cdef Py_ssize_t i, shard, last = p.net.n_layers - 1
     cdef double loss = 0
-    for shard in range(shards.first, shards.first + shards.count):
-        batch.losses[shard].value = gather_shard(batch, p, step, shard_rows(batch, step, shard))
-    forward_batch(batch, p, step, shards, me)
-    for shard in range(shards.first, shards.first + shards.count):
-        batch.losses[shard].value += score_shard(batch, p, shard_rows(batch, step, shard))
-    backward_batch(batch, p, step, shards, me)
-    update_batch(batch, p, step, me)
-    if me.rank == 0:
-        for shard in range(batch.plan.n_shards):
-            loss += batch.losses[shard].value
+    w.shards = portion(batch.n_shards, w.post.me.rank, w.post.me.size)
+    w.rows.first = portion(w.n_rows, w.shards.first, batch.n_shards).first
+    w.rows.count = portion(w.n_rows, w.shards.first + w.shards.count, batch.n_shards).first - w.rows.first
+    cdef Span rows = my_outputs(w, 0).rows  # reading rows twice costs less than passing them between cores
+    cdef real alarm = 0
+    if not batch.inputs.starts:
+        alarm = gather(&batch.inputs, w.position + rows.first, rows.count, corner(p.values[0], rows.first, 0))
+    forward_batch(batch, w)
+    for shard in range(w.shards.first, w.shards.first + w.shards.count):
+        rows = portion(w.n_rows, shard, batch.n_shards)
+        batch.losses[shard].value = alarm + score_rows(p, &batch.goals, w.position, rows, w.row_weight)
+    for i in range(last, -1, -1):
+        if not p.net.layers[i].n_parts:
+            backward_shards(batch, w, i)
+            continue
+        if i == last or not p.net.layers[i + 1].n_parts:
+            hand_over(&w.post, p.deltas[i], my_rows(w, i), my_outputs(w, i), True)
+        if i:
+            backward_split(w, i)
+        update_split(batch, w, i)
+    if w.sharded.size:
+        update_sharded(batch, w)
+    for shard in range(batch.n_shards if w.post.me.rank == 0 else 0):
+        loss += batch.losses[shard].value
     return loss

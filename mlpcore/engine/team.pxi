@@ -1,8 +1,13 @@
-# Threads. They are started for one call and end with it, so none is ever idle, and a fork finds none.
+# Threads. They are started for one call and end just after it, so none is ever idle.
 
 cdef enum:
     MOST_THREADS = 64
+    MOST_PARTS = 8  # of a training step
     CLOSED = 1 << 20
+    EMPTY = 0
+    WAITING = 1
+
+cdef atomic_long SEATS[MOST_THREADS]  # EMPTY, WAITING, or the address of a team for the helper that waits
 
 ctypedef void (*Task)(void* job, Member* me) noexcept nogil
 
@@ -16,7 +21,7 @@ cdef struct Team:
     atomic_long finished
     atomic_long left  # the last to leave frees the team
     char apart[64]
-    atomic_long arrivals  # at all barriers so far; on a cache line of its own
+    atomic_long arrivals  # at all meetings so far; on a cache line of its own
     char also_apart[64]
 
 
@@ -24,7 +29,7 @@ cdef struct Member:
     Py_ssize_t rank
     Py_ssize_t size
     Team* team
-    long arrivals  # expected once everyone has reached this member's latest barrier
+    long meetings  # so far
 
 
 cdef void wait_for(atomic_long* counter, long value) noexcept nogil:
@@ -43,9 +48,9 @@ cdef void wait_for(atomic_long* counter, long value) noexcept nogil:
 cdef inline void meet(Member* me) noexcept nogil:
     """Wait until every member has come this far."""
     if me.size > 1:
-        me.arrivals += me.size
+        me.meetings += 1
         atomic_fetch_add(&me.team.arrivals, 1)
-        wait_for(&me.team.arrivals, me.arrivals)
+        wait_for(&me.team.arrivals, me.meetings * me.size)
 
 
 cdef void perform(Task task, void* job, Member me) noexcept nogil:
@@ -62,14 +67,37 @@ cdef void leave(Team* team) noexcept nogil:
         free(team)
 
 
-cdef void help_out(void* address) noexcept nogil:
+cdef Team* linger(atomic_long* seat) noexcept nogil:
+    """Wait a moment for another team. Calls often come in runs, and starting a thread takes 50 microseconds."""
+    cdef double deadline = seconds_now() + 300e-6
+    if not replace_if(seat, EMPTY, WAITING):
+        return NULL
+    while atomic_load(seat) == WAITING:
+        spin_once()
+        if seconds_now() > deadline and replace_if(seat, WAITING, EMPTY):
+            return NULL
+    return <Team*>atomic_exchange(seat, EMPTY)
+
+
+cdef void clear_seats() noexcept nogil:
+    memset(SEATS, 0, sizeof(SEATS))
+
+
+pthread_atfork(NULL, NULL, clear_seats)  # a child has none of its parent's threads
+
+
+cdef void* help_out(void* address) noexcept nogil:
     cdef Team* team = <Team*>address
-    wait_for(&team.started, 1)
-    cdef long ticket = atomic_fetch_add(&team.joined, 1)
-    if ticket < CLOSED:
-        perform(team.task, team.job, Member(ticket + 1, team.size, team, 0))
-        atomic_fetch_add(&team.finished, 1)
-    leave(team)
+    cdef long ticket
+    while team:
+        wait_for(&team.started, 1)
+        ticket = atomic_fetch_add(&team.joined, 1)
+        if ticket < CLOSED:
+            perform(team.task, team.job, Member(ticket + 1, team.size, team, 0))
+            atomic_fetch_add(&team.finished, 1)
+        leave(team)
+        team = linger(&SEATS[ticket]) if ticket < CLOSED else NULL
+    return NULL
 
 
 cdef void run_team(Task task, void* job, Py_ssize_t size) noexcept nogil:
@@ -81,38 +109,11 @@ cdef void run_team(Task task, void* job, Py_ssize_t size) noexcept nogil:
     team.task = task
     team.job = job
     team.size = 1
-    while team.size < size and <long>PyThread_start_new_thread(help_out, team) != -1:
+    while team.size < size and (
+        replace_if(&SEATS[team.size - 1], WAITING, <long>team) or start_thread(help_out, team)
+    ):
         team.size += 1
     atomic_fetch_add(&team.started, 1)
     perform(task, job, Member(0, team.size, team, 0))
     wait_for(&team.finished, atomic_fetch_add(&team.joined, CLOSED))
     leave(team)
-
-
-cdef struct Span:
-    Py_ssize_t first
-    Py_ssize_t count
-
-
-cdef inline Span portion(Py_ssize_t total, Py_ssize_t part, Py_ssize_t parts) noexcept nogil:
-    if parts == 1:
-        return Span(0, total)
-    return Span(total * part // parts, total * (part + 1) // parts - total * part // parts)
-
-
-cdef inline Py_ssize_t row_boundary(
-    const Layer* layer, const Panel* panel, Py_ssize_t n_rows, Py_ssize_t rank, Py_ssize_t size
-) noexcept nogil:
-    cdef Py_ssize_t work = ceil_div(layer.n_out, LANES) * n_rows * rank // size
-    cdef Py_ssize_t row = (work - panel.column // LANES * n_rows) // panel.width
-    if min(row, n_rows - row) < 16:  # too few rows to be worth fetching another core's weights for
-        return 0 if 2 * row < n_rows else n_rows
-    return row
-
-
-cdef inline Span rows_for(const Member* me, const Layer* layer, const Panel* panel, Span rows) noexcept nogil:
-    """The rows that this member computes in a panel. It gets whole panels where that is fair."""
-    if me.size == 1:
-        return rows
-    cdef Py_ssize_t first = row_boundary(layer, panel, rows.count, me.rank, me.size)
-    return Span(rows.first + first, row_boundary(layer, panel, rows.count, me.rank + 1, me.size) - first)

@@ -47,7 +47,6 @@ cdef struct Rule:
     real l1
     real l2
     real shrink
-    Py_ssize_t gap  # a weight's first moment lies this far after it, and its second twice as far
 
 
 cdef inline double scheduled_rate(const Recipe* recipe, const Clock* clock, double progress) noexcept nogil:
@@ -84,7 +83,7 @@ cdef inline void begin_step(
 
 
 cdef inline vec improve(
-    Method method, bint penalised, const Rule* rule, real* at, vec gradient, vec penalty
+    Method method, bint penalised, const Rule* rule, real* at, Py_ssize_t gap, vec gradient, vec penalty
 ) noexcept nogil:
     """Take one step for the vector of weights at `at`. Return `penalty` plus what they added to the loss."""
     cdef vec first, second, w = load(at), rate = splat(rule.rate), momentum = splat(rule.momentum)
@@ -97,21 +96,21 @@ cdef inline vec improve(
     if method == DESCENT:
         w = w - rate * gradient
     elif method == MOMENTUM or method == NESTEROV:
-        first = momentum * load(at + rule.gap) - rate * gradient
-        store(at + rule.gap, first)
+        first = momentum * load(at + gap) - rate * gradient
+        store(at + gap, first)
         w = w + (first if method == MOMENTUM else momentum * first - rate * gradient)
     elif method == ADAM:
-        first = momentum * load(at + rule.gap) + splat(1 - rule.momentum) * gradient
-        second = splat(rule.beta2) * load(at + 2 * rule.gap) + splat(1 - rule.beta2) * gradient * gradient
-        store(at + rule.gap, first)
-        store(at + 2 * rule.gap, second)
+        first = momentum * load(at + gap) + splat(1 - rule.momentum) * gradient
+        second = splat(rule.beta2) * load(at + 2 * gap) + splat(1 - rule.beta2) * gradient * gradient
+        store(at + gap, first)
+        store(at + 2 * gap, second)
         w = w - rate * (first / (vsqrt(second) + splat(rule.epsilon)))
     elif method == ADAGRAD:
-        first = load(at + rule.gap) + gradient * gradient
-        store(at + rule.gap, first)
+        first = load(at + gap) + gradient * gradient
+        store(at + gap, first)
         w = w - rate * (gradient / (vsqrt(first) + splat(rule.epsilon)))
     else:  # sum the gradient for an optimizer outside the engine
-        store(at + rule.gap, load(at + rule.gap) + rate * gradient)
+        store(at + gap, load(at + gap) + rate * gradient)
     store(at, w)
     return penalty
 
@@ -120,6 +119,7 @@ cdef struct Change:
     # Rows of packed weights and their gradient. If `inputs` is given, the gradient has one row, a sample's
     # deltas, and row i of the weights gets inputs[i] times that.
     real* weights
+    Py_ssize_t gap  # a weight's first moment lies this far after it, and its second twice as far
     const real* gradient
     Py_ssize_t n_rows
     Py_ssize_t width
@@ -129,17 +129,33 @@ cdef struct Change:
 
 
 cdef inline vec improve_row(
-    Method method, bint penalised, const Rule* rule, const Change* change, Py_ssize_t i, vec penalty
+    Method method, bint penalised, const Rule* rule, const Change* change, Py_ssize_t i, vec* penalty
 ) noexcept nogil:
+    """Return the old weights times the deltas."""
     cdef real* row = change.weights + i * change.width * LANES
     cdef vec delta, a = splat(change.inputs[i]), back = splat(0)
     cdef Py_ssize_t j
     for j from 0 <= j < change.width * LANES by LANES:
         delta = load(change.gradient + j)
         back = multiply_add(load(row + j), delta, back)
-        penalty = improve(method, penalised, rule, row + j, a * delta, penalty)
-    if change.earlier_deltas:
-        change.earlier_deltas[i] += first_lane(lane_sum(back))
+        penalty[0] = improve(method, penalised, rule, row + j, change.gap, a * delta, penalty[0])
+    return back
+
+
+cdef inline vec improve_rows(Method method, bint penalised, const Rule* rule, Change change) noexcept nogil:
+    """Last row first: the forward pass left those in the cache."""
+    cdef vec back, backs, penalty = splat(0)
+    cdef Py_ssize_t first, lane
+    if not change.earlier_deltas:
+        for first in range(change.n_rows - 1, -1, -1):
+            improve_row(method, penalised, rule, &change, first, &penalty)
+        return penalty
+    for first from (change.n_rows - 1) & -LANES >= first >= 0 by LANES:
+        backs = splat(0)
+        for lane in range(min(change.n_rows - first, <Py_ssize_t>LANES) - 1, -1, -1):
+            back = lane_sum(improve_row(method, penalised, rule, &change, first + lane, &penalty))
+            backs = set_lanes_through(backs, lane, back)
+        store(change.earlier_deltas + first, load(change.earlier_deltas + first) + backs)
     return penalty
 
 
@@ -149,17 +165,21 @@ cdef inline real update_as(Method method, bint penalised, Rule rule, Change chan
     cdef uint64_t bits
     if not change.inputs:
         for i from 0 <= i < change.n_rows * change.width * LANES by LANES:
-            penalty = improve(method, penalised, &rule, change.weights + i, load(change.gradient + i), penalty)
+            penalty = improve(
+                method, penalised, &rule, change.weights + i, change.gap, load(change.gradient + i), penalty
+            )
     elif change.masks:
-        change.earlier_deltas = NULL
         for i in range(ceil_div(change.n_rows, 64) - 1, -1, -1):
             bits = change.masks[i]
             while bits:
-                improve_row(method, False, &rule, &change, 64 * i + lowest_bit(bits), penalty)
+                improve_row(method, False, &rule, &change, 64 * i + lowest_bit(bits), &penalty)
                 bits &= bits - 1
-    else:  # last row first: the forward pass left those in the cache
-        for i in range(change.n_rows - 1, -1, -1):
-            penalty = improve_row(method, penalised, &rule, &change, i, penalty)
+    elif change.width == 1 and not penalised:  # the same call, compiled without the loop over a row
+        improve_rows(method, False, &rule, change)
+    elif change.width == 2 and not penalised:
+        improve_rows(method, False, &rule, change)
+    else:
+        penalty = improve_rows(method, penalised, &rule, change)
     return first_lane(lane_sum(penalty)) if penalised else 0
 
 
@@ -182,3 +202,11 @@ cdef real update(const Rule* rule, const Change* change, bint is_bias) noexcept 
     if rule.penalised and not is_bias:
         return update_by(True, rule, change)
     return update_by(False, rule, change)
+
+
+cdef inline real update_run(
+    const Rule* rule, real* weights, Py_ssize_t gap, const real* gradient, Py_ssize_t n, bint is_bias
+) noexcept nogil:
+    """Update n contiguous weights, a multiple of LANES."""
+    cdef Change change = Change(weights, gap, gradient, 1, n // LANES, NULL, NULL, NULL)
+    return update(rule, &change, is_bias)
