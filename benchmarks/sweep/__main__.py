@@ -51,10 +51,10 @@ def main() -> None:
                             f"{ours / theirs:.2f}",
                         ]
                         rows.append([case.name, f"{size:,} {unit}", *cells])
-                        gaps.append((ours / theirs * (ours - theirs > 0.001), rows[-1]))
+                        gaps.append((ours / theirs * (ours - theirs > 0.01), rows[-1]))
         print(f"\n### {group}\n\n{format_table(header, rows)}", flush=True)
     worst = [row for gap, row in sorted(gaps, reverse=True)[:WORST] if gap]
-    print(f"\n### The widest gaps of a millisecond or more\n\n{format_table(header, worst)}")
+    print(f"\n### The widest ratios that cost 10 ms or more\n\n{format_table(header, worst)}")
 
 
 if __name__ == "__main__":
