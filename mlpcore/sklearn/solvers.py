@@ -12,7 +12,6 @@ from mlpcore.history import History
 from mlpcore.monitor import DivergenceError
 from mlpcore.network import MLP
 from mlpcore.optimizers import LBFGS, SGD, Adam, Optimizer
-from mlpcore.sklearn.blas import one_blas_thread
 from mlpcore.sklearn.inputs import Samples
 from mlpcore.sklearn.link import Link
 from mlpcore.sklearn.stopping import Referee, open_curves
@@ -114,8 +113,7 @@ def descend(estimator: Any, network: MLP, data: Samples, validation: Samples | N
 
 def minimize(estimator: Any, network: MLP, data: Samples, validation: Samples | None) -> None:
     """Train by L-BFGS."""
-    with one_blas_thread():
-        history = _train(estimator, network, data, validation, epochs=estimator.max_iter)
+    history = _train(estimator, network, data, validation, epochs=estimator.max_iter)
     estimator.n_iter_, divisor = len(history.loss), estimator._loss_divisor()
     rows: dict[str, Any] = {"sample_weight": data.weights, "threads": estimator._threads()}
     estimator.loss_ = history.loss[-1] if history.loss else network.loss_and_gradient(*data[:2], **rows)[0]

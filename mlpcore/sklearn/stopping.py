@@ -44,17 +44,12 @@ class Referee:
         #: Those with the best validation score, once this call has raised it.
         self.best_weights: np.ndarray | None = None
         self._divisor = estimator._loss_divisor()
-        if self._divisor > 1:
-            self._total_weight = self._n_rows if data.weights is None else float(data.weights.sum())
-            self._squares = _sum_of_squares(estimator.coefs_)
 
     def __call__(self, network: MLP, history: History) -> bool:
         estimator = self._estimator
         estimator.n_iter_ += 1
         estimator.t_ += self._n_rows
-        estimator.loss_ = (
-            history.loss[-1] if self._divisor == 1 else self._mean_over_outputs(network, history)
-        )
+        estimator.loss_ = (history.loss[-1] - history.penalty[-1]) / self._divisor + history.penalty[-1]
         estimator.loss_curve_.append(estimator.loss_)
         self._say(f"Iteration {estimator.n_iter_}, loss = {estimator.loss_:.8f}")
         improved = self._judge_score(network) if self._score else self._judge_loss()
@@ -62,14 +57,6 @@ class Referee:
         if estimator.solver == "sgd" and estimator.learning_rate == "invscaling":
             _set_rate(network, estimator.learning_rate_init * (estimator.t_ + 1) ** -float(estimator.power_t))
         return estimator._no_improvement_count > estimator.n_iter_no_change and self._give_up(network)
-
-    def _mean_over_outputs(self, network: MLP, history: History) -> float:
-        """The penalty is not divided. Its part of the loss is estimated from the epoch's two ends."""
-        n_steps = math.ceil(self._n_rows / network.batch_size)
-        first, self._squares = self._squares, _sum_of_squares(self._estimator.coefs_)
-        over_steps = n_steps * first + (n_steps - 1) / 2 * (self._squares - first)
-        penalty = network.l2 / 2 * over_steps / self._total_weight
-        return (history.loss[-1] - penalty) / self._divisor + penalty
 
     def _judge_loss(self) -> bool:
         estimator = self._estimator
@@ -108,12 +95,6 @@ class Referee:
     def _say(self, line: str) -> None:
         if self._estimator.verbose:
             print(line)
-
-
-def _sum_of_squares(matrices: list[np.ndarray]) -> float:
-    return sum(
-        float(np.einsum("ij,ij", matrix, matrix)) for matrix in matrices
-    )  # dot would wake BLAS threads
 
 
 def _set_rate(network: MLP, rate: float) -> None:

@@ -48,9 +48,7 @@ def assert_same_attributes(ours, theirs):
     for name in fitted_attributes(theirs) - {"coefs_", "intercepts_"}:
         mine, expected = getattr(ours, name), getattr(theirs, name)
         if np.asarray(expected).dtype.kind == "f":
-            # With several squared errors, the penalty's part of the loss is an estimate.
-            estimated = "loss" in name and theirs.loss == "squared_error" and theirs.n_outputs_ > 1
-            assert_allclose(mine, expected, rtol=0.02 if estimated else 1e-8, err_msg=name)
+            assert_allclose(mine, expected, rtol=1e-8, err_msg=name)
         else:
             assert_array_equal(mine, expected, err_msg=name, strict=True)
 
