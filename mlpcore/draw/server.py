@@ -7,8 +7,9 @@ import io
 import json
 import sys
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
+from socketserver import ThreadingTCPServer
 from typing import Any
 
 import numpy as np
@@ -34,8 +35,10 @@ def serve(model: Model, port: int = 0) -> None:
         server.serve_forever()
 
 
-class DrawingServer(ThreadingHTTPServer):
+class DrawingServer(ThreadingTCPServer):
     """Listens on 127.0.0.1 from the moment it is made; `serve_forever` answers."""
+
+    allow_reuse_address = daemon_threads = True
 
     def __init__(self, model: Model, port: int = 0) -> None:
         if model.encoding.kind != "images" or model.labels is None:
@@ -48,7 +51,7 @@ class DrawingServer(ThreadingHTTPServer):
             raise ValueError(f"cannot use port {port} ({error.strerror}): choose another, or 0") from None
         self.model = model
         self.labels = [str(label) for label in model.labels]
-        self.url = f"http://127.0.0.1:{self.server_port}/"
+        self.url = f"http://127.0.0.1:{self.server_address[1]}/"
 
     def recall(self, file: bytes) -> dict[str, Any]:
         """Give what the network sees of a picture file, and its scores: None if nothing is drawn."""

@@ -46,7 +46,10 @@ def plan(source: Any, target: Any, options: Options) -> Plan:
     encoding, rows = ImageEncoding.learn(found, classes, size=options.size, binary=options.classic)
     share = (options.validation or 0.0) if options.classic else options.validation
     held = _hold_out(classes, share, options.seed)
+    order = np.flatnonzero(~held)
     if options.classic:
+        if (np.diff(classes) >= 0).all():  # it learns in the order given, and would forget all but the last
+            np.random.default_rng(options.seed).shuffle(order)
         network = _classic_network(encoding.n_inputs, classes.max() + 1, options)
         epochs = min(10_000, max(1_200_000 // len(rows), 10))
         train = {"epochs": options.epochs or epochs, "target_loss": 0.001}
@@ -54,8 +57,8 @@ def plan(source: Any, target: Any, options: Options) -> Plan:
         recipe = _plain_recipe(len(rows), encoding.n_inputs)
         network = _network(encoding.n_inputs, classes.max() + 1, recipe, options)
         train = {"epochs": options.epochs or recipe.epochs}
-    kept = Rows(rows[~held], scale=encoding.scale)
-    whole = Plan(encoding, meaning, network, kept, classes[~held], train)
+    kept = Rows(rows[order], scale=encoding.scale)
+    whole = Plan(encoding, meaning, network, kept, classes[order], train)
     return _with_held_out(whole, encoding, found, rows, classes, held)
 
 
@@ -105,14 +108,16 @@ def _network(n_inputs: int, n_classes: int, recipe: Recipe, options: Options) ->
         rate = options.learning_rate or recipe.learning_rate
         optimizer = Adam(rate, weight_decay=recipe.weight_decay, schedule=schedule)
     else:
-        rate = options.learning_rate or 150 * recipe.learning_rate * (1 - options.momentum)
+        rate = options.learning_rate or 2.5 * recipe.learning_rate * recipe.batch_size * (
+            1 - options.momentum
+        )
         optimizer = SGD(rate, momentum=options.momentum, schedule=schedule)
     return MLP(
         [n_inputs, *(recipe.hidden if options.hidden is None else options.hidden), int(n_classes)],
         output="softmax",
         optimizer=optimizer,
         batch_size=options.batch_size or recipe.batch_size,
-        label_smoothing=0.05,
+        label_smoothing=0.05 if options.target_loss is None else 0,  # it puts a floor under the loss
         seed=options.seed,
     )
 
@@ -176,7 +181,7 @@ def _with_held_out(
     if not held.any():
         return whole
     assert found.labels is not None
-    names = [found.names[index] for index in np.flatnonzero(held)] if found.names else None
+    names = [found.names[index] for index in np.flatnonzero(held).tolist()] if found.names else None
     held_out = encoding.wrap(rows[held], found.labels[held], names)
     validation = Rows(held_out.inputs, scale=encoding.scale), classes[held]
     return replace(whole, train=whole.train | {"validation": validation}, held_out=held_out)

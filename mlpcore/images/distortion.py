@@ -9,7 +9,7 @@ import numpy as np
 from mlpcore.images.parallel import share_out
 from mlpcore.images.warp import warp_rows
 
-_ROWS_PER_THREAD = 512  # fewer are done before a thread has started
+_PIECE = 192  # rows: they stay in the cache, and a thread that starts late just takes fewer pieces
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class Distortion:
 
     def __post_init__(self) -> None:
         for name, limit in asdict(self).items():
-            if not 0 <= limit <= 28:
-                raise ValueError(f"{name} must be between 0 and 28, not {limit!r}")
+            if not 0 <= limit <= 14:
+                raise ValueError(f"{name} must be between 0 and 14, not {limit!r}")
 
     def __call__(self, rows: np.ndarray, indices: np.ndarray, seed: int, threads: int = 1) -> np.ndarray:
         """Give a distorted copy of `rows[indices]`. The number of threads does not change it."""
@@ -43,5 +43,5 @@ class Distortion:
         def work(part: slice) -> None:
             warp_rows(rows, indices[part], int(seed) % 2**64, limits, out[part])
 
-        share_out(work, len(out), max(_ROWS_PER_THREAD, -(-len(out) // max(threads, 1))), threads)
+        share_out(work, len(out), _PIECE, threads)
         return out

@@ -77,7 +77,7 @@ class ImageEncoding:
         self, rows: np.ndarray, labels: np.ndarray | None, names: Sequence[str] | None = None
     ) -> Encoded:
         """Describe rows that are already encoded."""
-        blank = ~rows.any(axis=1) if self.handwriting else None
+        blank = rows.max(axis=1) == 0 if self.handwriting else None
         return Encoded(rows, self.scale, labels, {"file": names} if names else {}, blank, self.size[::-1])
 
     def _finish(self, rows: np.ndarray) -> np.ndarray:

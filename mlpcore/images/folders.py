@@ -86,9 +86,10 @@ def _find_classes(folder: Path, subfolders: list[str]) -> list[tuple[str, list[s
             classes.append((os.path.basename(subfolder), pictures + [p for _, found in inner for p in found]))
         elif inner:
             groups[subfolder] = inner
-    splits = [name for name in (*groups, *dict(classes)) if _SPLIT_NAME.search(os.path.basename(name))]
+    splits = [name for name in map(os.path.basename, groups) if _SPLIT_NAME.search(name)]
+    splits += [name for name, _ in classes if _SPLIT_NAME.fullmatch(name)]
     if len(splits) > 1 or (groups and splits):
-        names = ", ".join(map(os.path.basename, splits))
+        names = ", ".join(splits)
         raise ValueError(f"{folder} is split into {names}: name one such folder, so that they are not mixed")
     grouped = [entry for inner in groups.values() for entry in inner]
     characters = {name for name, _ in grouped}

@@ -105,7 +105,7 @@ def _find_on_open_page(grey: np.ndarray, radius: int, clear_border: bool) -> tup
 def _is_clean(grey: np.ndarray) -> bool:
     """Strong ink on even paper, as from a scanner or a paint program."""
     darkest, lightest = int(grey.min()), int(grey.max())
-    return lightest - darkest > 128 and np.mean((grey < darkest + 8) | (grey > lightest - 8)) > 0.2
+    return lightest - darkest > 128 and float(np.mean((grey < darkest + 8) | (grey > lightest - 8))) > 0.2
 
 
 def _widest_stroke(shape: tuple[int, ...]) -> int:

@@ -17,16 +17,19 @@ cdef struct Limits:  # each distortion is drawn from a triangle between -limit a
     float shift, rotation, scale, shear, stroke, elastic
 
 
-cdef float SPLINE[KNOTS][SIDE]  # each knot's weight at each pixel
+cdef short SPLINE[KNOTS][PADDED]  # each knot's weight at each pixel, in 2**-14
+cdef int FIRST_KNOT[SIDE]  # of the four that reach a pixel
 
 
 cdef void fill_spline() noexcept:
     cdef int knot, x
-    cdef double away
-    for knot in range(KNOTS):
-        for x in range(SIDE):
-            away = abs((x + 0.5) * (KNOTS - 2) / SIDE + 0.5 - knot)
-            SPLINE[knot][x] = (max(2 - away, 0.0) ** 3 - 4 * max(1 - away, 0.0) ** 3) / 6
+    cdef double position, away
+    for x in range(SIDE):
+        position = (x + 0.5) * (KNOTS - 2) / SIDE + 0.5
+        FIRST_KNOT[x] = min(max(<int>position - 1, 0), KNOTS - 4)
+        for knot in range(KNOTS):
+            away = abs(position - knot)
+            SPLINE[knot][x] = <short>(16384 * (max(2 - away, 0.0) ** 3 - 4 * max(1 - away, 0.0) ** 3) / 6)
 
 
 fill_spline()
@@ -43,14 +46,16 @@ def warp_rows(
         if not 0 <= indices[i] < rows.shape[0]:
             raise ValueError(f"there is no row {indices[i]} among {rows.shape[0]}")
     with nogil:
+        for i in range(indices.shape[0]):  # fetching all first lets the cache misses overlap
+            memcpy(&out[i, 0], &rows[indices[i], 0], AREA)
         for i in range(indices.shape[0]):
-            warp(&rows[indices[i], 0], &out[i, 0], mix(mix(seed) + <uint64_t>indices[i]), &limits)
+            warp(&out[i, 0], mix(mix(seed) + <uint64_t>indices[i]), &limits)
 
 
-cdef void warp(const u8* image, u8* out, uint64_t state, const Limits* limits) noexcept nogil:
+cdef void warp(u8* image, uint64_t state, const Limits* limits) noexcept nogil:
     cdef u8 padded[PADDED * PADDED]
-    cdef int xs[AREA]
-    cdef int ys[AREA]
+    cdef short xs[AREA + PADDED]
+    cdef short ys[AREA + PADDED]
     cdef float turn = limits.rotation * draw(&state)  # small enough to stand for its own sine
     cdef float stretch_x = 1 + limits.scale * draw(&state)
     cdef float stretch_y = 1 + limits.scale * draw(&state)
@@ -58,7 +63,7 @@ cdef void warp(const u8* image, u8* out, uint64_t state, const Limits* limits) n
     restroke(image, padded, limits.stroke * draw(&state))
     map_axis(xs, stretch_x, turn + shear, limits, &state)
     map_axis(ys, -turn, stretch_y, limits, &state)
-    sample(padded, xs, ys, out)
+    sample(padded, xs, ys, image)
 
 
 cdef void restroke(const u8* image, u8* out, float change) noexcept nogil:
@@ -76,50 +81,62 @@ cdef void restroke(const u8* image, u8* out, float change) noexcept nogil:
         out[i - PADDED] = <uint16_t>(a[i] * rest + extreme * share) >> 8
 
 
-cdef void map_axis(int* out, float per_x, float per_y, const Limits* limits, uint64_t* state) noexcept nogil:
-    """One coordinate of where each output pixel comes from, in sixteenths of a pixel of the frame."""
-    cdef float along[KNOTS][SIDE]  # each row of knots, interpolated across
-    cdef float base[SIDE]
-    cdef float offset, middle = (SIDE - 1) / <float>2
+cdef void map_axis(
+    short* out, float per_x, float per_y, const Limits* limits, uint64_t* state
+) noexcept nogil:
+    """One coordinate of where each output pixel comes from, in sixteenths of a pixel of the frame.
+
+    Rows are computed PADDED wide, to fill whole vectors; the next row overwrites the excess.
+    """
+    cdef short along[KNOTS][PADDED]  # each row of knots, interpolated across, in 64ths
+    cdef short base[PADDED]
+    cdef short offset
+    cdef float middle = (SIDE - 1) / <float>2, start = middle + 2 + limits.shift * draw(state)
+    cdef float rounding = 2.5 if limits.elastic else 0.5  # each of the four terms is rounded down
     cdef Py_ssize_t x, y, row, column
     memset(along, 0, sizeof(along))
     for row in range(KNOTS):
         for column in range(KNOTS):
-            offset = 16 * limits.elastic * draw(state)
-            for x in range(SIDE):
-                along[row][x] += offset * SPLINE[column][x]
-    offset = middle + 2 + limits.shift * draw(state)
-    for x in range(SIDE):
-        base[x] = 16 * (offset + per_x * (<int>x - middle)) + <float>0.5
+            offset = <short>(256 * limits.elastic * draw(state))
+            for x in range(PADDED):
+                along[row][x] += weigh(offset, SPLINE[column][x])
+    for x in range(PADDED):
+        base[x] = <short>(16 * (start + per_x * (<int>x - middle)) + rounding)
     for y in range(SIDE):
-        offset = 16 * per_y * (y - middle)
-        for x in range(SIDE):
-            out[y * SIDE + x] = <int>(
+        offset, row = <short>(16 * per_y * (y - middle)), FIRST_KNOT[y]
+        for x in range(PADDED):
+            out[y * SIDE + x] = (
                 base[x] + offset
-                + SPLINE[0][y] * along[0][x] + SPLINE[1][y] * along[1][x] + SPLINE[2][y] * along[2][x]
-                + SPLINE[3][y] * along[3][x] + SPLINE[4][y] * along[4][x] + SPLINE[5][y] * along[5][x]
+                + weigh(along[row][x], SPLINE[row][y]) + weigh(along[row + 1][x], SPLINE[row + 1][y])
+                + weigh(along[row + 2][x], SPLINE[row + 2][y]) + weigh(along[row + 3][x], SPLINE[row + 3][y])
             )
 
 
-cdef void sample(const u8* padded, const int* xs, const int* ys, u8* out) noexcept nogil:
-    """Bilinear interpolation in three loops, of which only the look-up cannot be vectorised."""
+cdef inline short weigh(short value, short weight) noexcept nogil:
+    """A quarter of the weighted value: the high half of a product, which is one vector instruction."""
+    return (<int>value * weight) >> 16
+
+
+cdef void sample(const u8* padded, const short* xs, const short* ys, u8* out) noexcept nogil:
+    """Bilinear interpolation in separate loops, of which only the look-up cannot be vectorised."""
+    cdef uint16_t stacked[PADDED * PADDED]  # each pixel with the one below it, so one read gets all four
     cdef uint16_t corner[AREA]
     cdef uint16_t right[AREA]
     cdef uint16_t down[AREA]
-    cdef u8 upper[2 * AREA]
-    cdef u8 lower[2 * AREA]
+    cdef uint16_t sides[2 * AREA]
     cdef short x, y, last = 16 * (PADDED - 1) - 1
     cdef uint16_t top, bottom
     cdef Py_ssize_t i
+    for i in range(PADDED * (PADDED - 1)):
+        stacked[i] = padded[i] | padded[i + PADDED] << 8
     for i in range(AREA):
-        x, y = min(max(<short>xs[i], <short>0), last), min(max(<short>ys[i], <short>0), last)
+        x, y = min(max(xs[i], <short>0), last), min(max(ys[i], <short>0), last)
         corner[i], right[i], down[i] = (y >> 4) * PADDED + (x >> 4), x & 15, y & 15
     for i in range(AREA):
-        memcpy(upper + 2 * i, padded + corner[i], 2)
-        memcpy(lower + 2 * i, padded + corner[i] + PADDED, 2)
+        memcpy(sides + 2 * i, stacked + corner[i], 4)
     for i in range(AREA):
-        top = upper[2 * i] * (16 - right[i]) + upper[2 * i + 1] * right[i]
-        bottom = lower[2 * i] * (16 - right[i]) + lower[2 * i + 1] * right[i]
+        top = (sides[2 * i] & 255) * (16 - right[i]) + (sides[2 * i + 1] & 255) * right[i]
+        bottom = (sides[2 * i] >> 8) * (16 - right[i]) + (sides[2 * i + 1] >> 8) * right[i]
         # Interpolation blurs. Restoring the contrast also keeps the faint fringe at zero.
         x = <uint16_t>(top * (16 - down[i]) + bottom * down[i]) >> 8
         out[i] = min(max(<short>(x + (x >> 2) - 32), <short>0), <short>255)

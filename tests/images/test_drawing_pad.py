@@ -111,8 +111,8 @@ def test_bad_requests_are_refused(server, method, path, body, headers, status):
 
 
 def test_a_port_in_use_is_named(server, demo_model):
-    with pytest.raises(ValueError, match=f"port {server.server_port}"):
-        DrawingServer(demo_model, server.server_port)
+    with pytest.raises(ValueError, match=f"port {server.server_address[1]}"):
+        DrawingServer(demo_model, server.server_address[1])
 
 
 @pytest.mark.parametrize(("pointer", "points", "digit"), [("mouse", SEVEN, "7"), ("touch", ZERO, "0")])

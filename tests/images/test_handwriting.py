@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 
 from mlpcore.images import load_digits
 from mlpcore.images.distortion import Distortion
-from mlpcore.images.handwriting import normalise
+from mlpcore.images.handwriting import VERSION, normalise
 from mlpcore.images.pen import look_like_digits
 from mlpcore.images.sources import open_images
 
@@ -38,6 +38,13 @@ def test_negatives_lists_and_threads_give_the_very_same_pixels():
     assert np.array_equal(normalised(~DIGITS), expected)
     assert np.array_equal(normalised(list(DIGITS)), expected)
     assert np.array_equal(normalised(DIGITS, threads=3), expected)
+
+
+def test_saved_models_still_get_the_pixels_they_were_trained_on():
+    images = normalised(DIGITS[::50]).astype(int)
+    upper_left = [9455, 7694, 9453, 7212, 4757, 8038, 9985, 9663, 9768, 8541]
+    assert VERSION == 1
+    assert images[:, :14, :14].sum(axis=(1, 2)) == pytest.approx(upper_left, rel=0.005)
 
 
 def test_the_mass_is_centred():

@@ -64,6 +64,12 @@ def test_brightness_that_is_the_class_is_not_inverted_away():
     assert fit(images, night, hidden=[8]).evaluate(images, night)["accuracy"] == 1
 
 
+def test_a_target_loss_can_be_reached_and_momentum_learns():
+    assert fit(NEW, NEW_LABELS, target_loss=0.01).network.history.stop_reason == "target_loss"
+    for momentum in (0, 0.9):
+        assert fit(NEW, NEW_LABELS, momentum=momentum).evaluate(IMAGES, LABELS)["accuracy"] > 0.65
+
+
 def test_held_out_images_are_not_trained_on():
     rng = np.random.default_rng(0)
     images, labels = rng.integers(256, size=(400, 8, 8)), rng.integers(2, size=400)
@@ -102,6 +108,10 @@ def test_the_classic_network_recalls_its_own_digits(shared_data):
     bitmaps, goals = load_images(folder, binary=True)
     assert model.network.sizes == (64, 32, 10)
     assert model.predict(folder).tolist() == model.predict(bitmaps).tolist() == goals.tolist()
+
+
+def test_the_classic_network_copes_with_images_sorted_by_class():
+    assert fit(IMAGES[::2], LABELS[::2], classic=True, epochs=3).evaluate(NEW, NEW_LABELS)["accuracy"] > 0.8
 
 
 def test_the_demo_reads_png_files_as_it_reads_its_own_digits(demo_model, tmp_path):

@@ -74,7 +74,14 @@ def test_polarity_is_decided_once_for_the_set(folder):
     assert np.array_equal(load_images(folder)[0][:2], [~dot(0), dot(1)])
 
 
-@pytest.mark.parametrize(("names", "labels"), [(["2", "10"], [2, 10]), (["007", "Cat"], ["007", "Cat"])])
+@pytest.mark.parametrize(
+    ("names", "labels"),
+    [
+        (["2", "10"], [2, 10]),
+        (["007", "Cat"], ["007", "Cat"]),
+        (["test tube", "train"], ["test tube", "train"]),
+    ],
+)
 def test_class_folders_give_their_names(tmp_path, names, labels):
     for index, name in enumerate([*names, ".ipynb_checkpoints", "__MACOSX"]):
         save(tmp_path / name / "a.png", dot(index))
