@@ -53,7 +53,7 @@ cdef real predict_across(
         gather(inputs, position, n_rows, rows)
     units.stride = width * LANES
     transpose(rows, units, n_rows, layer.n_in, True)
-    cdef real alarm = sound_alarm(units.data, layer.n_in * units.stride)
+    cdef real alarm = 0
     for i in range(p.net.n_layers):
         layer = &p.net.layers[i]
         for j in range(width):
@@ -63,6 +63,9 @@ cdef real predict_across(
             Matrix(buffers[(i + 1) % 2], units.stride), layer.n_out, layer.n_in + p.net.has_bias, width, p.ahead,
         )
         multiply_dense(&product)
+        # An input that is not finite spoils every sum, so one unit's sums tell whether to look.
+        if i == 0 and sound_alarm(product.c.data, units.stride):
+            alarm = sound_alarm(units.data, layer.n_in * units.stride)
         units = product.c
         if outputs or i + 1 < p.net.n_layers:
             activate(layer.activation, Matrix(units.data, 0), 1, layer.n_out * width)

@@ -176,7 +176,6 @@ cdef void gather_targets(
     cdef Py_ssize_t i, j
     cdef vec t
     cdef double label
-    cdef real* at
     if source.n_columns == n:
         gather(&source, position, n_rows, target)
     else:
@@ -186,12 +185,25 @@ cdef void gather_targets(
             for j from 0 <= j < n by LANES:
                 t = lane_numbers() - splat(label - j)
                 store(target.data + i * target.stride + j, if_less(t * t, splat(0.25), splat(1), splat(0)))
-    if goals.smoothing:
-        for i in range(n_rows):
-            for j from 0 <= j < n by LANES:
-                at = target.data + i * target.stride + j
-                t = load(at) * splat(1 - goals.smoothing) + splat(goals.smoothing * goals.neutral)
-                store(at, keep_first(t, n - j, 0))
+    smooth(goals, target, n_rows, n)
+
+
+cdef void gather_column(const Goals* goals, Py_ssize_t position, Py_ssize_t n_rows, real* target) noexcept nogil:
+    """The targets of a single output, side by side."""
+    cdef Source source = goals.targets
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        target[i] = number_at(&source, address_at(&source, position + i)) * source.scale
+    smooth(goals, Matrix(target, 0), 1, n_rows)
+
+
+cdef inline void smooth(const Goals* goals, Matrix targets, Py_ssize_t n_rows, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef vec t
+    for i in range(n_rows if goals.smoothing else 0):
+        for j from 0 <= j < n by LANES:
+            t = load(corner(targets, i, j).data) * splat(1 - goals.smoothing) + splat(goals.smoothing * goals.neutral)
+            store(corner(targets, i, j).data, keep_first(t, n - j, 0))
 
 
 cdef inline double weight_at(const Goals* goals, Py_ssize_t position) noexcept nogil:

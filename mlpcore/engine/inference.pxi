@@ -3,6 +3,7 @@
 cdef struct Reader:
     # One thread's room for a block. Layers take turns with two buffers, which keeps it in the cache.
     Pass p
+    Matrix gathered  # the input, where it has to be copied
     bint across
     real* units[2]  # (widest + 1, ACROSS)
 
@@ -26,6 +27,7 @@ cdef Reader new_reader(const Net* net, Py_ssize_t n_rows, bint compressed, Arena
     cdef real* buffers[2]
     cdef Py_ssize_t i, widest = 0, last = net.n_layers - 1
     reader.p = new_pass(net, n_rows, compressed, arena)
+    reader.gathered = reader.p.values[0]
     reader.across = False
     for i in range(net.n_layers):
         widest = max(widest, row_stride(net.layers[i].n_out))
@@ -34,6 +36,18 @@ cdef Reader new_reader(const Net* net, Py_ssize_t n_rows, bint compressed, Arena
         reader.p.values[i + 1] = Matrix(buffers[i % 2], row_stride(net.layers[i].n_out))
     reader.p.deltas[last] = Matrix(buffers[(last + 1) % 2], row_stride(net.layers[last].n_out))
     return reader
+
+
+cdef inline bint is_one_run(const Source* inputs) noexcept nogil:
+    return not (inputs.order or inputs.starts) and inputs.row_step == inputs.n_columns * inputs.column_step
+
+
+cdef inline bint can_stay(const Pass* p, const Source* inputs, Py_ssize_t end) noexcept nogil:
+    """Whether rows can be multiplied where they lie. Their last vector runs on, and a narrow layer writes to it."""
+    return (
+        (inputs.end - end) * inputs.n_columns >= LANES and is_native(inputs) and is_one_run(inputs)
+        and not p.net.layers[0].narrow
+    )
 
 
 cdef real predict_block(
@@ -47,8 +61,12 @@ cdef real predict_block(
     cdef Py_ssize_t i, n = last.n_out
     if reader.across:
         return predict_across(p, inputs, position, n_rows, <real**>reader.units, outputs)
+    p.values[0] = reader.gathered
     if inputs.starts:
         forward_compressed(p, inputs, position, n_rows, all_panels(p, 0))
+    elif can_stay(p, inputs, position + n_rows):
+        p.values[0] = Matrix(<real*>address_at(inputs, position), inputs.n_columns)
+        alarm = splat(sound_alarm(p.values[0].data, n_rows * inputs.n_columns))
     else:
         alarm = splat(gather(inputs, position, n_rows, p.values[0]))
     if n_rows == 1 and not inputs.starts:
@@ -69,7 +87,7 @@ cdef inline double read_block(const Reading* reading, const Reader* reader, Py_s
     cdef const Source* inputs = &reading.inputs
     cdef Py_ssize_t position = reading.first + row, n_rows = min(reading.block_rows, reading.end - position)
     cdef Py_ssize_t n_out = reader.p.net.layers[reader.p.net.n_layers - 1].n_out
-    if not (inputs.order or inputs.starts) and inputs.row_step == inputs.n_columns * inputs.column_step:
+    if is_one_run(inputs):
         reader.p.ahead.next = address_at(inputs, position + n_rows)
         reader.p.ahead.end = address_at(inputs, min(position + 2 * n_rows, reading.end))
     if reading.outputs:
@@ -114,7 +132,7 @@ cdef class Predictor:
         cdef bint across = n_rows >= ACROSS and not compressed and better_across(&self.net, density)
         # Small networks keep a block in the first-level cache; large ones need more rows for each trip
         # through their weights.
-        self.block_rows = ACROSS * (1 if across or self.net.size < 20_000 else 2 if self.net.size < 200_000 else 4)
+        self.block_rows = ACROSS * (1 if across or self.net.size < 20_000 else 2 if self.net.size < 60_000 else 4)
         self.block_rows = min(self.block_rows, n_rows)
         if n_rows > 400 and not (across or compressed):  # enough to repay the copy
             for i in range(self.net.n_layers):

@@ -80,10 +80,26 @@ cdef real score(
     """The weighted sum of the rows' losses. Its derivatives go to delta, whose padding becomes zero."""
     if output == SOFTMAX:
         return score_as(loss, SOFTMAX, z, t, delta, weights, n_rows, n)
-    if output == LINEAR and n == 1:
-        return score_as(SQUARED_ERROR, LINEAR, z, t, delta, weights, n_rows, 1)
     if output == LINEAR:
         return score_as(SQUARED_ERROR, LINEAR, z, t, delta, weights, n_rows, n)
     if output == SIGMOID:
         return score_as(loss, SIGMOID, z, t, delta, weights, n_rows, n)
     return score_as(loss, output, z, t, delta, weights, n_rows, n)
+
+
+cdef real score_column(
+    Loss loss, Activation output, Matrix z, const real* t, Matrix delta, const real* weights, Py_ssize_t n_rows,
+    real* column
+) noexcept nogil:
+    """The same for a single output, with a row in each lane. `t` is contiguous; `column` is room for n_rows."""
+    cdef Py_ssize_t i
+    cdef vec d, losses, total = splat(0)
+    for i in range(n_rows):
+        column[i] = z.data[i * z.stride]
+    for i from 0 <= i < n_rows by LANES:
+        losses = elementwise_loss(loss, output, load(column + i), load(t + i), &d)
+        total = total + keep_first(losses * load(weights + i), n_rows - i, 0)
+        store(column + i, d * load(weights + i))
+    for i in range(n_rows):
+        store(corner(delta, i, 0).data, keep_first(splat(column[i]), 1, 0))
+    return first_lane(lane_sum(total))

@@ -97,9 +97,9 @@ cdef class Network:
         if not is_readable(x) or cnp.PyArray_SIZE(<cnp.ndarray>x) != self.n_inputs:
             return None
         cdef Source source = dense_source(<cnp.ndarray>x, 1, self.n_inputs)
-        if gather(&source, 0, 1, self.scratch.p.values[0]):
+        if gather(&source, 0, 1, self.scratch.gathered):
             return None
-        copy_values(self.scratch.p.values[0].data, self.neurons.data, self.n_inputs, True)
+        copy_values(self.scratch.gathered.data, self.neurons.data, self.n_inputs, True)
         self.populated = True
         return True
 

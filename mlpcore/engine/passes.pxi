@@ -7,6 +7,7 @@ cdef struct Pass:
     Matrix* deltas  # [i] is the loss's derivative by layer i's sums, (rows, n_out)
     Matrix targets  # (rows, n_outputs)
     real* row_weights  # (rows,)
+    real* column  # (rows,)
     Dropout dropout
     uint64_t* masks
     real* panel  # room for one panel of DEPTH rows
@@ -19,7 +20,8 @@ cdef Pass new_pass(const Net* net, Py_ssize_t n_rows, bint compressed, Arena are
     values[0] = arena.matrix(0 if compressed else n_rows, net.layers[0].n_in)
     return Pass(
         net[0], values, values + net.n_layers + 1, arena.matrix(n_rows, net.layers[net.n_layers - 1].n_out),
-        arena.reals(n_rows), Dropout(0, 0), arena.masks(n_rows, net.widest), NULL, <Ahead*>arena.take(sizeof(Ahead)),
+        arena.reals(n_rows + LANES), arena.reals(n_rows + LANES), Dropout(0, 0),
+        arena.masks(n_rows, net.widest), NULL, <Ahead*>arena.take(sizeof(Ahead)),
     )
 
 
@@ -113,12 +115,14 @@ cdef inline real score_rows(
 ) noexcept nogil:
     """The rows' weighted loss, whose derivatives become the last deltas. Row 0 is at `position`."""
     cdef Py_ssize_t last = p.net.n_layers - 1, n_out = p.net.layers[last].n_out
-    gather_targets(goals, position + rows.first, rows.count, n_out, p.targets)
+    cdef Activation output = p.net.layers[last].activation
+    cdef Matrix z = corner(p.values[last + 1], rows.first, 0), delta = corner(p.deltas[last], rows.first, 0)
     gather_weights(goals, position + rows.first, rows.count, row_weight, p.row_weights)
-    return score(
-        p.net.loss, p.net.layers[last].activation, corner(p.values[last + 1], rows.first, 0), p.targets,
-        corner(p.deltas[last], rows.first, 0), p.row_weights, rows.count, n_out,
-    )
+    if n_out == 1 and rows.count > 4:
+        gather_column(goals, position + rows.first, rows.count, p.targets.data)
+        return score_column(p.net.loss, output, z, p.targets.data, delta, p.row_weights, rows.count, p.column)
+    gather_targets(goals, position + rows.first, rows.count, n_out, p.targets)
+    return score(p.net.loss, output, z, p.targets, delta, p.row_weights, rows.count, n_out)
 
 
 cdef inline void finish_deltas(const Pass* p, Py_ssize_t i, Region region) noexcept nogil:

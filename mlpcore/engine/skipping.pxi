@@ -71,6 +71,8 @@ cdef inline void single_row(
 
 
 cdef inline void masked_panel(int width, const Product* p) noexcept nogil:
+    cdef Ahead ahead = p.ahead[0]
+    cdef size_t line
     cdef Sums sums
     cdef Operand a
     cdef Matrix b, start, c = p.c
@@ -82,12 +84,17 @@ cdef inline void masked_panel(int width, const Product* p) noexcept nogil:
             b = corner(p.b, k, 0)
             start = c if k else p.start
             for i in range(first, last):
+                if ahead.next < ahead.end:  # as many lines as this mask covers
+                    for line in range(sizeof(real)):
+                        prefetch_far(ahead.next + 64 * line)
+                    ahead.next += 64 * sizeof(real)
                 if a.masks[i] or not k:
                     begin_row(width, &sums, corner(start, i, 0).data)
                     add_masked(
                         width, &sums, a.masks[i], low_bits(p.depth - k), a.data + i * a.row_step, a.depth_step, b
                     )
                     end_row(width, &sums, corner(c, i, 0).data)
+    p.ahead[0] = ahead
 
 
 cdef inline void masked_as(int width, const Product* p, bint single) noexcept nogil:

@@ -158,14 +158,16 @@ def test_an_interrupt_leaves_what_was_learned(optimizer):
     before = net.measure_loss(X, y)
 
     def interrupt(*_):
-        if net.history and net.history.loss:
-            signal.setitimer(signal.ITIMER_REAL, 0)
+        # It repeats, because Python ignores an exception that lands in a finaliser.
+        if net.history and net.history.loss and not net.history.stop_reason:
+            signal.setitimer(signal.ITIMER_REAL, 5, 5)
             raise KeyboardInterrupt
 
     previous = signal.signal(signal.SIGALRM, interrupt)
     signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)
     with pytest.raises(KeyboardInterrupt):
         net.train(X, y, epochs=10**9)
+    signal.setitimer(signal.ITIMER_REAL, 0)
     signal.signal(signal.SIGALRM, previous)
     assert net.history.stop_reason == "interrupted"
     assert net.measure_loss(X, y) < before
