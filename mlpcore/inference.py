@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from mlpcore.engine.kernels import Predictor
 
 _SLICE_WORK = 1e8  # vector operations: tens of milliseconds
+_SMALL = 20_000  # values: a copy in C order may let the engine take its quick path
 
 
 def _predictor(state: State, rows: Rows, n_rows: int, threads: int | None) -> tuple[Predictor, int]:
@@ -56,7 +57,7 @@ def one_sample(state: State, x: Any, name: str) -> np.ndarray:
 def predict(state: State, X: Any, threads: int | None) -> np.ndarray:
     if not isinstance(X, Rows) and not is_sparse(X):
         X = as_numbers("X", X)
-        if threads is None and (outputs := state.network.predict(X)) is not None:
+        if X.size < _SMALL and (outputs := state.network.predict(X.copy())) is not None:
             return outputs
     if not isinstance(X, Rows) and X.ndim == 1:
         return predict(state, one_sample(state, X, "X"), threads).reshape(-1)

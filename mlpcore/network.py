@@ -111,6 +111,12 @@ class MLP:
         self.history: History | None = None
 
     @classmethod
+    def _around(cls, state: State) -> MLP:
+        net = cls.__new__(cls)
+        net._adopt(state)
+        return net
+
+    @classmethod
     def classic(
         cls,
         n_inputs: int,
@@ -143,7 +149,8 @@ class MLP:
         if not matrices or any(matrix.ndim != 2 for matrix in matrices):
             raise ValueError("layers must be pairs of (n_in, n_out) weights and (n_out,) biases or None")
         options.setdefault("bias", any(bias is not None for _, bias in layers))
-        net = cls([len(matrices[0]), *(matrix.shape[1] for matrix in matrices)], **options)
+        sizes = (len(matrices[0]), *(matrix.shape[1] for matrix in matrices))
+        net = cls._around(State(Settings(sizes, **_DEFAULTS | options)))
         for index, (layer, matrix, (_, bias)) in enumerate(zip(net.layers, matrices, layers, strict=True)):
             assign(f"layer {index}'s weights", layer.weights, matrix)
             if bias is not None:
@@ -295,9 +302,7 @@ class MLP:
 
     @classmethod
     def from_state(cls, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> MLP:
-        net = cls.__new__(cls)
-        net._adopt(State.restore(description, arrays))
-        return net
+        return cls._around(State.restore(description, arrays))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self).from_state, self.to_state(), {"history": self.history}
@@ -306,10 +311,12 @@ class MLP:
         settings = dict(vars(self._state.settings))
         if len(set(self.activations)) <= 1:
             settings["activation"] = self.activations[0] if self.activations else "relu"
-        defaults = dict(MLP.__init__.__kwdefaults__ or {})
-        defaults.update(sizes=self.sizes, seed=self.seed, loss=LOSSES[self.output][0])
+        defaults = _DEFAULTS | {"sizes": self.sizes, "seed": self.seed, "loss": LOSSES[self.output][0]}
         always = ("activation", "output", "optimizer")
         shown = [
             f"{key}={value!r}" for key, value in settings.items() if key in always or value != defaults[key]
         ]
         return f"{type(self).__name__}({list(self.sizes)}, {', '.join(shown)})"
+
+
+_DEFAULTS: dict[str, Any] = MLP.__init__.__kwdefaults__ or {}

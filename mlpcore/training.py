@@ -10,6 +10,7 @@ import numpy as np
 from mlpcore.dataset import Dataset
 from mlpcore.engine import Clock, Piece, Recipe
 from mlpcore.monitor import Monitor
+from mlpcore.rows import MOST_ROWS
 from mlpcore.state import State
 from mlpcore.threads import Pacer, most_threads
 
@@ -32,6 +33,7 @@ class Feeder:
         threads: int | None,
         epochs_at_once: int = 1,
     ) -> None:
+        batch_size = min(batch_size, len(data))
         self._data, self._seed = data, recipe["seed"]
         self._augments = recipe["method"] != "accumulate"
         self._threads = most_threads(threads, math.inf)
@@ -61,7 +63,7 @@ class Feeder:
     def advance(self, epochs: int, target_loss: float = -math.inf) -> list[float]:
         """Train for one slice of time, and for `epochs` at most. Return the losses of those that ended."""
         trainer, pacer, data = self.trainer, self._pacer, self._data
-        chunked = self._chunk_rows < 2**32 - 1
+        chunked = self._chunk_rows < MOST_ROWS
         if trainer.position >= self._end:
             first, self._end = trainer.position, min(trainer.position + self._chunk_rows, len(data))
             seed = self._augmentation_seed() if self._augments and data.inputs.augment else None

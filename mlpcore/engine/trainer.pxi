@@ -41,7 +41,7 @@ cdef class Trainer:
         run.rows = NULL if rows is None else <uint32_t*>rows.data
         run.n_rows = n_rows
         run.n_moments = n_moments
-        run.batch_size = min(batch_size, n_rows)
+        run.batch_size = batch_size
         run.n_steps = epochs * ceil_div(n_rows, run.batch_size)
         run.online = run.batch_size == 1 and not compressed
         run.epoch_losses = <double*>self.arena.take(2 * EPOCHS_PER_CALL * sizeof(double))
