@@ -66,7 +66,11 @@ def fit(
     start = time.perf_counter()
     try:
         history = plan.network.train(plan.rows, plan.targets, **arguments)
+        if plan.finish is not None and history.stop_reason != "callback":
+            model.network = plan.finish()
         say(_outcome(history, time.perf_counter() - start))
+        if model.network.sizes != plan.network.sizes:
+            say(f"Blended it with a second network, into {'-'.join(map(str, model.network.sizes))}")
         if plan.held_out is not None and len(plan.held_out.inputs):
             model.held_out = model.judge(plan.held_out, threads=settings.threads)
     except KeyboardInterrupt:

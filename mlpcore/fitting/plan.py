@@ -100,3 +100,4 @@ class Plan:
     train: dict[str, Any]  # epochs, validation, patience, ...; fit adds threads, progress and callback
     held_out: Encoded | None = None  # rows that are not trained on, with their answers
     notes: Sequence[str] = ()  # told before training, after encoding.describe()
+    finish: Callable[[], MLP] | None = None  # after training, gives a better network to use instead
