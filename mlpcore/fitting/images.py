@@ -95,7 +95,7 @@ def _plain_recipe(n_images: int, n_inputs: int) -> Recipe:
 
 def _handwriting_recipe(n_images: int) -> Recipe:
     if n_images > 10_000:
-        epochs = int(np.clip(8_000_000 // n_images, 20, 135))
+        epochs = int(np.clip(6_000_000 // n_images, 20, 135))
         return Recipe((512, 256), 0.002, 256, epochs, weight_decay=0.03)
     epochs = int(np.clip(300_000 // n_images, 60, 1000))
     return Recipe((256, 128), 0.005, int(np.clip(n_images // 8, 4, 128)), epochs)
