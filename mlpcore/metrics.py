@@ -72,7 +72,10 @@ def classification(answers: ArrayLike, scores: ArrayLike, labels: Sequence[Label
 
 def regression(answers: ArrayLike, predictions: ArrayLike) -> Metrics:
     """Judge predicted values against the true ones, leaving out rows whose answer is None or NaN."""
-    actual, predicted = np.asarray(answers, np.float64), np.asarray(predictions, np.float64)
+    actual, predicted = np.asarray(answers), np.asarray(predictions, np.float64)
+    if actual.dtype == object:
+        actual = np.where(np.vectorize(_is_missing, [bool])(actual), np.nan, actual)
+    actual = actual.astype(np.float64)
     if actual.shape != predicted.shape or actual.ndim != 1:
         raise ValueError(f"expected an answer for each prediction, got {actual.shape} and {predicted.shape}")
     actual, predicted = actual[~np.isnan(actual)], predicted[~np.isnan(actual)]

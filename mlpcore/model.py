@@ -74,9 +74,11 @@ class Model:
         self, source: Any, answers: ArrayLike | None = None, *, threads: int | None = None, **spelling: Any
     ) -> metrics.Metrics:
         """Metrics, with the baseline's. The answers come from the source unless they are given."""
+        if isinstance(answers, str) and answers.casefold() == self.target.name.casefold():
+            answers = None  # the target's name, as in fit
         data = _warned(self.encode(source, labelled=answers is None, **spelling))
         if answers is not None:
-            data = replace(data, answers=np.asarray(answers, dtype=object))
+            data = replace(data, answers=np.asarray(answers, dtype=object if self.labels else None))
         return self.judge(data, threads=threads).metrics
 
     def describe(self) -> str:

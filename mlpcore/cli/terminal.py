@@ -29,7 +29,7 @@ def recall_card(title: str, picture: np.ndarray, labels: Sequence[Label], scores
     drawing = _drawing(picture)
     lines = zip_longest(drawing, _bars(labels, scores), fillvalue="")
     body = [f"  {left:{len(drawing[0])}}  {right}".rstrip() for left, right in lines]
-    return "\n".join([printable(f"{title}: {labels[int(scores.argmax())]}"), *body])
+    return "\n".join([printable(f"{title}: {labels[int(scores.argmax())]}"), *body]).rstrip()
 
 
 def _drawing(picture: np.ndarray) -> list[str]:

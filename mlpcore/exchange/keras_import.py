@@ -26,6 +26,7 @@ KERAS_EPSILON = 1e-7  # the least deviation by which Normalization divides
 _ACTIVATIONS = {name: name for name in ("linear", "relu", "sigmoid", "tanh", "softmax")} | {
     "exponential": "exp"
 }
+_FRAMEWORKS = ("keras.", "tensorflow.", "jax.", "torch.")
 _IDLE = {"InputLayer", "Identity", "Dropout", "AlphaDropout", "GaussianDropout", "GaussianNoise"}
 _IDLE |= {"ActivityRegularization"}
 _SUPPORTED = {"Dense", "Activation", "ReLU", "Softmax", "Flatten", "Reshape", *_IDLE}
@@ -142,6 +143,8 @@ def _add_layer(
 def _activation(layer: Layer, shape: tuple[int, ...]) -> str:
     config = layer["config"]
     name = config.get("activation", layer["class_name"].lower())
+    if isinstance(name, dict) and name["class_name"] == "function" and name["module"].startswith(_FRAMEWORKS):
+        name = name["config"].removesuffix("_v2")  # such as tf.nn.relu
     if not isinstance(name, str) or name not in _ACTIVATIONS:
         shown = name if isinstance(name, str) else name.get("registered_name") or name.get("class_name")
         raise UnsupportedModelError(f"the activation {shown} of {_named(layer)} is not supported")

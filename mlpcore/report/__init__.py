@@ -29,16 +29,17 @@ def write_report(
         raise ValueError(
             "the model has no held-out rows: pass model.judge(model.encode(data, labelled=True))"
         )
+    title = "Recognising images" if model.encoding.kind == "images" else f"Predicting {model.target.name}"
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
         tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
-        tag("title", f"mlpcore: {model.target.name}"),
+        tag("title", title),
         tag("style", Html(files(__name__).joinpath("style.css").read_text("utf-8"))),
     )
     summary = f"A {model.target.describe()}" + (f", measured on {measured_on}." if measured_on else ".")
-    header = tag("header", tag("h1", f"Predicting {model.target.name}"), tag("p", summary))
+    header = tag("header", tag("h1", title), tag("p", summary))
     page = tag("html", head, tag("body", header, tag("main", *_sections(model, evaluation))), lang="en")
     with atomic_write(path) as file:
         file.write(f"<!doctype html>\n{page}\n".encode())

@@ -42,6 +42,13 @@ def test_same_predictions(keras, name, functional, rng, tmp_path):
         np.testing.assert_allclose(ours, np.asarray(model(rows)), rtol=1e-5, atol=1e-5)
 
 
+def test_a_frameworks_own_activation_function_is_understood(keras, rng, tmp_path):
+    softmax, rows = pytest.importorskip("jax.nn").softmax, rng.normal(size=(5, 3)).astype(np.float32)
+    model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(2, softmax)])
+    model.save(path := tmp_path / "m.keras")
+    np.testing.assert_allclose(MLP.from_keras(path).predict(rows), np.asarray(model(rows)), atol=1e-5)
+
+
 def test_a_large_mean_costs_no_precision(keras, rng, tmp_path):
     rows = rng.normal(2020, 0.1, (50, 3)).astype(np.float32)
     scaler = keras.layers.Normalization(mean=2020.0, variance=0.01)

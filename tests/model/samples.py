@@ -36,12 +36,12 @@ def table(n):
 def trained(kind):
     if kind == "network":
         net, rows = MLP([144, 3, 2], activation="tanh", output="softmax", seed=0), pictures(40) / 255
-        net.train(rows, np.arange(40) % 2, epochs=20)
+        net.train(rows, np.arange(40) % 2, epochs=50)
         return net
     if kind.startswith("table"):
         return fit(table(2000), "price" if kind == "table-values" else "town", hidden=3, epochs=3)
     options = {} if kind == "images" else {kind: True}
-    return fit(pictures(40), ["flat", "upright"] * 20, hidden=2, epochs=3, **options)
+    return fit(pictures(40), ["flat", "upright"] * 20, hidden=3, epochs=30, **options)
 
 
 def load(kind, path):

@@ -40,6 +40,7 @@ def test_unknown_labels_and_blank_rows_are_mistakes_and_missing_answers_are_left
 def test_missing_answers_from_pandas_are_left_out():
     answers = pytest.importorskip("pandas").array(["a", None, "b"], dtype="string")
     assert metrics.classification(answers, [[1, 0], [1, 0], [0, 1]], ["a", "b"])["accuracy"] == 1
+    assert metrics.regression([1, answers[1], 3], [1, 9, 3])["rmse"] == 0
 
 
 def test_the_rarer_of_two_named_classes_is_positive():

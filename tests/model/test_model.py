@@ -39,6 +39,12 @@ def test_values_come_in_the_targets_units():
         model.predict_proba(rows)
 
 
+def test_evaluate_takes_the_target_as_fit_does():
+    table = pytest.importorskip("pandas").DataFrame({"x": np.arange(60) / 7, "y": np.arange(60) ** 2})
+    model = fit(table, "y", epochs=1)
+    assert model.evaluate(table) == model.evaluate(table, "y") == model.evaluate(table[["x"]], table["y"])
+
+
 def test_copies_predict_the_same_and_carry_no_data(model, bars, tmp_path):
     model.save(path := tmp_path / "m.mlp")
     for copy in (Model.load(path), pickle.loads(pickle.dumps(model))):
