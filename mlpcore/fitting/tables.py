@@ -1,82 +1,125 @@
-"""The one recipe for tables, scaled to their size."""
+"""The one recipe for tables, scaled to their size.
+
+Its constants were chosen on validation rows of eleven tables, of 270 to 80,000 rows.
+"""
 
 from __future__ import annotations
 
 import math
-from dataclasses import fields
+from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from mlpcore import MLP, SGD, Adam, Cosine
 from mlpcore.encoding import Encoded, Target
+from mlpcore.fitting.blending import best_blend
 from mlpcore.fitting.plan import Options, Plan
-from mlpcore.tables.answers import labelled
+from mlpcore.tables.answers import Answers, labelled
 from mlpcore.tables.study import Choices, Study
 
 HIDDEN = (128, 128)
-LEARNING_RATE = 0.005
-WEIGHT_DECAY = 0.05
-SMOOTHING = 0.0
-DROPOUT = 0.0
-EPOCHS = 40
-BATCH = 128
+LEARNING_RATE = 0.008
+BETA2 = 0.98
+TOTAL_DECAY = 2.5  # weight decay times learning rate times steps
+SMOOTHING = 0.02  # only for many classes: it would drown the small probability of a rare event
+SCHEDULE = Cosine(warmup=0.05)
+SMALL_TABLE = 3000  # rows; above it, dropout and L1 fade
+BLENDED_ROWS = 8000  # up to here a second network costs about a second
+FREE_EPOCHS = 100
+MANY_CLASSES = 10
 
 
 def plan(source: Any, target: Any, options: Options) -> Plan:
     """Read the table, fit its encoding on the training rows, and choose the network and its training."""
-    study = Study(
-        source, target, Choices(**{own.name: getattr(options, own.name) for own in fields(Choices)})
-    )
+    choices = Choices(**{field.name: getattr(options, field.name) for field in fields(Choices)})
+    study = Study(source, target, choices)
     share = _held_out_share(len(study.usable)) if options.validation is None else options.validation
     training, held = study.split(share, options.seed)
     encoding, values = study.encoding(training)
-    answers, labels = study.answers.values, study.answers.labels
-    if labels is None:
-        goal = Target(
-            study.target_name, None, float(answers[training].mean()), float(answers[training].std()) or 1.0
-        )
-        targets = ((answers - goal.mean) / goal.scale).astype(np.float32)
-    else:
-        goal = Target(study.target_name, labels)
-        targets = np.nan_to_num(answers).astype(np.int64)
+    goal, targets = _targets(study.target_name, study.answers, training)
 
     def inputs(rows: np.ndarray) -> Any:
         return encoding.packing.rows(encoding.packing.pack(values, rows))
 
-    network = _network(encoding.n_inputs, goal, len(training), options)
-    train: dict[str, Any] = {"epochs": options.epochs or _epochs(len(training))}
+    epochs = options.epochs or _epochs(len(training), goal)
+    train: dict[str, Any] = {"epochs": epochs}
     held_out = None
     if len(held):
-        held_out = Encoded(inputs(held), answers=labelled(answers[held], labels) if labels else answers[held])
+        answers = study.answers.values[held]
+        held_out = Encoded(inputs(held), answers=labelled(answers, goal.labels) if goal.labels else answers)
         # Patience as long as the run never cuts the cosine short, but brings the best epoch back.
-        train |= {"validation": (held_out.inputs, targets[held]), "patience": train["epochs"]}
-    return Plan(encoding, goal, network, inputs(training), targets[training], train, held_out, study.notes)
+        train |= {"validation": (held_out.inputs, targets[held]), "patience": epochs}
+    network = _network(encoding.n_inputs, goal, len(training), epochs, options)
+    made = Plan(encoding, goal, network, inputs(training), targets[training], train, held_out, study.notes)
+    own_choices = (
+        options.hidden,
+        options.epochs,
+        options.learning_rate,
+        options.momentum,
+        options.target_loss,
+    )
+    if len(held) >= 100 and len(training) <= BLENDED_ROWS and all(own is None for own in own_choices):
+        return replace(made, finish=partial(_blend_with_free_network, made, options))
+    return made
+
+
+def _blend_with_free_network(plan: Plan, options: Options) -> MLP:
+    """What holds a network back from noise also hides fine detail, so let a freer one have its say."""
+    n_inputs, *_, n_outputs = plan.network.sizes
+    free = MLP(
+        [n_inputs, 256, 256, n_outputs],
+        output=plan.network.output,
+        optimizer=_adam(LEARNING_RATE, steps=FREE_EPOCHS * len(plan.targets) / 128),
+        batch_size=128,
+        dropout=0.1,
+        label_smoothing=0.1 if plan.target.labels else 0,  # or its certainty would outvote the other
+        seed=options.seed + 1,
+    )
+    free.train(plan.rows, plan.targets, epochs=FREE_EPOCHS, threads=options.threads, progress=False)
+    return best_blend(plan.network, free, *plan.train["validation"])
+
+
+def _adam(rate: float, steps: float) -> Adam:
+    return Adam(rate, beta2=BETA2, weight_decay=TOTAL_DECAY / (rate * max(steps, 500)), schedule=SCHEDULE)
+
+
+def _targets(name: str, answers: Answers, training: np.ndarray) -> tuple[Target, np.ndarray]:
+    """What the outputs mean, and what they should be in each row."""
+    if answers.labels:
+        return Target(name, answers.labels), np.nan_to_num(answers.values).astype(np.int64)
+    known = answers.values[training]
+    goal = Target(name, None, float(known.mean()), float(known.std()) or 1.0)
+    return goal, ((answers.values - goal.mean) / goal.scale).astype(np.float32)
 
 
 def _held_out_share(n_rows: int) -> float:
     return 0.0 if n_rows < 50 else min(0.1, 20_000 / n_rows)
 
 
-def _epochs(n_rows: int) -> int:
-    return EPOCHS
+def _epochs(n_rows: int, goal: Target) -> int:
+    """40 for 15,000 rows and 10 for a million; half as many again for many classes, which take longer."""
+    epochs = min(max(40 * (15_000 / n_rows) ** (1 / 3), 5), 60)
+    return round(epochs * (1.5 if len(goal.labels or ()) >= MANY_CLASSES else 1))
 
 
-def _network(n_inputs: int, goal: Target, n_rows: int, options: Options) -> MLP:
-    schedule = Cosine(warmup=0.05)
+def _network(n_inputs: int, goal: Target, n_rows: int, epochs: int, options: Options) -> MLP:
+    batch_size = options.batch_size or min(max(2 ** round(math.log2(n_rows) / 2), 8), 512)
     optimizer: Adam | SGD
     if options.momentum is None:
-        optimizer = Adam(options.learning_rate or LEARNING_RATE, weight_decay=WEIGHT_DECAY, schedule=schedule)
+        optimizer = _adam(options.learning_rate or LEARNING_RATE, steps=epochs * n_rows / batch_size)
     else:
-        optimizer = SGD(options.learning_rate or 0.01, momentum=options.momentum, schedule=schedule)
+        optimizer = SGD(options.learning_rate or 0.01, momentum=options.momentum, schedule=SCHEDULE)
+    n_outputs = len(goal.labels) if goal.labels else 1
+    scarcity = (SMALL_TABLE / n_rows) ** 1.5
     return MLP(
-        [
-            n_inputs,
-            *(HIDDEN if options.hidden is None else options.hidden),
-            len(goal.labels) if goal.labels else 1,
-        ],
+        [n_inputs, *(HIDDEN if options.hidden is None else options.hidden), n_outputs],
         output="softmax" if goal.labels else "linear",
         optimizer=optimizer,
-        batch_size=options.batch_size or BATCH,
+        batch_size=batch_size,
+        l1=min(1e-4 * scarcity, 1e-3),
+        dropout=round(min(0.3 * scarcity, 0.2), 2),
+        label_smoothing=SMOOTHING if n_outputs >= MANY_CLASSES else 0,
         seed=options.seed,
     )

@@ -24,7 +24,7 @@ class Categories(NamedTuple):
     """A column of categories."""
 
     codes: np.ndarray  # float64 places in `keys`; NaN where missing
-    keys: list[str]  # sorted
+    keys: list[str]  # in the order of their spellings
     spellings: list[str]  # the commonest way in which each key is written
     cased: bool
 
@@ -56,7 +56,7 @@ def read_categories(column: Column, notation: Notation, cased: bool | None = Non
             own_keys[index] = None
         else:
             spellings.setdefault(key, texts[index])
-    keys = sorted(spellings)
+    keys = sorted(spellings, key=lambda key: (spellings[key].casefold(), key))
     code_of: dict[str | None, int] = {key: code for code, key in enumerate(keys)}
     codes = np.array([code_of.get(key, np.nan) for key in own_keys], float)
     return Categories(codes[places], keys, [spellings[key] for key in keys], cased)

@@ -70,8 +70,11 @@ class Ramps:
 
     def inputs(self, values: np.ndarray) -> np.ndarray:
         place = np.interp(values, self.edges, np.arange(len(self.edges))).astype(np.float32)
-        shares = np.clip(place[:, None] - np.arange(self.width, dtype=np.float32), 0, 1)
-        return (2 * shares - 1) * self.height
+        middles = np.arange(self.width, dtype=np.float32) + 0.5
+        inputs = place - middles[:, None]  # (width, n), so that NumPy's inner loops are long
+        np.clip(inputs, -0.5, 0.5, out=inputs)
+        inputs *= 2 * self.height
+        return inputs.T
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,8 @@ from mlpcore.tables.numbers import (
 )
 from mlpcore.tables.table import Column, shown, tidy
 
+ROW_NUMBER = "a row number"
+
 _IDENTIFIER = re.compile(
     r"(?i:(^|[\W_])(id|uid|uuid|idx|index|key|no|nr|row|unnamed: \d+|#)\.?$|^id[\W_])|[a-z]I[dD]$"
 )
@@ -86,7 +88,7 @@ def why_unusable(name: str, found: Found) -> str | None:
         steps = np.diff(filled)
         counts_rows = filled[0] in (0, 1, 2) and steps.min() >= 1 and steps.mean() < 1.5 and len(filled) >= 10
         if counts_rows and not _MEASURE.search(name):
-            return "a row number"
+            return ROW_NUMBER
         if _IDENTIFIER.search(name) and len(np.unique(filled)) > 0.9 * len(filled):
             return "an identifier"
     return None

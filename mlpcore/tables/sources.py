@@ -107,13 +107,17 @@ def _as_frame(source: Any) -> pd.DataFrame:
     if hasattr(source, "to_pandas"):  # Arrow and Polars
         return source.to_pandas()
     try:
-        if isinstance(source, list | tuple | np.ndarray) and len(source) and np.isscalar(source[0]):
+        if isinstance(source, list | tuple | np.ndarray) and len(source) and _is_cell(source[0]):
             source = [list(source)]
         return pandas.DataFrame(source)
     except (TypeError, ValueError) as error:
         raise TableError(
             f"expected a path or a DataFrame, but got {type(source).__name__}: {error}"
         ) from error
+
+
+def _is_cell(item: object) -> bool:
+    return item is None or (np.isscalar(item) and not isinstance(item, np.void))
 
 
 def _from_frame(frame: pd.DataFrame, source: str) -> Table:

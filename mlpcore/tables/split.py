@@ -14,7 +14,9 @@ def held_at_random(n_rows: int, share: float, seed: int, classes: np.ndarray | N
     marks = np.diff(np.floor(np.arange(n_rows + 1) * share + 0.5)) > 0
     held = np.zeros(n_rows, bool)
     held[by_class] = marks
-    return held & np.isin(classes, classes[~held])
+    lost = np.setdiff1d(classes, classes[~held])
+    held[by_class[np.searchsorted(classes[by_class], lost)]] = False
+    return held
 
 
 def held_latest(times: np.ndarray, share: float) -> np.ndarray:

@@ -15,7 +15,7 @@ from mlpcore.tables.design import design
 from mlpcore.tables.encoding import TableEncoding
 from mlpcore.tables.layout import Expected
 from mlpcore.tables.numbers import notation_of
-from mlpcore.tables.recognise import Found, recognise, suspect_code, why_unusable
+from mlpcore.tables.recognise import ROW_NUMBER, Found, recognise, suspect_code, why_unusable
 from mlpcore.tables.sources import column_of, open_table
 from mlpcore.tables.split import held_at_random, held_groups, held_latest
 from mlpcore.tables.table import Column, Table, TableError, listed, shown
@@ -65,11 +65,15 @@ class Study:
         self._order = None if choices.split_by is None else self._split_column(table, choices.split_by, kinds)
         self._found: dict[str, Found] = {}
         self._left_out: dict[str, str] = {}
+        self._sequence: tuple[str, Found] | None = None
         columns = [own for own in table.columns() if not (named and own.name == column.name)][::-1]
         del table, column
         while columns:  # one at a time, so that a large file's text is freed as its numbers are made
             self._read(columns.pop(), kinds)
             pa.default_memory_pool().release_unused()
+        if not self._found and self._sequence:  # 1, 2, 3, ... is the input if nothing else is
+            name, self._found[name] = self._sequence
+            del self._left_out[name]
 
     @property
     def notes(self) -> list[str]:
@@ -149,6 +153,8 @@ class Study:
             self._notes.append(f"left out a column of dates. {error}")
             return
         if kind is None and (why := why_unusable(column.name, found)):
+            if why == ROW_NUMBER:
+                self._sequence = column.name, found
             option = "--numeric" if found.kind == "number" else "--categorical"
             self._left_out[column.name] = (
                 ", ".join(filter(None, [why, found.remark])) + f" ({option} keeps it)"

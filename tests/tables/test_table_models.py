@@ -89,7 +89,7 @@ def test_each_row_alone_in_any_form_gives_the_same_inputs(model, tmp_path):
 
 def test_one_row_is_read_with_the_formats_of_training(model, tmp_path):
     german = quick(saved(tmp_path, HOUSES, sep=";", decimal=",", date_format="%d.%m.%Y"), "price")
-    row = HOUSES[:1].assign(sold="01.02.2023", area="1.500")
+    row = HOUSES[:1].drop(columns="price").assign(sold="01.02.2023", area="1.500")
     expected = german.encode(row.assign(sold="2023-02-01", area=1500)).inputs
     np.testing.assert_array_equal(german.encode(saved(tmp_path, row, sep=";")).inputs, expected)
     with pytest.raises(TableError, match="--decimal"):

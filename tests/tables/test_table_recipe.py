@@ -1,0 +1,49 @@
+"""The default recipe on public tables, holding out every fifth row; and the blend that it uses."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mlpcore import MLP, fit
+from mlpcore.fitting.blending import best_blend, blend
+
+
+def test_a_blend_is_the_weighted_mean_of_two_networks():
+    first, second = MLP([3, 4, 5, 2], seed=1), MLP([3, 7, 6, 2], seed=2)
+    X = np.random.default_rng(0).normal(size=(50, 3))
+    for network in (first, second):
+        network.weights[:] += 0.1  # biases too
+    mixed = 0.7 * first.predict(X) + 0.3 * second.predict(X)
+    np.testing.assert_allclose(blend(first, second, 0.3).predict(X), mixed, atol=1e-5)
+    np.testing.assert_allclose(best_blend(first, second, X, mixed).predict(X), mixed, atol=1e-5)
+    assert best_blend(first, second, X, first.predict(X)) is first
+
+
+@pytest.mark.parametrize(
+    ("name", "reading", "target", "task", "metric", "least"),
+    [
+        ("housing.csv", {}, "median_house_value", None, "r2", 0.817),
+        ("letter-recognition.data", {"header": None}, 0, None, "accuracy", 0.97),
+        ("winequality-white.csv", {"sep": ";"}, "quality", "regression", "r2", 0.43),
+        ("ad-clicks.csv.gz", {}, "is_attributed", None, "roc_auc", 0.9),
+    ],
+)
+def test_quality(shared_data, name, reading, target, task, metric, least):
+    table = pd.read_csv(shared_data / "tables" / name, **reading)
+    held = np.arange(len(table)) % 5 == 4
+    assert fit(table[~held], target, task=task).evaluate(table[held])[metric] >= least
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "options", "n_rows", "reading"),
+    [
+        ("tables/AirQualityUCI.csv", "CO(GT)", {"missing": [-200]}, 9357, "date, day first"),
+        ("tables/penguins_raw.csv", "species", {}, 344, "left out: free text"),
+        ("quotes/nasdaq-2020-AAPL.csv", "open", {"split_by": "date"}, 2518, "number in $"),
+        ("quotes/yahoo-IBM.csv", "open", {"split_by": "date"}, 5282, "date"),
+    ],
+)
+def test_untidy_files(shared_data, name, target, options, n_rows, reading):
+    model = fit(shared_data / name, target, epochs=1, **options)
+    assert reading in model.describe()
+    assert len(model.predict(shared_data / name)) == n_rows
