@@ -1,10 +1,13 @@
 """Tell fraud from normal traffic by source address, destination address and time gap.
 
-    python examples/fraud.py [FILE] [--columns source,destination,gap,label]
+    python examples/fraud.py [FILE] [--columns source,destination,gap,label] [--master URL]
 
 In FILE the addresses are IP addresses or numbers, the gap is a number or the event's date and time, and the
 label is normal/fraud, 0/1 or no/yes. Without a file, a log is generated.
 Needs the `tables` and `sklearn` extras.
+
+With --master, such as "local[2]", the network trains on Spark, which needs the `spark` extra. FILE may then
+be any file, folder or glob of CSV, Parquet, ORC or JSON lines that Spark can reach.
 """
 
 import argparse
@@ -16,10 +19,12 @@ import numpy as np
 import pandas as pd
 
 from mlpcore import LBFGS, MLP, SGD, Adagrad, Adam, ConjugateGradient, LineSearch, metrics
+from mlpcore.extras import MissingExtraError, require
 from mlpcore.tables import read_table
 
 LABELS = ("normal", "fraud")
 SEED = 12345
+EPOCHS = 200
 FIRST_SETTINGS = {"l1": 0.01, "l2": 0.001, "optimizer": SGD(0.001)}
 WORKING_SETTINGS = {"optimizer": Adam(0.01)}
 OPTIMIZERS = {
@@ -80,14 +85,27 @@ def network(**settings):
     )
 
 
+def main_on_spark(args):
+    require("pyspark", extra="spark")
+    from fraud_on_spark import start, train_and_test
+
+    source, columns = args.file or generate_log(), args.columns.split(",")
+    with start(args.master) as spark:
+        y, scores = train_and_test(
+            spark, source, columns, date_order=args.date_order, epochs=args.epochs, seed=SEED
+        )
+    print(metrics.format_metrics(metrics.classification(np.take(LABELS, y), scores, LABELS)))
+
+
 def main(args):
+    epochs = EPOCHS if args.epochs is None else args.epochs
     X, y = read_log(args.file or generate_log(), args.columns.split(","), args.date_order)
     train, test = np.split(np.random.default_rng(SEED).permutation(len(y)), [int(0.7 * len(y))])
     X = (X - X[train].min(axis=0)) / (np.ptp(X[train], axis=0) + 1e-12)
 
     def judge(settings, class_weight=None):
         net = network(**settings)
-        net.train(X[train], y[train], epochs=args.epochs, class_weight=class_weight)
+        net.train(X[train], y[train], epochs=epochs, class_weight=class_weight)
         return metrics.classification(np.take(LABELS, y[test]), net.predict(X[test]), LABELS)
 
     print("\nSGD at 0.001, L1 0.01, L2 0.001:\n")
@@ -98,7 +116,7 @@ def main(args):
     print("\nAdam at 0.01, no penalties, both classes weighted equally:\n")
     print(metrics.format_metrics(judge(WORKING_SETTINGS, "balanced")))
 
-    print(f"\nOptimizers, with no penalties, balanced classes and up to {args.epochs} epochs:\n")
+    print(f"\nOptimizers, with no penalties, balanced classes and up to {epochs} epochs:\n")
     print(f"{'':20}accuracy  fraud F1  ROC AUC  seconds")
     for name, optimizer in OPTIMIZERS.items():
         start = time.perf_counter()
@@ -119,8 +137,12 @@ if __name__ == "__main__":
     parser.add_argument("file", nargs="?", metavar="FILE")
     parser.add_argument("--columns", default="source,destination,gap,label", help="the four names or numbers")
     parser.add_argument("--date-order", help="dmy or mdy, if the file's dates could be either")
-    parser.add_argument("--epochs", type=int, default=200)
+    parser.add_argument("--epochs", type=int, help=f"{EPOCHS}; on Spark it follows the size of the log")
+    parser.add_argument("--master", metavar="URL", help="train on this Spark cluster")
+    arguments = parser.parse_args()
+    if arguments.columns.count(",") != 3:
+        parser.error("--columns takes four names or numbers")
     try:
-        main(parser.parse_args())
-    except (OSError, ValueError) as problem:
+        (main_on_spark if arguments.master else main)(arguments)
+    except (OSError, ValueError, MissingExtraError) as problem:
         sys.exit(str(problem))

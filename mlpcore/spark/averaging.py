@@ -11,13 +11,14 @@ from pyspark import StorageLevel, TaskContext
 
 from mlpcore import MLP, Cosine
 from mlpcore.optimizers import Stepper
-from mlpcore.spark.blocks import Block, collect_hand, deal
+from mlpcore.spark.blocks import Block, collect_hand, deal, unpack
 from mlpcore.spark.gathering import gather
 from mlpcore.spark.plan import Plan
 from mlpcore.spark.scaling import Scaling
 
 if TYPE_CHECKING:
     from pyspark import RDD, Broadcast
+    from pyspark.sql import Row
 
 
 class Round(NamedTuple):
@@ -49,11 +50,12 @@ class Average(NamedTuple):
 
 
 def train(
-    network: MLP, blocks: RDD[Block], plan: Plan, inputs: Scaling, outputs: Scaling
+    network: MLP, packed: RDD[Row], plan: Plan, inputs: Scaling, outputs: Scaling
 ) -> tuple[MLP, list[float]]:
-    """The trained network, for scaled rows, and the training loss of each round. It uncaches `blocks`."""
+    """The trained network, for scaled rows, and the training loss of each round. It uncaches `packed`."""
     hands = (
-        blocks.mapPartitionsWithIndex(partial(deal, n_hands=plan.partitions))
+        packed.map(unpack)
+        .mapPartitionsWithIndex(partial(deal, n_hands=plan.partitions))
         .partitionBy(plan.partitions, int)
         .mapPartitionsWithIndex(partial(collect_hand, seed=network.seed))
         .persist(StorageLevel.MEMORY_AND_DISK)
@@ -71,7 +73,7 @@ def train(
                 schedule=Cosine(warmup=0) if last else None,
             )
             average = _run(hands, Round(network, plan, turn, inputs, outputs))
-            blocks.unpersist()
+            packed.unpersist()
             losses.append(average.loss)
             before, network = network.weights, MLP.from_state(average.description, average.arrays)
             if turn and not last:  # Nesterov's momentum; the first step only leaves the random start

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import pickle
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from mlpcore.rows import is_sparse
 from mlpcore.spark.scaling import fits_float32
@@ -23,8 +25,28 @@ class Block(NamedTuple):
     def total_weight(self) -> float:
         return float(len(self.y) if self.weights is None else self.weights.sum())
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Dense rows travel compressed: LZ4 is far faster than the way between Python and the JVM."""
+        if is_sparse(self.X):
+            return Block, tuple(self)
+        packed = pa.compress(np.ascontiguousarray(self.X), "lz4", asbytes=True)
+        return _expand, (packed, self.X.shape, self.X.dtype, self.y, self.weights)
+
+
+def _expand(packed: bytes, shape: tuple[int, int], dtype: np.dtype, *others: Any) -> Block:
+    values = pa.decompress(packed, shape[0] * shape[1] * dtype.itemsize, "lz4")
+    return Block(np.frombuffer(values, dtype).reshape(shape), *others)
+
 
 Place = tuple[int, int]  # of a block: its partition, and its turn there
+
+
+def unpack(row: Sequence[bytes]) -> Block:
+    """A block from the cache, or the error that took its place."""
+    block = pickle.loads(row[0])
+    if isinstance(block, ValueError):
+        raise block
+    return block
 
 
 def common_width(widths: np.ndarray, name: str) -> int:

@@ -38,10 +38,10 @@ class _NetworkEstimator(Predictor, NetworkParams, DefaultParamsReadable, Default
         if is_remote():
             raise ValueError("training needs a classic Spark session: Spark Connect has no broadcasts")
         reader, table = self._select(dataset)
-        blocks = reader.blocks(table).persist(StorageLevel.MEMORY_AND_DISK)
+        packed = reader.pack(table).persist(StorageLevel.MEMORY_AND_DISK)
         try:
-            summary = reader.summarise(blocks)
-            plan = self._plan(summary, blocks.getNumPartitions())
+            summary = reader.summarise(packed)
+            plan = self._plan(summary, packed.getNumPartitions())
             n_inputs = len(summary.inputs.mean)
             inputs = (
                 Scaling.for_inputs(summary.inputs) if self.getStandardization() else Scaling.none(n_inputs)
@@ -49,15 +49,19 @@ class _NetworkEstimator(Predictor, NetworkParams, DefaultParamsReadable, Default
             outputs, options = self._outputs(dataset, summary)
             settings = self._settings(plan) | options
             start = self._start(n_inputs, len(outputs.centre), settings)
-            trained, losses = averaging.train(start, blocks, plan, inputs, outputs)
+            trained, losses = averaging.train(start, packed, plan, inputs, outputs)
         finally:
-            blocks.unpersist()
+            packed.unpersist()
         layers = fold([(layer.weights, layer.bias) for layer in trained.layers], inputs, outputs)
         dtype = "float32" if inputs.fits_float32 and outputs.fits_float32 else "float64"
         model = self._copyValues(self._model(MLP.from_layers(layers, dtype=dtype, **settings)))
         model.lossHistory = losses
         return model.setParams(
-            numPartitions=plan.partitions, epochs=plan.epochs, rounds=plan.rounds, batchSize=plan.batch_size
+            numPartitions=plan.partitions,
+            epochs=plan.epochs,
+            rounds=plan.rounds,
+            batchSize=plan.batch_size,
+            weightDecay=plan.weight_decay,
         )
 
     def _select(self, dataset: DataFrame) -> tuple[Reader, DataFrame]:
@@ -72,20 +76,21 @@ class _NetworkEstimator(Predictor, NetworkParams, DefaultParamsReadable, Default
 
     def _plan(self, summary: Summary, source_partitions: int) -> Plan:
         return make_plan(
-            summary.inputs.count,
+            summary.inputs.n_rows,
             summary.stored_values,
             source_partitions,
             partitions=self.getOrDefault(self.numPartitions),
             epochs=self.getOrDefault(self.epochs),
             rounds=self.getOrDefault(self.rounds),
             batch_size=self.getOrDefault(self.batchSize),
+            weight_decay=self.getOrDefault(self.weightDecay),
         )
 
     def _settings(self, plan: Plan) -> dict[str, Any]:
         value = self.getOrDefault
         return {
             "activation": value(self.activation),
-            "optimizer": Adam(value(self.learningRate), weight_decay=value(self.weightDecay)),
+            "optimizer": Adam(value(self.learningRate), weight_decay=plan.weight_decay),
             "batch_size": plan.batch_size,
             "dropout": value(self.dropout),
             "seed": self.getSeed() % 2**64,  # Spark's seeds may be negative

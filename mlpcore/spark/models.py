@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from pyspark.ml.base import PredictionModel
 from pyspark.ml.classification import ProbabilisticClassificationModel
 from pyspark.ml.functions import array_to_vector
@@ -65,7 +66,11 @@ class NetworkModel(PredictionModel, NetworkParams, MLReadable, MLWritable):
         network.optimizer = SGD()  # so that no optimizer's moments travel
         scorer, wanted = Scorer(network, self.getFeaturesCol(), self._thresholds()), list(names)
         fields = [f"{answer} {'double' if answer == 'prediction' else 'array<double>'}" for answer in wanted]
-        score = arrow_udf(lambda column: scorer.score(column, wanted), f"struct<{', '.join(fields)}>")
+
+        @arrow_udf(f"struct<{', '.join(fields)}>")  # type: ignore[call-overload]
+        def score(column: pa.Array) -> pa.Array:
+            return scorer.score(column, wanted)
+
         scores = score(columns.features(dataset, scorer.features))
         return dataset.withColumns(
             {

@@ -28,8 +28,11 @@ def _sizes(name: str, sizes: Any) -> list[int]:
     return [whole(f"each of {name}", size, 1) for size in sizes]
 
 
-def _count(name: str, value: Any, most: int = 10**9) -> int | None:
-    return None if value is None else whole(name, value, 1, most)
+def _or_none(check: Callable[..., Any], *limits: int) -> Callable[[str, Any], Any]:
+    return lambda name, value: None if value is None else check(name, value, *limits)
+
+
+_count = _or_none(whole, 1, 10**9)
 
 
 def _with_accessors(cls: type[P]) -> type[P]:
@@ -53,7 +56,7 @@ class NetworkParams(HasSeed, HasStandardization, HasWeightCol):
     hiddenLayers = _param("hiddenLayers", "the size of each hidden layer", _sizes)
     activation = _param("activation", "relu, tanh, sigmoid or linear", partial(choice, options=HIDDEN))
     learningRate = _param("learningRate", "Adam's rate at the start", partial(number, positive=True))
-    weightDecay = _param("weightDecay", "decoupled weight decay, as in AdamW", number)
+    weightDecay = _param("weightDecay", "as in AdamW; None suits it to the data", _or_none(number))
     dropout = _param("dropout", "the share of hidden units left out of a step", partial(number, below=0.999))
     epochs = _param("epochs", "passes over the rows; None suits it to the data", _count)
     rounds = _param("rounds", "how many times to average; None suits it to the data", _count)
@@ -61,13 +64,13 @@ class NetworkParams(HasSeed, HasStandardization, HasWeightCol):
     numPartitions = _param(
         "numPartitions",
         "how many copies train side by side; None suits it to the data",
-        partial(_count, most=MOST_PARTITIONS),
+        _or_none(whole, 1, MOST_PARTITIONS),
     )
 
     def __init__(self) -> None:
         super().__init__()
-        self._setDefault(hiddenLayers=[100], activation="relu", learningRate=0.01, weightDecay=0.05)
-        self._setDefault(dropout=0.0, epochs=None, rounds=None, batchSize=None, numPartitions=None, seed=0)
+        self._setDefault(hiddenLayers=[100], activation="relu", learningRate=0.01, dropout=0.0, seed=0)
+        self._setDefault(weightDecay=None, epochs=None, rounds=None, batchSize=None, numPartitions=None)
 
     def setParams(self: P, **params: Any) -> P:
         """Set parameters by name. None restores a default."""
@@ -77,8 +80,11 @@ class NetworkParams(HasSeed, HasStandardization, HasWeightCol):
                 raise ValueError(f"{type(self).__name__} has no parameter {name!r}; it has {known}")
             if value is None:
                 self.clear(self.getParam(name))
-            else:
+                continue
+            try:
                 self._set(**{name: value})
+            except TypeError as error:  # from the checks of Spark's own parameters
+                raise ValueError(str(error)) from None
         return self
 
 

@@ -20,6 +20,7 @@ class Plan(NamedTuple):
     epochs: int
     rounds: int
     batch_size: int
+    weight_decay: float
 
     @property
     def momentum(self) -> float:
@@ -49,6 +50,7 @@ def make_plan(
     epochs: int | None,
     rounds: int | None,
     batch_size: int | None,
+    weight_decay: float | None,
 ) -> Plan:
     """Fill in what the user left open."""
     partitions = partitions or min(source_partitions, math.ceil(math.sqrt(n_rows / _ROWS_FOR_ONE_PARTITION)))
@@ -57,6 +59,7 @@ def make_plan(
     return Plan(
         partitions,
         epochs or max(_FEWEST_EPOCHS, round(root * min(_ROWS_TO_VISIT / n_rows, _MOST_EPOCHS))),
-        rounds or (1 if partitions == 1 else min(round(2 + 4.5 * root), _MOST_ROUNDS)),
+        rounds or (1 if partitions == 1 else min(round(5 * root - 1), _MOST_ROUNDS)),
         batch_size or max(16, min(n_rows // partitions // 128, 128)),
+        min(max(700 / n_rows, 0.03), 0.4) if weight_decay is None else weight_decay,  # few rows overfit
     )

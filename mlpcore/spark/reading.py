@@ -3,23 +3,43 @@
 from __future__ import annotations
 
 import pickle
+import threading
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from mlpcore.spark.blocks import Block, common_width, compact
+from mlpcore.spark.arrow import read_features, read_numbers
+from mlpcore.spark.blocks import Block, common_width, compact, unpack
 from mlpcore.spark.gathering import gather
 from mlpcore.spark.scaling import Statistics
 
 if TYPE_CHECKING:
-    import pyarrow as pa
     from pyspark import RDD
-    from pyspark.sql import DataFrame
+    from pyspark.sql import DataFrame, Row, SparkSession
 
 MOST_CLASSES = 100_000
 _SUMMARY_BYTES = 6 << 20  # for 2**18 inputs, as HashingTF gives
+_BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
+_SETTING = threading.Lock()  # CrossValidator fits from several threads
+
+
+@contextmanager
+def _small_batches(session: SparkSession) -> Iterator[None]:
+    """Arrow batches that stay in the processor's cache: wide rows pass twice as fast as in Spark's 64 MB."""
+    with _SETTING:
+        before = session.conf.get(_BATCH_BYTES, None)
+        session.conf.set(_BATCH_BYTES, "2m")
+        try:
+            yield
+        finally:
+            if before is None:
+                session.conf.unset(_BATCH_BYTES)
+            else:
+                session.conf.set(_BATCH_BYTES, before)
 
 
 class Summary(NamedTuple):
@@ -38,19 +58,21 @@ class Reader:
     weight: str | None
     classifies: bool
 
-    def blocks(self, table: DataFrame) -> RDD[Block]:
-        """The rows of a table of just those columns.
+    def pack(self, table: DataFrame) -> RDD[Row]:
+        """A table of just those columns as blocks, for `unpack`.
 
         After a shuffle, Spark gives a retried task the same rows in another order. Sorting undoes that.
         """
         from pyspark.sql.functions import xxhash64
 
         ordered = table.sortWithinPartitions(xxhash64(*table.columns))
-        return ordered.mapInArrow(self._pack, "block binary").rdd.map(lambda row: pickle.loads(row[0]))
+        with _small_batches(table.sparkSession):  # `rdd` takes a copy of the settings
+            return ordered.mapInArrow(self._pack, "block binary").rdd
 
-    def summarise(self, blocks: RDD[Block]) -> Summary:
+    def summarise(self, packed: RDD[Row]) -> Summary:
         """Raises what was wrong with the rows, if anything."""
-        summary = gather(blocks.map(_summarise), self._merge, _SUMMARY_BYTES)
+        with np.errstate(all="ignore"):
+            summary = gather(packed.map(unpack).map(_summarise), self._merge, _SUMMARY_BYTES)
         if summary is None:
             raise ValueError("there are no rows" + (" with a weight above zero" if self.weight else ""))
         for name, columns in ((self.features, summary.inputs), (self.label, summary.labels)):
@@ -59,8 +81,6 @@ class Reader:
         return summary
 
     def _pack(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        import pyarrow as pa
-
         for batch in filter(len, batches):
             result: Block | ValueError | None
             try:
@@ -71,8 +91,6 @@ class Reader:
                 yield pa.record_batch({"block": [pickle.dumps(result, pickle.HIGHEST_PROTOCOL)]})
 
     def _read(self, batch: pa.RecordBatch) -> Block | None:
-        from mlpcore.spark.arrow import read_features, read_numbers
-
         block = Block(
             compact(read_features(batch[0], self.features)),
             read_numbers(batch[1], self.label),
@@ -104,7 +122,5 @@ class Reader:
         )
 
 
-def _summarise(block: Block | ValueError) -> Summary:
-    if isinstance(block, ValueError):
-        raise block
+def _summarise(block: Block) -> Summary:
     return Summary(Statistics.of(block.X), Statistics.of(block.y[:, None]), block.y.max(), block.X.size)

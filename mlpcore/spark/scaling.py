@@ -8,7 +8,7 @@ import numpy as np
 
 from mlpcore.rows import is_sparse
 
-Layers = list[tuple[np.ndarray, np.ndarray]]
+Layers = list[tuple[np.ndarray, Any]]  # (weights, bias) of each
 
 _CENTRED_FROM = 0.75  # the share of non-zeros. Other columns keep their zeros, which the engine skips.
 _CHUNK_VALUES = 1 << 16  # their float64 copy stays in the processor's cache
@@ -22,7 +22,7 @@ def fits_float32(size: np.ndarray, spread: np.ndarray) -> bool:
 class Statistics(NamedTuple):
     """Of each column of some rows."""
 
-    count: int
+    n_rows: int
     nonzeros: np.ndarray
     mean: np.ndarray
     squares: np.ndarray  # the sum of squared distances from the mean
@@ -31,25 +31,29 @@ class Statistics(NamedTuple):
     def of(cls, X: Any) -> Statistics:
         count, width = X.shape
         if is_sparse(X):
-            stored = np.bincount(X.indices, minlength=width)
-            mean = np.bincount(X.indices, X.data, width) / count
-            squares = np.bincount(X.indices, (X.data - mean[X.indices]) ** 2, width)
+            rough = np.bincount(X.indices, X.data, width) / count
+            distances, unstored = X.data - rough[X.indices], count - np.bincount(X.indices, minlength=width)
+            sums = np.bincount(X.indices, distances, width) - unstored * rough
+            squares = np.bincount(X.indices, distances**2, width) + unstored * rough**2
             nonzeros = np.bincount(X.indices[X.data != 0], minlength=width)
-            return cls(count, nonzeros, mean, squares + (count - stored) * mean**2)
-        mean, squares = X.mean(axis=0, dtype=np.float64), np.zeros(width)
-        step = max(1, _CHUNK_VALUES // width)
-        for first in range(0, count, step):
-            distances = X[first : first + step] - mean
-            squares += np.einsum("ij,ij->j", distances, distances)
-        return cls(count, np.count_nonzero(X, axis=0), mean, squares)
+        else:
+            rough, sums, squares = X.mean(axis=0, dtype=np.float64), np.zeros(width), np.zeros(width)
+            step = max(1, _CHUNK_VALUES // width)
+            for first in range(0, count, step):
+                distances = X[first : first + step] - rough
+                sums += distances.sum(axis=0)
+                squares += np.einsum("ij,ij->j", distances, distances)
+            nonzeros = np.count_nonzero(X, axis=0)
+        # Taking out the rounding of the first mean tells a constant from a timestamp that hardly moves.
+        return cls(count, nonzeros, rough + sums / count, np.maximum(squares - sums**2 / count, 0))
 
     def merge(self, other: Statistics) -> Statistics:
-        count, gap = self.count + other.count, other.mean - self.mean
+        count, gap = self.n_rows + other.n_rows, other.mean - self.mean
         return Statistics(
             count,
             self.nonzeros + other.nonzeros,
-            self.mean + gap * (other.count / count),
-            self.squares + other.squares + gap**2 * (self.count * other.count / count),
+            self.mean + gap * (other.n_rows / count),
+            self.squares + other.squares + gap**2 * (self.n_rows * other.n_rows / count),
         )
 
 
@@ -65,8 +69,8 @@ class Scaling(NamedTuple):
 
     @classmethod
     def standard(cls, columns: Statistics) -> Scaling:
-        deviation = np.sqrt(columns.squares / columns.count)
-        varies = deviation > 1e-12 * np.abs(columns.mean)  # by more than the rounding of the mean
+        deviation = np.sqrt(columns.squares / columns.n_rows)
+        varies = deviation > 1e-15 * np.abs(columns.mean)  # by more than the rounding of the mean
         return cls(columns.mean, deviation * varies)
 
     @classmethod
@@ -75,8 +79,8 @@ class Scaling(NamedTuple):
 
         Its deviation would make too much of a rare category, or of a pixel that is seldom inked.
         """
-        standard, centred = cls.standard(columns), columns.nonzeros >= _CENTRED_FROM * columns.count
-        typical = np.sqrt((columns.squares + columns.count * columns.mean**2) / columns.nonzeros.clip(1))
+        standard, centred = cls.standard(columns), columns.nonzeros >= _CENTRED_FROM * columns.n_rows
+        typical = np.sqrt((columns.squares + columns.n_rows * columns.mean**2) / columns.nonzeros.clip(1))
         return cls(standard.centre * centred, np.where(centred, standard.spread, typical))
 
     @property
@@ -94,11 +98,9 @@ class Scaling(NamedTuple):
 
             centres = csr_array(np.ones((X.shape[0], 1))) @ csr_array(self.centre[None])
             return ((X - centres) @ diags(self.factor)).astype(np.float32)
-        scaled = X.astype(np.float32 if X.itemsize <= 4 and self.fits_float32 else np.float64)
-        if self.centre.any():
-            scaled -= self.centre.astype(scaled.dtype)
-        scaled *= self.factor.astype(scaled.dtype)
-        return scaled.astype(np.float32, copy=False)
+        exact = np.float32 if X.itemsize <= 4 and self.fits_float32 else np.float64
+        centred = X - self.centre.astype(exact) if self.centre.any() else X
+        return np.multiply(centred, self.factor.astype(exact), out=np.empty(X.shape, np.float32))
 
 
 def fold(layers: Layers, inputs: Scaling, outputs: Scaling) -> Layers:

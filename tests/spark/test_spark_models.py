@@ -98,6 +98,7 @@ def test_a_large_model_is_saved_whole(spark, tmp_path):
         ({"hiddenLayers": [0]}, "each of hiddenLayers must be a whole number"),
         ({"activation": "gelu"}, "activation must be one of"),
         ({"learningRate": 0}, "learningRate must be a finite number, above 0"),
+        ({"seed": "a"}, "seed"),
         ({"epochs": 2.5}, "epochs must be a whole number"),
     ],
 )

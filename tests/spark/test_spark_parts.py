@@ -36,7 +36,7 @@ def test_the_deal_is_even_loses_nothing_and_ignores_the_order_of_arrival():
 def test_the_rounds_visit_each_row_once_an_epoch(epochs, rounds, n_rows):
     visits = np.zeros(n_rows)
     for turn in range(rounds):
-        for rows, times in Plan(2, epochs, rounds, 16).work(turn, n_rows):
+        for rows, times in Plan(2, epochs, rounds, 16, 0).work(turn, n_rows):
             assert times > 0 < visits[rows].size
             visits[rows] += times
     assert (visits == epochs).all()
@@ -47,7 +47,14 @@ def test_the_rounds_visit_each_row_once_an_epoch(epochs, rounds, n_rows):
 )
 def test_partitions_are_neither_tiny_nor_too_large_to_hold(n_rows, width, source, expected):
     plan = make_plan(
-        n_rows, n_rows * width, source, partitions=None, epochs=None, rounds=None, batch_size=None
+        n_rows,
+        n_rows * width,
+        source,
+        partitions=None,
+        epochs=None,
+        rounds=None,
+        batch_size=None,
+        weight_decay=None,
     )
     assert plan.partitions == expected
 
@@ -61,10 +68,17 @@ def test_rows_shrink_only_as_far_as_keeps_their_detail(values, dtype):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_milliseconds_vary_and_constants_do_not(form):
+    X = np.column_stack([1.7e12 + np.arange(9999) % 2, np.tile([0.1, 7.7, 1e15 / 3], (9999, 1))])
+    columns = Statistics.of(form(X[:7001])).merge(Statistics.of(form(X[7001:])))
+    np.testing.assert_allclose(Scaling.for_inputs(columns).spread, [0.5, 0, 0, 0], rtol=1e-3)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_a_folded_network_answers_raw_rows_as_the_trained_one_answers_scaled_rows(form):
     X = mixed_columns()
     columns = Statistics.of(form(X[:30])).merge(Statistics.of(form(X[30:])))
-    np.testing.assert_allclose(columns.squares / columns.count, X.var(axis=0), rtol=1e-5, atol=1e-20)
+    np.testing.assert_allclose(columns.squares / columns.n_rows, X.var(axis=0), rtol=1e-5, atol=1e-20)
     inputs, outputs = Scaling.for_inputs(columns), Scaling(np.array([500.0]), np.array([20.0]))
     scaled = sparse.csr_array(inputs.apply(form(X))).toarray()
     np.testing.assert_allclose(scaled[:, [0, 2]].std(axis=0), 1, rtol=1e-4)

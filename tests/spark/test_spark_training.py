@@ -1,6 +1,7 @@
 """Fitting on a cluster: awkward layouts and units, weights, retries and bad rows."""
 
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -87,7 +88,7 @@ def test_retried_tasks_do_not_change_the_result(rings, monkeypatch, tmp_path):
     np.testing.assert_array_equal(model.network.weights, expected)
 
 
-def test_vectors_and_arrays_give_the_same_network_and_leave_nothing_cached(spark, rings):
+def test_vectors_and_arrays_give_the_same_network_and_leave_the_session_as_it_was(spark, rings):
     def cached():
         return set(spark.sparkContext._jsc.getPersistentRDDs())
 
@@ -99,9 +100,24 @@ def test_vectors_and_arrays_give_the_same_network_and_leave_nothing_cached(spark
         for data in (rings, rings.withColumn("features", array_to_vector("features")))
     ]
     assert cached() == before
+    assert spark.conf.get("spark.sql.execution.arrow.maxBytesPerBatch", None) is None
     first, second = (network.predict([[0, 0], [2, 2]]) for network in networks)
     np.testing.assert_allclose(first, [[1, 0], [0, 1]], atol=0.05)
     np.testing.assert_allclose(first, second, atol=0.02)
+
+
+def test_the_rows_stay_off_the_driver(spark):
+    data = spark.range(200_000, numPartitions=2).selectExpr(
+        "array(rand(1), rand(2)) features", "id % 2 label"
+    )
+    estimator = MLPClassifier(hiddenLayers=[4], rounds=2, epochs=1)
+    estimator.fit(data.limit(10))  # so that imports do not count
+    tracemalloc.start()
+    try:
+        assert estimator.fit(data).getNumPartitions() == 2
+        assert tracemalloc.get_traced_memory()[1] < 1_000_000  # the labels alone take 1.6 MB
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_tree_of_tasks_merges_in_order_and_passes_errors_on(spark):
