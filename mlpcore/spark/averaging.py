@@ -57,7 +57,7 @@ def train(
         packed.map(unpack)
         .mapPartitionsWithIndex(partial(deal, n_hands=plan.partitions))
         .partitionBy(plan.partitions, int)
-        .mapPartitionsWithIndex(partial(collect_hand, seed=network.seed))
+        .mapPartitions(collect_hand)
         .persist(StorageLevel.MEMORY_AND_DISK)
     )
     optimizer, seed, losses = network.optimizer, network.seed, []
@@ -102,7 +102,8 @@ def _train_copy(shared: Broadcast[Round], hand: Block) -> Average:
     assert context is not None
     network.seed = (network.seed + context.partitionId()) % 2**64
     loss = 0.0
-    for rows, epochs in plan.work(turn, len(hand.y)):
+    rows, epochs = plan.work(turn, len(hand.y), network.seed)
+    if epochs:
         X, y, weights = hand.take(rows)
         loss = network.train(
             inputs.apply(X),

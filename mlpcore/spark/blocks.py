@@ -77,16 +77,15 @@ def deal(partition: int, blocks: Iterable[Block], n_hands: int) -> Iterator[tupl
         dealt += len(block.y)
 
 
-def collect_hand(hand: int, cards: Iterable[tuple[int, tuple[Place, Block]]], seed: int) -> Iterator[Block]:
-    """All that was dealt to one hand as one shuffled block, whatever the order in which it arrived."""
+def collect_hand(cards: Iterable[tuple[int, tuple[Place, Block]]]) -> Iterator[Block]:
+    """All that was dealt to one hand as one block, whatever the order in which it arrived."""
     blocks = [block for _, (_, block) in sorted(cards, key=lambda card: card[1][0])]
     if not blocks:
         return
     inputs, targets, weights = zip(*blocks, strict=True)
-    whole = Block(
+    yield Block(
         _stack(inputs), np.concatenate(targets), None if weights[0] is None else np.concatenate(weights)
     )
-    yield whole.take(np.random.default_rng([seed, hand]).permutation(len(whole.y)))
 
 
 def _stack(parts: tuple[Any, ...]) -> Any:

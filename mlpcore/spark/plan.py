@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 # Tuned on validation rows of MNIST and of tables of 150 to 20,000 rows.
 _ROWS_TO_VISIT = 800_000  # on one partition; n of them need the root of n times as many
 _FEWEST_EPOCHS, _MOST_EPOCHS = 5, 100
@@ -31,14 +33,13 @@ class Plan(NamedTuple):
         """The share of the learning rate with which a round starts."""
         return (1 + math.cos(math.pi * turn / self.rounds)) / 2
 
-    def work(self, turn: int, n_rows: int) -> list[tuple[slice, int]]:
-        """A round's share of the epochs over a partition, as (rows, how many times)."""
+    def work(self, turn: int, n_rows: int, seed: int) -> tuple[slice | np.ndarray, int]:
+        """A round's share of the epochs over a partition: which rows, and how many times (0 if none)."""
         start, end = (n_rows * self.epochs * edge // self.rounds for edge in (turn, turn + 1))
         if self.epochs >= self.rounds:
-            return [(slice(0, n_rows), end // n_rows - start // n_rows)]
-        first, last = start % n_rows, start % n_rows + end - start
-        parts = (slice(first, min(last, n_rows)), slice(0, last - n_rows))
-        return [(part, 1) for part in parts if part.stop > part.start]
+            return slice(None), end // n_rows - start // n_rows
+        order = np.random.default_rng(seed).permutation(n_rows)  # the same in each round
+        return order[np.arange(start, end) % n_rows], int(end > start)
 
 
 def make_plan(
@@ -59,7 +60,7 @@ def make_plan(
     return Plan(
         partitions,
         epochs or max(_FEWEST_EPOCHS, round(root * min(_ROWS_TO_VISIT / n_rows, _MOST_EPOCHS))),
-        rounds or (1 if partitions == 1 else min(round(5 * root - 1), _MOST_ROUNDS)),
+        rounds or min(1 + math.ceil(6 * (root - 1)), _MOST_ROUNDS),
         batch_size or max(16, min(n_rows // partitions // 128, 128)),
         min(max(700 / n_rows, 0.03), 0.4) if weight_decay is None else weight_decay,  # few rows overfit
     )

@@ -24,7 +24,7 @@ def test_the_deal_is_even_loses_nothing_and_ignores_the_order_of_arrival():
     hands = []
     for hand in range(7):
         own = [card for card in cards if card[0] == hand]
-        [block], [again] = collect_hand(hand, own, 0), collect_hand(hand, own[::-1], 0)
+        [block], [again] = collect_hand(own), collect_hand(own[::-1])
         assert block.y.tolist() == again.y.tolist() == block.X[:, 0].tolist()
         assert abs(len(block.y) - 1000 / 7) < 2
         hands += block.y.tolist()
@@ -36,10 +36,15 @@ def test_the_deal_is_even_loses_nothing_and_ignores_the_order_of_arrival():
 def test_the_rounds_visit_each_row_once_an_epoch(epochs, rounds, n_rows):
     visits = np.zeros(n_rows)
     for turn in range(rounds):
-        for rows, times in Plan(2, epochs, rounds, 16, 0).work(turn, n_rows):
-            assert times > 0 < visits[rows].size
-            visits[rows] += times
+        rows, times = Plan(2, epochs, rounds, 16, 0).work(turn, n_rows, seed=0)
+        assert (times > 0) == (visits[rows].size > 0)
+        visits[rows] += times
     assert (visits == epochs).all()
+
+
+def test_a_round_shorter_than_an_epoch_samples_the_whole_partition():
+    rows, _ = Plan(2, 1, 10, 16, 0).work(0, 10_000, seed=0)
+    assert abs(rows.mean() - 5000) < 300
 
 
 @pytest.mark.parametrize(
