@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mlpcore.checks import number, whole
+from mlpcore.checks import number
 from mlpcore.engine import Piece
 from mlpcore.rows import Rows, as_numbers, input_rows
 from mlpcore.settings import Settings
@@ -148,9 +148,9 @@ def _class_factors(class_weight: Any, data: Dataset, settings: Settings) -> np.n
     if isinstance(class_weight, Mapping):
         factors = np.ones(n_classes)
         for label, factor in class_weight.items():
-            factors[whole("a class in class_weight", label, 0, n_classes - 1)] = number(
-                "class_weight", factor
-            )
+            if label not in range(n_classes):
+                raise ValueError(f"class_weight has {label!r}, but the classes are 0 to {n_classes - 1}")
+            factors[int(label)] = number("class_weight", factor)
         return factors
     raise ValueError(f'class_weight must be "balanced" or a dict from class to weight, not {class_weight!r}')
 
@@ -185,10 +185,11 @@ def prepare(
 ) -> tuple[Dataset, Dataset | None]:
     """The training and validation data of one `train` call."""
     data, held = dataset(settings, X, y, sample_weight), None
+    if settings.shuffle:
+        data.inputs = data.inputs.for_shuffling()
     if isinstance(validation, (tuple, list)) and len(validation) in (2, 3):
         X_held, y_held, weights = (*validation, None)[:3]
         held = dataset(settings, X_held, y_held, weights, "validation ")
-        held.inputs.check_finite(settings.dtype)
     elif isinstance(validation, Real):
         data, held = _split(data, number("validation", validation, below=1, positive=True), settings)
     elif validation is not None:

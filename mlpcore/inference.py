@@ -38,7 +38,10 @@ def explain_failure(state: State, rows: Rows | None) -> NoReturn:
     if rows is not None:
         rows.check_finite(state.settings.dtype)
     state.check_weights()
-    raise ValueError(f"the outputs overflow {state.settings.dtype}: the inputs or the weights are too large")
+    raise ValueError(
+        f"the results for {rows.name if rows else 'x'} overflow {state.settings.dtype}: "
+        "the data or the weights are too large"
+    )
 
 
 def one_sample(state: State, x: Any, name: str) -> np.ndarray:
@@ -86,3 +89,8 @@ def mean_loss(state: State, data: Dataset, threads: int | None) -> float:
             inputs, targets, data.weight_piece(data.rows), first, end, state.settings.label_smoothing
         )
     return sum(losses) / len(data)
+
+
+def checked_loss(state: State, data: Dataset, threads: int | None) -> float:
+    loss = mean_loss(state, data, threads)
+    return loss if math.isfinite(loss) else explain_failure(state, data.inputs)

@@ -14,6 +14,7 @@ import numpy as np
 
 from mlpcore.dataset import Dataset
 from mlpcore.extras import require
+from mlpcore.inference import explain_failure
 from mlpcore.monitor import Monitor
 from mlpcore.optimizers import LBFGS, ConjugateGradient, Minimizer
 from mlpcore.state import State
@@ -21,7 +22,8 @@ from mlpcore.training import Feeder
 
 _ROWS_AT_ONCE = 512
 _THREADED_BLAS = 10_000  # weights, below which OpenBLAS keeps to one thread anyway
-_TOO_FAR = 1e30  # the loss reported for a trial step that overflows, so that the search backs off
+_STEEP = 0.1  # a slope, as a share of the loss, that is plainly not a minimum
+_TOO_FAR = 1e6  # times the present loss
 _blas_holder = Lock()
 
 
@@ -76,18 +78,23 @@ class _Search:
         self.monitor, self.weights = monitor, monitor.state.weights
         self.objective = Objective(monitor.state, monitor.data, monitor.threads)
         self.accepted = self.weights.astype(np.float64)
-        self.latest: tuple[np.ndarray, float, np.ndarray] | None = None
-        if self.evaluate(self.accepted.copy())[0] == _TOO_FAR:
-            monitor.explain_failure()
+        loss, gradient = self.objective()
+        if not math.isfinite(loss):
+            explain_failure(monitor.state, monitor.data.inputs)
+        self.latest = self.last_sane = self.accepted.copy(), loss, np.asarray(gradient, np.float64)
+        self.ceiling = _TOO_FAR * (loss + 1)
 
     def evaluate(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         """`point` is kept, so the caller must not change it; SciPy passes a copy."""
         # The last value alone tells nearly all new points from the latest one.
-        if self.latest is None or point[-1] != self.latest[0][-1] or (point != self.latest[0]).any():
+        if point[-1] != self.latest[0][-1] or (point != self.latest[0]).any():
             with np.errstate(over="ignore"):
                 self.weights[:] = point
             loss, gradient = self.objective()
-            self.latest = point, loss if loss < _TOO_FAR else _TOO_FAR, np.asarray(gradient, np.float64)
+            if loss < self.ceiling:
+                self.latest = self.last_sane = point, loss, np.asarray(gradient, np.float64)
+            else:  # from the true figures the search would back off to nothing, so report a gentle hill
+                self.latest = point, 2 * self.last_sane[1] + 1, -self.last_sane[2]
         return self.latest[1:]
 
     def settle(self) -> None:
@@ -95,6 +102,7 @@ class _Search:
 
     def accept(self, point: np.ndarray, loss: float) -> None:
         self.accepted[:] = point
+        self.ceiling = _TOO_FAR * (loss + 1)
         self.settle()
         self.monitor.record([loss])
         self.monitor.progress.show(len(self.monitor.history.loss), self.monitor.history)
@@ -133,21 +141,30 @@ def _descend(optimize: Any, search: _Search, tolerance: float) -> str:
 
 
 def _run_scipy(optimize: Any, search: _Search, optimizer: LBFGS | ConjugateGradient) -> str:
-    method, options = "CG", {"maxiter": min(search.monitor.epochs, 2**31 - 1), "gtol": optimizer.tolerance}
-    if isinstance(optimizer, LBFGS):
-        method = "L-BFGS-B"
-        options.update(maxcor=optimizer.memory, maxfun=optimizer.max_evaluations)
-    result = optimize.minimize(
-        lambda point: search.evaluate(point)[0],
-        search.accepted.copy(),
-        jac=lambda point: search.evaluate(point)[1],
-        method=method,
-        options=options,
-        callback=lambda intermediate_result: search.accept(
-            intermediate_result.x, float(intermediate_result.fun)
-        ),
-    )
-    return {0: "converged", 1: "max_evaluations"}.get(result.status, "stalled")
+    """Stale curvature can halt these on a steep slope. They then start afresh, for as long as that helps."""
+    monitor, evaluations = search.monitor, 0
+    while True:
+        before, _ = search.evaluate(search.accepted.copy())
+        method, options = "CG", {"maxiter": min(monitor.epochs, 2**31 - 1), "gtol": optimizer.tolerance}
+        if isinstance(optimizer, LBFGS):
+            method = "L-BFGS-B"
+            options.update(maxcor=optimizer.memory, maxfun=optimizer.max_evaluations - evaluations)
+        result = optimize.minimize(
+            lambda point: search.evaluate(point)[0],
+            search.accepted.copy(),
+            jac=lambda point: search.evaluate(point)[1],
+            method=method,
+            options=options,
+            callback=lambda intermediate_result: search.accept(
+                intermediate_result.x, float(intermediate_result.fun)
+            ),
+        )
+        evaluations += result.nfev
+        steep = np.abs(result.jac).max() > max(_STEEP * (1 + result.fun), optimizer.tolerance)
+        if monitor.history.stop_reason or result.status == 1 or not steep:
+            return {0: "converged", 1: "max_evaluations"}.get(result.status, "stalled")
+        if not result.nit or monitor.history.loss[-1] > 0.99 * before:
+            return "stalled"
 
 
 def minimize(monitor: Monitor, optimizer: Minimizer) -> None:

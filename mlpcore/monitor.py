@@ -10,15 +10,18 @@ from typing import NoReturn
 import numpy as np
 
 from mlpcore.dataset import Dataset
+from mlpcore.engine import Clock
 from mlpcore.history import History
-from mlpcore.inference import mean_loss
+from mlpcore.inference import checked_loss, mean_loss
 from mlpcore.optimizers import ReduceOnPlateau
 from mlpcore.progress import Progress
 from mlpcore.state import State
 
+_WORRYING, _HOPELESS = 3, 1e8  # times the least loss so far
+
 
 class DivergenceError(ValueError):
-    """Training made the loss or the weights overflow. The network keeps its last finite weights."""
+    """Training made the loss explode. The network is back at its weights from before that."""
 
 
 @dataclass
@@ -33,7 +36,14 @@ class Monitor:
     patience: int | None
     callback: Callable[[], object] | None
     threads: int | None
-    _best_weights: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        self._best_weights: np.ndarray | None = None
+        self._least_loss = math.inf
+        self._kept_epoch = 0  # the epoch whose weights are in the network
+        self._fallback: tuple[int, np.ndarray, np.ndarray, Clock] | None = None
+        if self.validation is not None:  # so that its faults are found before anything changes
+            checked_loss(self.state, self.validation, self.threads)
 
     @property
     def watches_weights(self) -> bool:
@@ -44,6 +54,23 @@ class Monitor:
     def _plateau_schedule(self) -> ReduceOnPlateau | None:
         schedule = getattr(self.state.settings.optimizer, "schedule", None)
         return schedule if isinstance(schedule, ReduceOnPlateau) else None
+
+    def screen(self, losses: Sequence[float]) -> None:
+        """Look for divergence in finished epochs."""
+        for index, loss in enumerate(losses):
+            if not (math.isfinite(loss) and loss <= _HOPELESS * max(self._least_loss, 1)):
+                self.explain_failure(index)
+            self._least_loss = min(self._least_loss, loss)
+
+    def keep(self, losses: Sequence[float], store: Callable[[np.ndarray], Clock | None]) -> None:
+        """Store the weights that these epochs ended with. If the loss is rising, first save a way back."""
+        state = self.state
+        if losses[-1] <= _WORRYING * self._least_loss:
+            self._fallback = None
+        elif self._fallback is None:
+            self._fallback = self._kept_epoch, state.weights.copy(), state.moments.copy(), state.clock
+        state.clock = store(state.moments) or self.explain_failure(len(losses) - 1)
+        self._kept_epoch = len(self.history.loss) + len(losses)
 
     def record(self, losses: Sequence[float], penalties: Sequence[float] = ()) -> None:
         """Take note of finished epochs, and set `history.stop_reason` if training should stop."""
@@ -81,13 +108,18 @@ class Monitor:
         if self._best_weights is not None and self.history.stop_reason != "target_loss":
             self.state.weights[:] = self._best_weights
 
-    def explain_failure(self) -> NoReturn:
-        """A loss or a weight is not finite. Blame the input only if it is at fault."""
-        self.data.inputs.check_finite(self.state.settings.dtype)
-        self.state.check_weights()
+    def explain_failure(self, unrecorded: int = 0) -> NoReturn:
+        """A loss exploded, or a weight is not finite. Blame the input only if it is at fault."""
+        state, kept = self.state, self._kept_epoch
+        self.data.inputs.check_finite(state.settings.dtype)
+        state.check_weights()
+        if self._fallback is not None:
+            kept, state.weights[:], state.moments[:], state.clock = self._fallback
         self.history.stop_reason = "diverged"
         self.restore_best()
+        kept = kept if self.history.best_epoch is None else self.history.best_epoch + 1
         raise DivergenceError(
-            f"training diverged in epoch {len(self.history.loss) + 1}: lower the learning rate, or scale "
-            "the inputs and targets to around 1; the network keeps its last finite weights"
+            f"training diverged in epoch {len(self.history.loss) + unrecorded + 1}: lower the learning rate, "
+            "or scale the inputs and targets to around 1; the network has its weights from "
+            + (f"epoch {kept}" if kept else "before this run")
         )

@@ -63,6 +63,8 @@ class MLP:
     averaging        "batch" divides each batch's loss and penalties by its total weight, as scikit-learn does
     """
 
+    __slots__ = ("__weakref__", "_network", "_state", "_training", "history")  # a misspelt setting fails
+
     sizes = _Setting[tuple[int, ...]]("sizes")
     activations = _Setting[tuple[str, ...]]("activation")
     output = _Setting[str]("output")
@@ -268,9 +270,9 @@ class MLP:
         self, X: Any, y: Any, *, sample_weight: ArrayLike | None = None, threads: int | None = None
     ) -> float:
         """The mean loss on these rows, without penalties or dropout."""
-        data = dataset(self._state.settings, X, y, sample_weight)
-        loss = inference.mean_loss(self._state, data, threads)
-        return loss if math.isfinite(loss) else inference.explain_failure(self._state, data.inputs)
+        return inference.checked_loss(
+            self._state, dataset(self._state.settings, X, y, sample_weight), threads
+        )
 
     def loss_and_gradient(
         self, X: Any, y: Any, *, sample_weight: ArrayLike | None = None, threads: int | None = None
@@ -305,7 +307,7 @@ class MLP:
         return cls._around(State.restore(description, arrays))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self).from_state, self.to_state(), {"history": self.history}
+        return type(self).from_state, self.to_state(), (None, {"history": self.history})
 
     def __repr__(self) -> str:
         settings = dict(vars(self._state.settings))

@@ -125,7 +125,8 @@ class Adagrad(Stepper):
 class Minimizer:
     """One of SciPy's optimizers, over all rows at once. An epoch is one of its iterations.
 
-    It has converged when no part of the gradient is larger than `tolerance`.
+    It has converged when no part of the gradient is larger than `tolerance`. L-BFGS has also converged when
+    an iteration lowers the loss by less than about 2e-9, or that share of a loss above 1.
     """
 
     tolerance: float = 1e-6

@@ -13,6 +13,7 @@ from mlpcore.engine import READABLE, Piece
 
 MOST_ROWS = 2**32 - 1
 CHUNK_VALUES = 1 << 21  # 8 MB of float32
+_WORTH_REORDERING = 64 << 20  # bytes
 
 #: (all rows, indices, seed, threads) -> the rows at those indices, altered
 Augment = Callable[[np.ndarray, np.ndarray, int, int], np.ndarray]
@@ -23,7 +24,7 @@ def as_numbers(name: str, values: Any) -> np.ndarray:
     if hasattr(values, "_mask") and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values: fill them in or drop their rows")
     try:
-        array = np.asarray(values.toarray() if is_sparse(values) else values)
+        array = np.asarray(values.toarray() if is_sparse(values) else _unframed(values))
         if array.dtype == object and not any(isinstance(value, (str, bytes)) for value in array.flat):
             array = array.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:
@@ -34,6 +35,16 @@ def as_numbers(name: str, values: Any) -> np.ndarray:
             f"{name} must be real numbers, not {found}; mlpcore.fit takes tables and label names"
         )
     return array
+
+
+def _unframed(values: Any) -> Any:
+    """NumPy would turn a DataFrame that mixes bools or nullable columns with floats into Python objects."""
+    dtypes = set(values.dtypes) if hasattr(values, "iloc") and values.ndim == 2 else set()
+    if not dtypes or any(dtype.kind not in "biuf" for dtype in dtypes):
+        return values
+    if all(isinstance(dtype, np.dtype) for dtype in dtypes):
+        return values.to_numpy(np.result_type(*dtypes))
+    return values.to_numpy(np.float64, na_value=np.nan)
 
 
 def is_sparse(values: Any) -> bool:
@@ -104,6 +115,12 @@ class Rows:
             raise ValueError(f"{self.name} is a damaged sparse matrix: its indices do not fit its shape")
         entries = np.require(entries, entries.dtype if entries.dtype in READABLE else "float64", ["C", "A"])
         return Piece(entries, self.scale, starts=starts, columns=np.require(columns, np.int32, ["C", "A"]))
+
+    def for_shuffling(self) -> Rows:
+        """In column-major data, such as a DataFrame's, each value of a shuffled row is a cache miss."""
+        if self.sparse or self.augment or self.expand or self.values.nbytes > _WORTH_REORDERING:
+            return self
+        return Rows(np.ascontiguousarray(self.values), self.scale, name=self.name)
 
     def density(self) -> float:
         """About the share of dense values that are not zero, judged from the first few rows."""

@@ -66,7 +66,7 @@ class State:
         self.settings = new
         if not same_kind:
             self._forget_optimizer()
-        elif getattr(new.optimizer, "schedule", None) != getattr(old.optimizer, "schedule", None):
+        elif new.optimizer != old.optimizer:
             self.plateau = Plateau()
 
     def check_weights(self) -> None:

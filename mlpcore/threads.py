@@ -11,7 +11,7 @@ from mlpcore.checks import whole
 
 LONGEST_SLICE = 0.03  # seconds in the engine between looks at Ctrl-C
 _SHORTEST_SLICE = 0.001
-_FIRST_RETRY, _LAST_RETRY = 0.008, 0.5
+_SHORTEST_INTERVAL, _LONGEST_INTERVAL = 0.008, 0.5  # seconds between trials of the other thread count
 _BEST_RATE = 12e9  # vector operations a second: a guess at one thread's speed that errs on the high side
 _WORK_PER_THREAD = 40_000  # vector operations in a step
 _WORK_TO_START = 6e5  # vector operations that repay starting a thread
@@ -71,8 +71,8 @@ class Pacer:
         self.threads = self.team
         self.seconds = 4 * _SHORTEST_SLICE if self.team > 1 else LONGEST_SLICE
         self._cost = {1: step_work / _BEST_RATE}  # seconds a step, when last tried
-        self._retry = self._until_retry = _LAST_RETRY / 9
-        self._trying = False
+        self._on_trial = False  # whether this slice tests a choice that last seemed the slower
+        self._interval = self._until_trial = _LONGEST_INTERVAL / 9
 
     def record(self, seconds: float, steps: int) -> None:
         """Take note of a slice, and set `threads` and `seconds` for the next."""
@@ -80,18 +80,16 @@ class Pacer:
             return
         other = 1 if self.threads > 1 else self.team
         cost = self._cost[self.threads] = seconds / steps
-        better = cost <= self._cost[other]
-        if self._trying or not better:
-            # A lost trial makes the next one rarer. Any other change of mind may be noise: check it soon.
-            lost_trial = self._trying and not better
-            self._retry = min(3 * self._retry, _LAST_RETRY) if lost_trial else _FIRST_RETRY
-            self._until_retry = max(self._retry, 30 * cost if lost_trial else 0)
-        self._until_retry -= seconds
-        self._trying = better and self._until_retry < 0 and self._retry_is_cheap(cost)
-        if self._trying or not better:
+        slower = cost > self._cost[other]
+        self._until_trial -= seconds
+        if slower and self._on_trial:  # as expected: go back, and try less often
+            self._interval = min(3 * self._interval, _LONGEST_INTERVAL)
+            self._until_trial = max(self._interval, 30 * cost)
+        elif slower or self._on_trial:  # a surprise, which may be noise: check it soon
+            self._interval = self._until_trial = _SHORTEST_INTERVAL
+        # A team never loses much on steps as long as a slice, and a trial of one would be costly.
+        self._on_trial = not slower and self._until_trial < 0 and (self.threads == 1 or cost < LONGEST_SLICE)
+        if slower or self._on_trial:
             self.threads, self.seconds = other, _SHORTEST_SLICE
         else:
-            self.seconds = min(2 * self.seconds, LONGEST_SLICE, max(self._until_retry, _SHORTEST_SLICE))
-
-    def _retry_is_cheap(self, cost: float) -> bool:
-        return self.threads == 1 or cost < LONGEST_SLICE
+            self.seconds = min(2 * self.seconds, LONGEST_SLICE, max(self._until_trial, _SHORTEST_SLICE))

@@ -108,14 +108,13 @@ def train(monitor: Monitor) -> None:
         while history.stop_reason is None:
             done = len(history.loss)
             losses = feeder.advance(min(group - done % group, monitor.epochs - done), monitor.target_loss)
+            monitor.screen(losses)
             if trainer.failed:
-                history.loss += filter(math.isfinite, losses)
-                history.penalty += trainer.penalties[: len(history.loss) - done]
-                monitor.explain_failure()
+                monitor.explain_failure(len(losses))
             if losses and trainer.position == 0:
                 last = done + len(losses) == monitor.epochs or losses[-1] <= monitor.target_loss
                 if watched or last or perf_counter() > stored_at + _STORE_EVERY:
-                    state.clock = trainer.store(state.moments) or monitor.explain_failure()
+                    monitor.keep(losses, trainer.store)
                     stored_steps, stored_at = trainer.steps, perf_counter()
             if losses:
                 monitor.record(losses, trainer.penalties)
@@ -124,7 +123,7 @@ def train(monitor: Monitor) -> None:
                     if monitor.callback is not None:
                         trainer.load(state.moments)
             monitor.progress.show(len(history.loss) + trainer.position / len(monitor.data), history)
-    except KeyboardInterrupt:
-        if trainer.steps > stored_steps:
+    except BaseException:  # Ctrl-C, or an error in the user's own code: keep what was learned
+        if trainer.steps > stored_steps and history.stop_reason != "diverged":
             state.clock = trainer.store(state.moments) or state.clock
         raise

@@ -1,7 +1,7 @@
 # Reading the user's arrays in place: a few rows at a time become the engine's padded rows.
 
 cdef enum Element:
-    UINT8, INT32, INT64, FLOAT32, FLOAT64, UNREADABLE
+    BOOL, UINT8, INT32, INT64, FLOAT32, FLOAT64, UNREADABLE
 
 ctypedef fused number:
     uint8_t
@@ -17,7 +17,7 @@ cdef struct Source:
     Py_ssize_t n_columns
     Py_ssize_t row_step  # in bytes
     Py_ssize_t column_step
-    real scale
+    double scale
     # Position p of a pass over the data is row order[p]. Without an order it is row p - origin.
     const uint32_t* order
     Py_ssize_t origin
@@ -36,11 +36,13 @@ cdef inline Element element_of(cnp.ndarray array) noexcept:
         return FLOAT32
     if kind == cnp.NPY_FLOAT64:
         return FLOAT64
-    if kind == cnp.NPY_UINT8 or kind == cnp.NPY_BOOL:
+    if kind == cnp.NPY_UINT8:
         return UINT8
-    if kind == cnp.NPY_INT64:
-        return INT64
-    return INT32 if kind == cnp.NPY_INT32 else UNREADABLE
+    if kind == cnp.NPY_BOOL:
+        return BOOL
+    if cnp.PyArray_ISSIGNED(array) and cnp.PyArray_ITEMSIZE(array) >= 4:
+        return INT32 if cnp.PyArray_ITEMSIZE(array) == 4 else INT64
+    return UNREADABLE
 
 
 cdef inline Source dense_source(cnp.ndarray array, Py_ssize_t n_rows, Py_ssize_t n_columns) noexcept:
@@ -92,28 +94,33 @@ cdef inline double number_at(const Source* source, const char* address) noexcept
         return (<const int64_t*>address)[0]
     if source.element == INT32:
         return (<const int32_t*>address)[0]
-    return (<const uint8_t*>address)[0]
+    return address[0] != 0 if source.element == BOOL else (<const uint8_t*>address)[0]
 
 
 cdef inline void fetch_ahead(const Source* source, Py_ssize_t position) noexcept nogil:
     """Start loading a row that is wanted soon. The processor cannot foresee shuffled rows."""
-    cdef Py_ssize_t offset
+    cdef Py_ssize_t offset, step = max(source.column_step, 64)
     cdef const char* row
     if source.lead and position + source.lead < source.end:
         row = address_at(source, position + source.lead)
-        for offset in range(0, min(source.n_columns * source.column_step, 4096), 64):
+        for offset from 0 <= offset < min(source.n_columns * source.column_step, 64 * step) by step:
             prefetch(row + offset)
 
 
-cdef inline void convert_row(const number* row, const Source* source, real* target) noexcept nogil:
+cdef inline real converted(number value, bint truth) noexcept nogil:
+    """Any byte but zero is true: Pillow's is 255."""
+    return value != 0 if truth else <real>value
+
+
+cdef inline void convert_row(const number* row, bint truth, const Source* source, real* target) noexcept nogil:
     cdef Py_ssize_t j, n = source.n_columns, step = source.column_step // <Py_ssize_t>sizeof(number)
     cdef real scale = source.scale
     if step == 1:  # a loop of its own, which compilers vectorise
         for j in range(n):
-            target[j] = <real>row[j] * scale
+            target[j] = converted(row[j], truth) * scale
     else:
         for j in range(n):
-            target[j] = <real>row[j * step] * scale
+            target[j] = converted(row[j * step], truth) * scale
 
 
 cdef real convert(const Source* source, Py_ssize_t position, Py_ssize_t n_rows, Matrix target) noexcept nogil:
@@ -122,17 +129,19 @@ cdef real convert(const Source* source, Py_ssize_t position, Py_ssize_t n_rows, 
     for i in range(n_rows):
         fetch_ahead(source, position + i)
         row = address_at(source, position + i)
-        if source.element == UINT8:
-            convert_row(<const uint8_t*>row, source, target.data + i * target.stride)
+        if source.element == BOOL:
+            convert_row(<const uint8_t*>row, True, source, corner(target, i, 0).data)
+        elif source.element == UINT8:
+            convert_row(<const uint8_t*>row, False, source, corner(target, i, 0).data)
         elif source.element == FLOAT32:
-            convert_row(<const float*>row, source, target.data + i * target.stride)
+            convert_row(<const float*>row, False, source, corner(target, i, 0).data)
         elif source.element == FLOAT64:
-            convert_row(<const double*>row, source, target.data + i * target.stride)
+            convert_row(<const double*>row, False, source, corner(target, i, 0).data)
         elif source.element == INT64:
-            convert_row(<const int64_t*>row, source, target.data + i * target.stride)
+            convert_row(<const int64_t*>row, False, source, corner(target, i, 0).data)
         else:
-            convert_row(<const int32_t*>row, source, target.data + i * target.stride)
-    return 0 if source.element == UINT8 else sound_alarm(target.data, n_rows * target.stride)
+            convert_row(<const int32_t*>row, False, source, corner(target, i, 0).data)
+    return 0 if source.element <= UINT8 else sound_alarm(target.data, n_rows * target.stride)
 
 
 cdef inline bint is_native(const Source* source) noexcept nogil:
@@ -211,7 +220,7 @@ cdef inline double weight_at(const Goals* goals, Py_ssize_t position) noexcept n
 
 
 cdef inline void gather_weights(
-    const Goals* goals, Py_ssize_t position, Py_ssize_t n_rows, real scale, real* target
+    const Goals* goals, Py_ssize_t position, Py_ssize_t n_rows, double scale, real* target
 ) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n_rows):

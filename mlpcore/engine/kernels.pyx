@@ -37,6 +37,7 @@ include "epochs.pxi"
 include "across.pxi"
 include "inference.pxi"
 include "network.pxi"
+include "predictor.pxi"
 include "trainer.pxi"
 
 

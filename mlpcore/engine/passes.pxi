@@ -111,7 +111,7 @@ cdef inline Span all_columns(Py_ssize_t n) noexcept nogil:
 
 
 cdef inline real score_rows(
-    const Pass* p, const Goals* goals, Py_ssize_t position, Span rows, real row_weight
+    const Pass* p, const Goals* goals, Py_ssize_t position, Span rows, double row_weight
 ) noexcept nogil:
     """The rows' weighted loss, whose derivatives become the last deltas. Row 0 is at `position`."""
     cdef Py_ssize_t last = p.net.n_layers - 1, n_out = p.net.layers[last].n_out

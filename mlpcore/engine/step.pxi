@@ -29,7 +29,7 @@ cdef struct Worker:
     # The present step.
     Py_ssize_t position  # of the first row in the epoch
     Py_ssize_t n_rows
-    real row_weight
+    double row_weight
     Rule rule
     Span shards
     Span rows  # in those shards

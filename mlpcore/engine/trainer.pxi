@@ -105,12 +105,13 @@ cdef class Trainer:
         if self.state.online:
             prepare_coasting(&self.state.coasting, &self.net, &self.state.recipe, self.state.n_rows)
 
-    cdef int exchange(self, cnp.ndarray moments, bint packing) except -1:
+    cdef int repack_all(self, cnp.ndarray moments, bint packing) except -1:
         cdef const Net* flat = &self.network.net
         cdef Py_ssize_t i
         if not is_real(moments) or moments.size != self.state.n_moments * flat.size:
             raise ValueError("the moments do not fit the network")
-        repack(flat, flat.layers.base, &self.net, 0, packing)
+        if packing or self.state.recipe.method != ACCUMULATE:  # which only reads the weights
+            repack(flat, flat.layers.base, &self.net, 0, packing)
         for i in range(self.state.n_moments):
             repack(flat, <real*>moments.data + i * flat.size, &self.net, i + 1, packing)
         return 0
@@ -126,7 +127,7 @@ cdef class Trainer:
 
     def load(self, cnp.ndarray moments not None):
         """Take the network's weights and these moments."""
-        self.exchange(moments, True)
+        self.repack_all(moments, True)
 
     def store(self, cnp.ndarray moments not None):
         """Hand back weights and moments and return the clock, or return None if any of them is not finite."""
@@ -137,7 +138,7 @@ cdef class Trainer:
             or sound_alarm(run.workers.sharded.values, pack_length(&run.workers.sharded, run.n_moments))
         ):
             return None
-        self.exchange(moments, False)
+        self.repack_all(moments, False)
         return self.state.cursor.clock
 
     def run(self, inputs, targets, weights, Py_ssize_t epochs, double target_loss, double seconds, Py_ssize_t threads):

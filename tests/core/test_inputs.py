@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from mlpcore import MLP, SGD, Rows, rows
+from mlpcore.dataset import prepare
 
 X = np.random.default_rng(0).integers(0, 2, (700, 12)).astype(np.float32)
 Y = X[:, :2].sum(axis=1).astype(np.int64)
@@ -44,6 +45,8 @@ FORMS = {
             "O",
         )
     },
+    "Pillow's bools": lambda values: (values * 255).astype(np.uint8).view(bool),
+    "long long": lambda values: values.astype(np.longlong),
     "fortran": np.asfortranarray,
     "strided": lambda values: np.repeat(values, 3, axis=1)[:, ::3],
     "reversed": lambda values: values[::-1, ::-1].copy()[::-1, ::-1],
@@ -210,7 +213,7 @@ def test_bad_targets_are_named(output, y, message):
         ({"sample_weight": -np.ones(700)}, "not negative"),
         ({"sample_weight": np.zeros(700)}, "positive, finite sum"),
         ({"sample_weight": np.ones(7)}, r"shape \(700,\)"),
-        ({"class_weight": {3: 1}}, "at most 2"),
+        ({"class_weight": {3: 1}}, "the classes are 0 to 2"),
         ({"class_weight": "even"}, "balanced"),
         ({"callback": 3}, "callback must be"),
     ],
@@ -218,3 +221,31 @@ def test_bad_targets_are_named(output, y, message):
 def test_bad_training_arguments_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         classifier().train(X, Y, **{"epochs": 1, **arguments})
+
+
+def test_any_true_byte_is_one():
+    net, bits = MLP([12, 1], output="sigmoid", seed=0), FORMS["Pillow's bools"](X)
+    np.testing.assert_array_equal(net.recall(bits[0]).scores, net.recall(X[0]).scores)
+    assert net.measure_loss(X, bits[:, 0]) == net.measure_loss(X, X[:, 0])
+
+
+@pytest.mark.parametrize("dtype", ["bool", "Int64", "boolean"])
+def test_a_dataframe_may_mix_column_types(dtype):
+    frame = pytest.importorskip("pandas").DataFrame(X).astype({3: dtype})
+    np.testing.assert_array_equal(classifier().predict(frame), classifier().predict(X))
+
+
+@pytest.mark.parametrize("size", [1e-44, 1e39])
+def test_only_the_ratios_of_sample_weights_matter(size):
+    weights = np.linspace(1, 2, len(X))
+    losses = [classifier().train(X, Y, epochs=2, sample_weight=weights * k).loss for k in (1, size)]
+    assert losses[0] == pytest.approx(losses[1])
+
+
+def test_a_bad_held_out_row_is_found_before_training():
+    net, (_, held) = classifier(), prepare(classifier()._state.settings, X, Y, 0.2, None, None)
+    with pytest.raises(ValueError, match=f"NaN at row {held.rows[0]}"):
+        net.train(changed(X, (held.rows[0], 0), np.nan), Y, epochs=1, validation=0.2)
+    with pytest.raises(ValueError, match="results for validation X overflow"):
+        net.train(X, Y, epochs=1, validation=(X * 3e38, Y))
+    np.testing.assert_array_equal(net.weights, classifier().weights)

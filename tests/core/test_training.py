@@ -8,7 +8,19 @@ import numpy as np
 import pytest
 from cases import OPTIMIZERS, problem
 
-from mlpcore import LBFGS, MLP, SGD, Adam, ConjugateGradient, Cosine, DivergenceError, LineSearch, progress
+from mlpcore import (
+    LBFGS,
+    MLP,
+    SGD,
+    Adam,
+    ConjugateGradient,
+    Cosine,
+    DivergenceError,
+    LineSearch,
+    ReduceOnPlateau,
+    Rows,
+    progress,
+)
 from mlpcore.dataset import prepare
 from mlpcore.reference import Reference
 
@@ -244,3 +256,53 @@ def test_calls_leak_no_memory():
     growth = -use(5000) + use(100_000)
     tracemalloc.stop()
     assert growth < 20_000
+
+
+@pytest.mark.parametrize("validation", [None, 0.2])
+def test_slow_divergence_leaves_weights_that_can_learn(validation):
+    net = MLP([1, 1], bias=False, optimizer=SGD(4.0), dtype="float64", seed=0)
+    with pytest.raises(DivergenceError, match=r"diverged in epoch 1\d.*weights from (epoch 1$|before)"):
+        net.train(np.ones(10), np.ones(10), epochs=30, validation=validation)
+    assert abs(net.weights[0]) < 10
+
+
+def test_a_new_rate_forgets_the_plateau():
+    net = MLP([2, 1], optimizer=SGD(0.1, schedule=ReduceOnPlateau(0.01, 1, 1e9)), seed=0)
+    net.train(*XOR, epochs=30)
+    before = net.weights.copy()
+    net.optimizer = SGD(0.2, schedule=net.optimizer.schedule)
+    net.train(*XOR, epochs=1)
+    assert np.abs(net.weights - before).max() > 1e-3
+
+
+def test_an_error_in_the_users_code_keeps_the_finished_epochs():
+    net, twin = (MLP([2, 1], seed=0) for _ in "ab")
+
+    def augment(values, indices, *_):
+        if len(net.history.loss) == 5:
+            raise TimeoutError
+        return values[indices]
+
+    with pytest.raises(TimeoutError):
+        net.train(Rows(XOR[0], augment=augment), XOR[1], epochs=9)
+    twin.train(*XOR, epochs=5)
+    np.testing.assert_array_equal(net.weights, twin.weights)
+
+
+def test_measuring_a_gradient_never_writes_the_weights():
+    net = MLP([2, 1], seed=0)
+
+    def expand(rows):
+        net.weights[:] = 7
+        return rows
+
+    net.loss_and_gradient(Rows(XOR[0], expand=expand, width=2), XOR[1])
+    assert net.weights.tolist() == [7, 7, 7]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_lbfgs_recovers_from_trial_steps_that_overflow(seed):
+    pytest.importorskip("scipy")
+    net = MLP([8, 16, 1], output="exp", optimizer=LBFGS(), seed=seed)
+    X, y = problem(net, 500)
+    assert net.train(20 * X, y, epochs=1000).loss[-1] < 2
