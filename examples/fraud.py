@@ -111,8 +111,8 @@ def main(args):
     print("\nSGD at 0.001, L1 0.01, L2 0.001:\n")
     result = judge(FIRST_SETTINGS)
     print(metrics.format_metrics(result))
-    if not result["classes"][1]["recall"]:
-        print("\nThese settings do not learn: they catch no fraud.")
+    if result["accuracy"] <= result["baseline"]["accuracy"]:
+        print("\nThese settings do not learn: they do no better than one answer for every event.")
     print("\nAdam at 0.01, no penalties, both classes weighted equally:\n")
     print(metrics.format_metrics(judge(WORKING_SETTINGS, "balanced")))
 

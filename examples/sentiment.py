@@ -69,7 +69,7 @@ def main(args):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("file", nargs="?", metavar="FILE")
     parser.add_argument("--columns", default="sentiment,source,rose", help="the three names or numbers")
     parser.add_argument("--output", type=Path, default=Path(), metavar="FOLDER", help="where to save")

@@ -1,6 +1,6 @@
 """The one recipe for tables, scaled to their size.
 
-Its constants were chosen on validation rows of eleven tables, of 270 to 80,000 rows.
+Its constants were chosen on validation rows of public and generated tables, of 270 to 80,000 rows.
 """
 
 from __future__ import annotations

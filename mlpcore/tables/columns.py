@@ -83,11 +83,11 @@ class ColumnEncoding:
                 return f"{where}: {first}, which training did not see, so it counts as 'other' ({count})"
         return None
 
-    def _out_of_range(self, column: Column, values: np.ndarray) -> str | None:
+    def _out_of_range(self, column: Column, values: np.ndarray) -> str:
         scale = next((feature for feature in self.features if isinstance(feature, Standardised)), None)
         if scale and len(values) and (np.abs(values - scale.center) > 100 * scale.spread).all():
             return f"{column.cite(0)}, but training's values were around {scale.center:.4g}: check the unit"
-        return None
+        return ""
 
     def describe(self) -> str:
         parts = [KINDS[self.kind] + (f" in {self.unit}" if self.unit else "")]

@@ -19,9 +19,9 @@ from mlpcore.tables.table import Column, Table, shown, tidy
 SAMPLE_ROWS = 300
 
 _SYMBOL = "[$\xa2-\xa5\u20a0-\u20bf]"
-_CURRENCY = rf"[A-Z]{{0,2}}{_SYMBOL}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|Rs\.?|kr\.?"
+_CURRENCY = rf"[A-Z]{{0,2}}{_SYMBOL}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|Rs\.?|R(?= )|kr\.?"
 _WRITTEN = re.compile(
-    rf"(?P<open>\()?(?P<sign>[-+])? ?(?P<currency>{_CURRENCY})? ?(?P<inner>[-+(])?"
+    rf"'?(?P<open>\()?(?P<sign>[-+])? ?(?P<currency>{_CURRENCY})? ?(?P<inner>[-+(])?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<exponent>[eE][-+]?[0-9]+)?(?P<after>-)?"
     rf" ?(?P<unit>(?:[^\W\d_]|[%\xb0/]|{_SYMBOL})(?:[^\d()]{{0,14}}[23]?))?(?P<close>\))?"
 )
@@ -52,6 +52,9 @@ class Written(NamedTuple):
     with_point: float
     with_comma: float
     unit: str
+
+    def value(self, mark: str | None) -> float:
+        return self.with_comma if mark == "," else self.with_point
 
     @property
     def mark(self) -> str | None:
@@ -132,9 +135,7 @@ def read_numbers(column: Column, notation: Notation, unit: str | None = None) ->
     return numbers
 
 
-def odd_number_error(
-    column: Column, numbers: Numbers, advice: str = "correct it or leave it empty"
-) -> ValueError:
+def odd_number_error(column: Column, numbers: Numbers) -> ValueError:
     written = take_apart(tidy(str(column.cells[int(numbers.odd.argmax())].as_py())))
     if written is None:
         problem = "which is not a number"
@@ -144,25 +145,30 @@ def odd_number_error(
         )
     else:
         problem = "but the column's other numbers have the other decimal mark"
-    return column.error(numbers.odd, f"{problem}: {advice}")
+    return column.error(numbers.odd, f"{problem}: correct it or leave it empty")
 
 
 def scan_numbers(column: Column, notation: Notation, unit: str | None = None) -> Numbers:
     """Read what numbers a column has, and mark its other cells."""
-    values = None if unit == "%" and column.is_text else plain_numbers(column, notation)
+    values = None if column.is_text and not _fits("", unit or "") else plain_numbers(column, notation)
     if values is None:
         numbers = _written_numbers(column, notation, unit)
     else:
         numbers = Numbers(values, unit or "", np.zeros(len(column), bool))
-    infinite = np.isinf(numbers.values) | (
-        np.abs(numbers.values) > 1e150
-    )  # larger ones overflow when squared
-    if infinite.any():
-        raise column.error(infinite, "which is infinite or too large: correct it or name it with --missing")
-    codes = [code[notation.decimal == ","] for code in map(take_apart, notation.missing) if code]
+    return numbers._replace(values=screened(column, numbers.values, notation))
+
+
+def screened(column: Column, values: np.ndarray, notation: Notation) -> np.ndarray:
+    """The values with the user's codes for missing as NaN, refusing any that cannot be computed with."""
+    written = filter(None, map(take_apart, notation.missing))
+    codes = [code.value(code.mark or notation.decimal) for code in written]
+    codes += [float(word) for word in notation.missing & {"inf", "-inf"}]
     if codes:
-        return numbers._replace(values=np.where(np.isin(numbers.values, codes), np.nan, numbers.values))
-    return numbers
+        values = np.where(np.isin(values, codes), np.nan, values)
+    infinite = np.abs(values) > 1e150  # larger ones overflow when squared
+    if infinite.any():
+        raise column.error(infinite, "which is infinite or too large: correct it or leave it empty")
+    return values
 
 
 def plain_numbers(column: Column, notation: Notation) -> np.ndarray | None:
@@ -184,6 +190,8 @@ def _bare_text(column: Column, notation: Notation) -> pa.ChunkedArray | None:
         return None
     cells = column.cells
     mark = _commonest_mark(opening) or notation.decimal
+    if mark != "." and _commonest_mark(opening, least=3) != mark and any("," in cell for cell in opening):
+        return None  # one slip, such as 1,20 among 1,200s, must not decide unnoticed
     if mark != "." and pc.any(pc.match_substring(cells, ".")).as_py():
         return None
     if mark == ",":
@@ -197,7 +205,7 @@ def _opening(column: Column, size: int = SAMPLE_ROWS) -> list[str]:
     return [tidy(cell) for cell in dict.fromkeys(column.cells[:size].to_pylist())]
 
 
-def _commonest_mark(cells: Iterable[str]) -> str | None:
+def _commonest_mark(cells: Iterable[str], least: int = 1) -> str | None:
     marked = (cell for cell in cells if ("." in cell or "," in cell) and not _IPV4.fullmatch(cell))
     votes: Counter[str] = Counter()
     for written in map(take_apart, marked):
@@ -205,7 +213,7 @@ def _commonest_mark(cells: Iterable[str]) -> str | None:
             votes[written.mark] += 1
             if votes[written.mark] == 5:
                 break
-    return max(votes, key=votes.__getitem__, default=None)
+    return next((mark for mark, count in votes.most_common(1) if count >= least), None)
 
 
 def _written_numbers(column: Column, notation: Notation, unit: str | None) -> Numbers:
@@ -213,13 +221,7 @@ def _written_numbers(column: Column, notation: Notation, unit: str | None) -> Nu
     gaps = np.array([is_gap(text, notation.missing) for text in texts], bool)
     parsed = [None if gap else take_apart(text) for text, gap in zip(texts, gaps, strict=True)]
     both = np.array([written[:2] if written else (np.nan, np.nan) for written in parsed]).reshape(-1, 2)
-    only_point, only_comma = np.isnan(both).sum(axis=0)[::-1] - parsed.count(None)
-    mark = notation.decimal if not (only_point or only_comma) else ".,"[int(only_comma > only_point)]
-    twofold = (np.abs(both[:, 0] - both[:, 1]) > 0)[places]
-    if mark is None and twofold.any():
-        raise column.error(
-            twofold, "whose mark may be for decimals or thousands: say which with --decimal . or ,"
-        )
+    mark, doubtful = _decimal_mark(column, both[places], notation)
     if unit is None:
         units: Counter[str] = Counter()
         for written, count in zip(parsed, np.bincount(places, minlength=len(texts)).tolist(), strict=True):
@@ -231,10 +233,27 @@ def _written_numbers(column: Column, notation: Notation, unit: str | None) -> Nu
         [bool(written and fitting[written.unit]) for written in parsed], both[:, int(mark == ",")], np.nan
     )
     remark = ""
-    if twofold.any() and not (only_point or only_comma):
-        first = places[twofold.argmax()]
-        remark = f"{shown(texts[first])} is read as {values[first]:g}"
+    if doubtful is not None:
+        remark = f"{shown(texts[places[doubtful]])} is read as {values[places[doubtful]]:g}"
     return Numbers(values[places], unit, (np.isnan(values) & ~gaps)[places], remark)
+
+
+def _decimal_mark(column: Column, both: np.ndarray, notation: Notation) -> tuple[str | None, int | None]:
+    """The mark, from each row's value under either; and a row whose reading rests on little."""
+    with_point, with_comma = ~np.isnan(both.T)
+    only_comma = with_comma & ~with_point
+    n_point, n_comma = int((with_point & ~with_comma).sum()), int(only_comma.sum())
+    mark = notation.decimal if not (n_point or n_comma) else "," if n_comma > n_point else "."
+    twofold = np.abs(both[:, 0] - both[:, 1]) > 0
+    if not twofold.any():
+        return mark, None
+    if mark is None:
+        problem = "whose mark may be for decimals or thousands: say which with --decimal '.' or ','"
+        raise column.error(twofold, problem)
+    lone = (n_point, n_comma) == (0, 1) and twofold.sum() >= 50
+    if lone and not re.search(r",\d{3}", column.cells[int(only_comma.argmax())].as_py()):
+        raise column.error(only_comma, "but all other marks have three digits after them: correct it")
+    return mark, int(twofold.argmax()) if n_point + n_comma < 3 else None
 
 
 def _column_unit(units: Counter[str]) -> str:

@@ -21,9 +21,10 @@ from mlpcore.tables.numbers import (
     plain_numbers,
     read_numbers,
     scan_numbers,
+    screened,
     take_apart,
 )
-from mlpcore.tables.table import Column, shown, tidy
+from mlpcore.tables.table import CellError, Column, shown, tidy
 
 ROW_NUMBER = "a row number"
 
@@ -32,7 +33,8 @@ _IDENTIFIER = re.compile(
 )
 _MEASURE = re.compile(r"(?i)year|month|week|day|hour|time|date|age|step|period|^[txn]$")
 _DATE_NAME = re.compile(r"(?i)date|datum|day|_at$|_on$")
-_ADVICE = "correct it, or use --missing for that word, or --categorical or --ignore for the column"
+_HEDGE = re.compile(r"(?i)([<>~=\u2248\u2264\u2265]+|about|approx\.?|ca\.?) ?")
+_FEW = 12  # different values
 
 
 @dataclass(frozen=True)
@@ -55,22 +57,58 @@ def recognise(column: Column, notation: Notation, kind: str | None = None) -> Fo
         return _as_numbers(read_numbers(column, notation))
     if pa.types.is_timestamp(column.cells.type):
         return _as_dates(column, notation)
-    cells = _sample(column, notation)
-    if cells and all(len(cell) == 8 and is_date(cell) for cell in cells) and cells[0].isdecimal():
-        return _as_dates(column, notation)  # 20240131
-    if plain_numbers(column.sample(SAMPLE_ROWS), notation) is None:
-        if _mostly(is_address, cells):
-            return Found("address", read_addresses(column, notation))
-        if _mostly(is_date, cells):
+    try:
+        return _by_its_cells(column, notation)
+    except CellError as error:
+        advice = "or use --missing for that word, or --categorical or --ignore for the column"
+        raise CellError(f"{error}, {advice}") from None
+
+
+def _by_its_cells(column: Column, notation: Notation) -> Found:
+    if (values := plain_numbers(column, notation)) is not None:
+        if _all_between(values, 1900_01_01, 2099_12_31) and all(map(is_date, _sample(column, notation))):
             return _as_dates(column, notation)
-        if _mostly(is_time, cells):
-            return Found("time", read_times(column, notation))
+        serial = _DATE_NAME.search(column.name) and _all_between(values, 10_000, 70_000)
+        remark = "if these are a spreadsheet's dates, format them as dates" if serial else ""
+        return Found("number", screened(column, values, notation), remark=remark)
+    cells = _sample(column, notation)
+    if _mostly(is_address, cells):
+        return Found("address", read_addresses(column, notation))
+    if _mostly(_is_version, cells) or all(map(_is_season, cells)):
+        return _as_categories(column, notation)
+    if _mostly(is_date, cells):
+        return _as_dates(column, notation)
+    if _mostly(is_time, cells):
+        return Found("time", read_times(column, notation))
     numeric = [cell for cell in cells if take_apart(cell)]
     words = set(cells).difference(numeric)
+    if len(words) > _FEW:
+        numeric += filter(_is_hedged, cells)
     # Measurements beside a word or two, such as "not taken", are numbers however often the word comes.
-    if not column.is_text or 2 * len(numeric) >= len(cells) > 0 or len(set(numeric)) > 5 * len(words) + 5:
+    if 2 * len(numeric) >= len(cells) or len(set(numeric)) > 5 * len(words) + 5:
         return _as_numbers_or_codes(column, notation)
     return _as_categories(column, notation)
+
+
+def _all_between(values: np.ndarray, low: float, high: float) -> bool:
+    return not ((values < low) | (values > high)).any() and not np.isnan(values).all()
+
+
+def _is_version(text: str) -> bool:
+    """Such as 2.0.11. Most dates have a day of two digits, and monthly ones look like 1.3.24."""
+    return re.fullmatch(r"\d\.\d\d?\.\d\d?", text) is not None and not re.match(r"1\.\d+\.[2-9]\d", text)
+
+
+def _is_season(text: str) -> bool:
+    """2010-11 is a season if 2011-12 and 2012-13 are its only company."""
+    match = re.fullmatch(r"(\d{4})[-/](\d\d)", text)
+    return match is not None and (int(match[1]) + 1) % 100 == int(match[2])
+
+
+def _is_hedged(text: str) -> bool:
+    """Such as <0.5, ~12 or about 12."""
+    match = _HEDGE.match(text)
+    return match is not None and take_apart(text[match.end() :]) is not None
 
 
 def why_unusable(name: str, found: Found) -> str | None:
@@ -134,11 +172,6 @@ def _as_numbers_or_codes(column: Column, notation: Notation) -> Found:
     """Odd cells among numbers are an error, unless they are so regular that the column must hold codes."""
     numbers = scan_numbers(column, notation)
     if not numbers.odd.any():
-        if (
-            _DATE_NAME.search(column.name)
-            and not ((numbers.values < 10_000) | (numbers.values > 70_000)).any()
-        ):
-            numbers = numbers._replace(remark="if these are a spreadsheet's dates, format them as dates")
         return _as_numbers(numbers)
     texts, places = column.distinct()
     odd_places, odd_counts = np.unique(places[numbers.odd], return_counts=True)
@@ -146,12 +179,11 @@ def _as_numbers_or_codes(column: Column, notation: Notation) -> Found:
     share = odd_counts.sum() / (odd_counts.sum() + len(values))
     written = [take_apart(texts[place]) for place in odd_places]
     units = {number.unit for number in written if number}
-    levels = len(np.unique(values)) <= 12 and len(odd_places) <= 12 and odd_counts.max() >= 3  # 0, 1, 2, 3+
-    codes = (
-        share >= 0.1 and len(odd_places) > 10 and (len(units) > 4 or 2 * written.count(None) > len(written))
-    )
-    if not (is_whole(values) and ((levels and share >= 0.02) or codes)):
-        raise odd_number_error(column, numbers, _ADVICE)
+    n_words = sum(not _is_hedged(texts[place]) for place in odd_places) - sum(map(bool, written))
+    levels = max(len(np.unique(values)), len(odd_places)) <= _FEW and odd_counts.max() >= 3  # 0, 1, 2, 3+
+    codes = len(odd_places) > _FEW and (len(units) > 4 or 2 * n_words > len(written))  # 113803, PC 17599
+    if not (is_whole(values) and ((levels and share >= 0.02) or (codes and share >= 0.1))):
+        raise odd_number_error(column, numbers)
     return _as_categories(column, notation, f"not numbers, because {column.cite(int(numbers.odd.argmax()))}")
 
 

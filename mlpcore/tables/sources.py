@@ -133,11 +133,11 @@ def _cells(series: pd.Series) -> pa.ChunkedArray:
     """Numbers, booleans and timestamps stay as they are, and all else becomes text."""
     try:
         cells = pa.chunked_array(pa.array(series, from_pandas=True))
+        if pa.types.is_dictionary(cells.type):
+            cells = cells.cast(cells.type.value_type)
     except (pa.ArrowException, TypeError, OverflowError, ValueError):  # mixed or unusual objects
         cells = None
     if cells is not None:
-        if pa.types.is_dictionary(cells.type):
-            cells = cells.cast(cells.type.value_type)
         kind = cells.type
         if pa.types.is_string(kind) or pa.types.is_large_string(kind):
             return pc.fill_null(cells, "")

@@ -91,6 +91,10 @@ class Study:
             held = held_groups(self._order.values[self.usable], share, seed)
         else:
             held = held_latest(self._order.values[self.usable], share)
+        if np.count_nonzero(~held) < 2:
+            raise TableError(
+                f"holding out {share:g} of {len(held):,} rows leaves too few: lower --validation"
+            )
         return self.usable[~held], self.usable[held]
 
     def encoding(self, training: np.ndarray) -> tuple[TableEncoding, list[np.ndarray]]:
@@ -156,9 +160,11 @@ class Study:
             if why == ROW_NUMBER:
                 self._sequence = column.name, found
             option = "--numeric" if found.kind == "number" else "--categorical"
-            self._left_out[column.name] = (
-                ", ".join(filter(None, [why, found.remark])) + f" ({option} keeps it)"
-            )
+            self._left_out[column.name] = f"{why} ({option} keeps it)"
+            if (
+                found.remark and found.kind == "category"
+            ):  # it quotes a cell, so it stays out of the saved model
+                self._notes.append(f"{shown(column.name)} is {found.remark}")
             return
         self._found[column.name] = found
         filled = found.values[~np.isnan(found.values)]

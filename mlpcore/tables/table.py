@@ -18,6 +18,10 @@ class TableError(ValueError):
     """A table cannot be read without guessing."""
 
 
+class CellError(TableError):
+    """A cell does not fit its column."""
+
+
 def tidy(text: str) -> str:
     """Text without what the eye cannot see: spare spaces, NULs, and Unicode's other forms of a letter."""
     if not text.isascii():
@@ -87,12 +91,12 @@ class Column:
         """Such as "row 7 has 'abc'"."""
         return f"row {self.rows[index]} has {shown(self.cells[int(index)].as_py())}"
 
-    def error(self, wrong: np.ndarray, problem: str) -> TableError:
+    def error(self, wrong: np.ndarray, problem: str) -> CellError:
         """Name the first of the cells that `wrong` marks."""
         more = int(wrong.sum()) - 1
         others = f" (and {more:,} more)" if more else ""
         first = self.cite(int(wrong.argmax()))
-        return TableError(f"{self.source}, column {shown(self.name)}: {first}{others}, {problem}")
+        return CellError(f"{self.source}, column {shown(self.name)}: {first}{others}, {problem}")
 
 
 @dataclass(frozen=True)

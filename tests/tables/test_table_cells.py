@@ -74,6 +74,26 @@ def test_regular_codes_are_categories(read):
     assert read(["1st", "2nd", "3rd"] * 5)[:3] == ["1st", "2nd", "3rd"]
 
 
+@pytest.mark.parametrize("hedge", ["~", "<", "about "])
+def test_hedged_numbers_are_named(read, hedge):
+    with pytest.raises(TableError, match=f"row 2 has '{hedge}0'"):
+        read([f"{hedge}{index}" for index in range(50)])
+
+
+@pytest.mark.parametrize("cells", [["1.2.10", "1.3.11", "2.0.1"], ["2010-11", "2011-12", "2012-13"]])
+def test_versions_and_seasons_are_not_dates(read, cells):
+    assert read(cells) == cells
+
+
+def test_intervals_in_a_dataframe():
+    assert read_table({"x": pd.cut([1, 9], [0, 5, 10])})["x"].tolist() == ["(0, 5]", "(5, 10]"]
+
+
+def test_one_slip_does_not_turn_thousands_into_decimals(read):
+    with pytest.raises(TableError, match="row 72 has '1,20'"):
+        read([*(f"1,{index}" for index in range(200, 270)), "1,20"])
+
+
 def test_a_mark_that_could_be_either(read):
     assert read(["1,234", "5,678"]) == [1234, 5678]
     assert read(["1.234", "5.678"]) == [1.234, 5.678]

@@ -26,7 +26,7 @@ FORMS = {
     "tabs": SEMICOLONS.replace(";", "\t"),
     "bars": SEMICOLONS.replace(";", " | "),
     "spaces": 'city  area price\nParis  50 1200.5\n"Rome, Lazio" 61 900\nOslo   72   2000\n',
-    "space before a quote": 'city, area, price\nParis, 50, "1,200.5"\n"Rome, Lazio", 61, 900\nOslo, 72, 2000\n',
+    "spaced quote": 'city, area, price\nParis, 50, "1,200.5"\n"Rome, Lazio", 61, 900\nOslo, 72, 2000\n',
     "separator line": "sep=;\n" + SEMICOLONS,
     "title": "Flats,,\n,,\n" + CLEAN,
     "title of two lines": '"Flats\nfor sale"\n\n' + CLEAN,

@@ -182,6 +182,11 @@ def test_unusable_targets(target, message):
         quick(HOUSES, target)
 
 
+def test_holding_out_nearly_everything_is_refused():
+    with pytest.raises(TableError, match="--validation"):
+        quick(HOUSES, "price", validation=0.9999)
+
+
 def test_a_plain_sequence_can_be_the_only_input():
     assert quick({"size": range(1, 61), "y": np.arange(60) * 0.5}, "y").encoding.columns[0].name == "size"
 
