@@ -28,12 +28,14 @@ ANSWERS = {
     "yes": 1,
     "true": 1,
 }
-DATE_FORMATS = {"dmy": "d/M/y", "mdy": "M/d/y"}
+DATE_FORMATS = {"dmy": "d/M/yyyy", "mdy": "M/d/yyyy"}
 MOST_TEST_ROWS = 1_000_000  # their scores come to the driver
 
 
 def start(master):
     builder = SparkSession.builder.master(master).appName("fraud").config("spark.log.level", "ERROR")
+    # A small log is then cached in a few partitions after a shuffle, rather than in 200.
+    builder = builder.config("spark.sql.optimizer.canChangeCachedPlanOutputPartitioning", "true")
     if master.startswith("local"):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
@@ -87,21 +89,32 @@ def read_columns(spark, path, columns):
     return table.toDF(*(f"c{place}" for place in range(len(table.columns)))).select([f"c{i}" for i in places])
 
 
+def seconds(table, text, date_order):
+    """Dates and times as seconds. Unless the order of day and month is given, only one must fit."""
+    slashed = F.translate(text, ".-", "//")
+    times = {
+        order: F.try_to_timestamp(slashed, F.lit(f"{date}[ H:mm[:ss]]"))
+        for order, date in DATE_FORMATS.items()
+    }
+    if date_order not in times:
+        dmy, mdy = table.select([F.count(time) for time in times.values()]).first()
+        if dmy == mdy > 0:
+            raise ValueError("the dates could have the day or the month first: give --date-order dmy or mdy")
+        date_order = "dmy" if dmy > mdy else "mdy"
+    return F.coalesce(times[date_order], text.try_cast("timestamp")).cast("double")
+
+
 def as_numbers(table, date_order):
     """Each cell as a number, or null. Times become seconds since the source's last event, as in fraud.py."""
     text = {name: F.trim(F.col(name).cast("string")) for name in NAMES}
     number = {name: cell.try_cast("double") for name, cell in text.items()}
     address = F.udf(lambda cell: address_number(cell or ""), "double", useArrow=True)
     label = F.create_map(*(F.lit(part) for pair in ANSWERS.items() for part in pair))[F.lower(text["label"])]
-    times = [text["gap"].try_cast("timestamp")]
-    if date_order in DATE_FORMATS:
-        pattern = F.lit(DATE_FORMATS[date_order] + "[ H:mm[:ss]]")
-        times.append(F.try_to_timestamp(F.translate(text["gap"], ".-", "//"), pattern))
     log = table.select(
         *(F.coalesce(number[name], address(text[name])).alias(name) for name in NAMES[:2]),
         number["gap"].alias("gap"),
         label.alias("label"),
-        F.when(number["gap"].isNull(), F.coalesce(*times).cast("double")).alias("time"),
+        F.when(number["gap"].isNull(), seconds(table, text["gap"], date_order)).alias("time"),
     )
     if (began := log.select(F.min("time")).first()[0]) is not None:
         previous = F.lag("time", default=began).over(Window.partitionBy("source").orderBy("time"))

@@ -42,6 +42,8 @@ def test_a_csv_from_a_spreadsheet_gives_the_right_numbers(spark, example, tmp_pa
     table = example.read_columns(spark, str(path), COLUMNS).toDF(*COLUMNS)
     rows = np.array(example.as_numbers(table, "dmy").sort("gap").collect(), float)
     np.testing.assert_array_equal(rows, [[np.nan, 3, 0, np.nan], [256, 2**32, 30, 0], [256, 7.5, 86430, 1]])
+    with pytest.raises(ValueError, match="give --date-order"):
+        example.as_numbers(table, None)
     with pytest.raises(ValueError, match="no header with"):
         example.read_columns(spark, str(path), ["a", "b", "c", "d"])
     with pytest.raises(ValueError, match="does not exist"):
