@@ -31,7 +31,7 @@ class Categories(NamedTuple):
 
 def category_key(text: str, cased: bool) -> str:
     """What all spellings of a tidied category share. 7, 007 and 7.0 differ only by who saved the file."""
-    if text[:1].isdecimal() and (whole := _WHOLE.fullmatch(text)):
+    if len(text) < 40 and (whole := _WHOLE.fullmatch(text)):
         return whole[1]
     text = text.removesuffix(".") or text
     return text if cased else text.casefold()

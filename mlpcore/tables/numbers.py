@@ -244,7 +244,7 @@ def _decimal_mark(column: Column, both: np.ndarray, notation: Notation) -> tuple
     only_comma = with_comma & ~with_point
     n_point, n_comma = int((with_point & ~with_comma).sum()), int(only_comma.sum())
     mark = notation.decimal if not (n_point or n_comma) else "," if n_comma > n_point else "."
-    twofold = np.abs(both[:, 0] - both[:, 1]) > 0
+    twofold = with_point & with_comma & (both[:, 0] != both[:, 1])
     if not twofold.any():
         return mark, None
     if mark is None:

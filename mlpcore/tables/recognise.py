@@ -68,7 +68,10 @@ def _by_its_cells(column: Column, notation: Notation) -> Found:
     if (values := plain_numbers(column, notation)) is not None:
         if _all_between(values, 1900_01_01, 2099_12_31) and all(map(is_date, _sample(column, notation))):
             return _as_dates(column, notation)
-        serial = _DATE_NAME.search(column.name) and _all_between(values, 10_000, 70_000)
+        # A spreadsheet counts days from 1900: these are the years 1927 to 2091, or 2000 to 2036.
+        serial = _all_between(
+            values, *((10_000, 70_000) if _DATE_NAME.search(column.name) else (36_526, 50_000))
+        )
         remark = "if these are a spreadsheet's dates, format them as dates" if serial else ""
         return Found("number", screened(column, values, notation), remark=remark)
     cells = _sample(column, notation)
