@@ -82,7 +82,8 @@ class Feeder:
         return losses
 
     def _augmentation_seed(self) -> int:
-        return int(np.random.SeedSequence([self._seed, 2, self._epoch]).generate_state(1, np.uint64)[0] >> 1)
+        sequence = np.random.SeedSequence([self._seed, 2, self._epoch])
+        return int(sequence.generate_state(1, np.uint64)[0]) >> 1
 
 
 def train(monitor: Monitor) -> None:
