@@ -11,7 +11,7 @@ from mlpcore.checks import whole
 
 LONGEST_SLICE = 0.03  # seconds in the engine between looks at Ctrl-C
 _SHORTEST_SLICE = 0.001
-_SHORTEST_INTERVAL, _LONGEST_INTERVAL = 0.008, 0.5  # seconds between trials of the other thread count
+_SHORTEST_REST, _LONGEST_REST = 0.008, 0.5  # seconds
 _BEST_RATE = 12e9  # vector operations a second: a guess at one thread's speed that errs on the high side
 _WORK_PER_THREAD = 40_000  # vector operations in a step
 _WORK_TO_START = 6e5  # vector operations that repay starting a thread
@@ -71,8 +71,9 @@ class Pacer:
         self.threads = self.team
         self.seconds = 4 * _SHORTEST_SLICE if self.team > 1 else LONGEST_SLICE
         self._cost = {1: step_work / _BEST_RATE}  # seconds a step, when last tried
-        self._on_trial = False  # whether this slice tests a choice that last seemed the slower
-        self._interval = self._until_trial = _LONGEST_INTERVAL / 9
+        self._rest = dict.fromkeys((1, self.team), _SHORTEST_REST)  # before each count is tried again
+        self._until_trial = _LONGEST_REST / 9  # of the other count
+        self._spell_seconds, self._spell_steps = 0.0, 0  # since the last change
 
     def record(self, seconds: float, steps: int) -> None:
         """Take note of a slice, and set `threads` and `seconds` for the next."""
@@ -80,16 +81,21 @@ class Pacer:
             return
         other = 1 if self.threads > 1 else self.team
         cost = self._cost[self.threads] = seconds / steps
-        slower = cost > self._cost[other]
+        self._spell_seconds += seconds
+        self._spell_steps += steps
         self._until_trial -= seconds
-        if slower and self._on_trial:  # as expected: go back, and try less often
-            self._interval = min(3 * self._interval, _LONGEST_INTERVAL)
-            self._until_trial = max(self._interval, 30 * cost)
-        elif slower or self._on_trial:  # a surprise, which may be noise: check it soon
-            self._interval = self._until_trial = _SHORTEST_INTERVAL
-        # A team never loses much on steps as long as a slice, and a trial of one would be costly.
-        self._on_trial = not slower and self._until_trial < 0 and (self.threads == 1 or cost < LONGEST_SLICE)
-        if slower or self._on_trial:
-            self.threads, self.seconds = other, _SHORTEST_SLICE
+        # A team never loses much on steps as long as a slice, and a trial of one thread would be costly.
+        trial_due = self._until_trial < 0 and (self.threads == 1 or cost < LONGEST_SLICE)
+        if cost > self._cost[other] or trial_due:
+            self._change_to(other)
         else:
             self.seconds = min(2 * self.seconds, LONGEST_SLICE, max(self._until_trial, _SHORTEST_SLICE))
+
+    def _change_to(self, other: int) -> None:
+        """The count that is left rests for longer each time that its whole spell has lost time."""
+        lost = self._spell_seconds - self._spell_steps * self._cost[other]
+        rest = min(3 * self._rest[self.threads], _LONGEST_REST) if lost > 0 else _SHORTEST_REST
+        self._rest[self.threads] = rest
+        self._until_trial = max(rest, 15 * lost)
+        self._spell_seconds, self._spell_steps = 0.0, 0
+        self.threads, self.seconds = other, _SHORTEST_SLICE

@@ -7,7 +7,7 @@
 # those weights and their moments stay in its cache.
 
 cdef enum:
-    TEAM_WORK = 25_000  # vector operations in a step, below which meetings cost more than a helper saves
+    TEAM_WORK = 60_000  # vector operations in a step, below which meetings cost more than a helper saves
     PART_WORK = 2_000_000  # above this many in each part, more parts cost a lone thread little
 
 

@@ -140,3 +140,16 @@ def test_the_pacer_settles_on_the_faster_choice(team_cost, step):
         pacer.record(taken * cost, taken)
         steps, elapsed = steps + taken, elapsed + taken * cost
     assert elapsed / steps < 1.07 * step * min(team_cost, 1)
+
+
+def test_the_pacer_gives_up_on_a_team_that_starts_well_and_then_stalls():
+    """On a simulated clock: a busy core lends itself for 3 ms, and is then gone for 8."""
+    pacer, steps, elapsed, lent = threads.Pacer(2, 8e4), 0, 0.0, 0.0
+    while elapsed < 3:
+        taken = int(pacer.seconds / (6e-6 if pacer.threads > 1 else 1e-5)) + 1
+        lent = lent + pacer.seconds if pacer.threads > 1 else 0
+        seconds = pacer.seconds + 0.008 * (lent // 0.003)
+        lent %= 0.003
+        pacer.record(seconds, taken)
+        steps, elapsed = steps + taken, elapsed + seconds
+    assert elapsed / steps < 1.1e-5
