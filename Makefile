@@ -21,7 +21,7 @@ test: .venv-test/ready  ## Run the tests (TESTS="tests/core -x" narrows them)
 lint: .venv-test/ready  ## Check style and types
 	.venv-test/bin/ruff check
 	.venv-test/bin/ruff format --check
-	.venv-test/bin/cython-lint $(filter %.pyx %.pxd %.pxi,$(COMPILED))
+	PATH=".venv-test/bin:$$PATH" cython-lint $(filter %.pyx %.pxd %.pxi,$(COMPILED))
 	.venv-test/bin/mypy
 
 bench: .venv-demo/ready  ## Time calculate, train and recall against plain NumPy
