@@ -52,6 +52,8 @@ def learn_answers(column: Column, notation: Notation, task: str | None) -> Answe
         few = len(distinct) <= (MAX_CLASSES if _CLASS_NAME.search(column.name) else _MAX_GUESSED_CLASSES)
         if task or not (whole and few and not found.unit and len(distinct) <= max(n_filled // 4, 2)):
             return Answers(found.values, unit=found.unit, note=found.remark and f"{where}: {found.remark}")
+        if _as_numbers_if_all_are(column, notation) is None:
+            return learn_answers(column, notation, "classification")
         if len(distinct) > 2:
             note = (
                 f"{where} has only {len(distinct)} whole values: if it is a quantity, use --task regression"
@@ -109,5 +111,6 @@ def _labels(column: Column, found: Found, distinct: np.ndarray) -> list[Label]:
         return [False, True]
     if found.kind == "boolean":
         spellings = dict(zip(map(TRUTH.get, found.categories.keys), found.categories.spellings, strict=True))
-        return [spellings[0], spellings[1]]
+        pair: list[Label] = [spellings[0], spellings[1]]
+        return [False, True] if pair == ["False", "True"] else pair  # as pandas wrote them
     return list(found.categories.spellings)

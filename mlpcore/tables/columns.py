@@ -87,6 +87,13 @@ class ColumnEncoding:
         scale = next((feature for feature in self.features if isinstance(feature, Standardised)), None)
         if scale and len(values) and (np.abs(values - scale.center) > 100 * scale.spread).all():
             return f"{column.cite(0)}, but training's values were around {scale.center:.4g}: check the unit"
+        if (
+            scale
+            and self.unit == "%"
+            and not column.is_text
+            and scale.center > 1 > np.nanmax(values, initial=0) > 0
+        ):
+            return f"{column.cite(0)}, which counts as percent: if these are fractions, multiply by 100"
         return ""
 
     def describe(self) -> str:

@@ -26,7 +26,10 @@ _CLOCK = (
     r" ?(?:([ap])\.?m\.?)? ?(?:z|utc|gmt)? ?(?:([-+])(\d\d):?(\d\d)?)?"
 )
 _TIME = re.compile(_CLOCK, re.I)
-_ENDS_WITH_TIME = re.compile(rf"(.{{6,}}?)(?:T|,? (?:at )?)({_CLOCK})", re.I)
+_ENDS_WITH_TIME = re.compile(rf"(.{{6,}}?)(?:T|(?<=/\d{{4}}):|,? (?:at )?)({_CLOCK})", re.I)
+_ELAPSED = re.compile(r"(\d{1,5})(:\d\d(?::\d\d(?:[.,]\d+)?)?)")
+_YEAR_AFTER_TIME = re.compile(r"(.+) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})")  # as the date command writes
+_MONTH_AND_YEAR = re.compile(r"(\d\d?)[-/]((?:19|20)\d\d)")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _YEAR_FIRST = re.compile(
     r"(\d{4})([-/.])(\d\d?)\2(\d\d?)|((?:19|20)\d\d)(\d\d)(\d\d)|((?:19|20)\d\d)[-/](\d\d)"
@@ -87,7 +90,7 @@ def is_date(text: str) -> bool:
 
 def is_time(text: str) -> bool:
     """Whether a cell is a time of day. 12.30 is a number, but 12.30.00 is a time."""
-    return (":" in text or text.count(".") == 2) and not math.isnan(time_of_day(text))
+    return (":" in text or text.count(".") == 2) and not math.isnan(_time_or_duration(text))
 
 
 def is_clock(text: str) -> bool:
@@ -105,7 +108,16 @@ def clock_remark(column: Column, values: np.ndarray) -> str:
 
 def read_times(column: Column, notation: Notation) -> np.ndarray:
     """Each row's seconds since midnight, NaN where they are missing."""
-    return column.parsed(time_of_day, lambda text: is_gap(text, notation.missing), "a time of day")
+    texts, _ = column.distinct()
+    # Beside 1:02:10, the 59 of 59:30 cannot be hours.
+    one_form = len({text.count(":") for text in texts if ":" in text}) == 1
+    parse = _time_or_duration if one_form else time_of_day
+    return column.parsed(parse, lambda text: is_gap(text, notation.missing), "a time of day")
+
+
+def _time_or_duration(text: str) -> float:
+    match = _ELAPSED.fullmatch(text)
+    return 3600 * int(match[1]) + time_of_day(f"0{match[2]}") if match else time_of_day(text)
 
 
 def read_dates(column: Column, notation: Notation, learned: str | None = None) -> Dates:
@@ -170,6 +182,8 @@ def _readings(text: str) -> tuple[float, ...]:
     """The cell's seconds under each of ORDERS, NaN where that is impossible."""
     if len(text) > 60:
         return _NO_DATE
+    if match := _YEAR_AFTER_TIME.fullmatch(text):
+        text = match.expand(r"\1 \3 \2")
     match = _ENDS_WITH_TIME.fullmatch(text)
     if not match:
         return _midnights(text)
@@ -187,6 +201,8 @@ def _midnights(text: str) -> tuple[float, ...]:
         first, _, second, last = match.groups()
         year_first = _midnight(first, second, last) if len(first) == len(last) == 2 else math.nan
         return _midnight(last, second, first), _midnight(last, first, second), year_first
+    if match := _MONTH_AND_YEAR.fullmatch(text):
+        return (_midnight(match[2], match[1], 1),) * len(ORDERS)
     for pattern in _NAMED:
         if (match := pattern.fullmatch(text)) and match["m"] in _MONTHS:
             return (_midnight(match["y"], _MONTHS[match["m"]], match["d"] or 1),) * len(ORDERS)

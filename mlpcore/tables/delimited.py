@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from mlpcore.tables.layout import HEAD_ROWS, Expected, Layout, find_layout, tidied
+from mlpcore.tables.layout import HEAD_ROWS, Expected, Layout, find_layout, is_value, tidied
 from mlpcore.tables.margins import is_footnote, make_table
 from mlpcore.tables.table import Table, TableError
 
@@ -116,7 +116,7 @@ def _read_regular(
     stream: IO[bytes], separator: str, width: int, n_skipped: int
 ) -> list[pa.ChunkedArray] | None:
     """The fast way, for rows of one width and one line, with ordinary quoting. None for any others."""
-    if separator == " ":
+    if separator == " " or width == 1:  # Arrow cannot tell an empty line from an empty cell
         return None
     names = [str(index) for index in range(width)]
     try:
@@ -151,12 +151,12 @@ def _checked_records(
 
     needed = max((index + 1 for index, name in enumerate(layout.header or ()) if name), default=width)
     for number, record in enumerate(_split(remembered(), separator), layout.start + 1):
-        if len(own_lines) > 1:
-            try:
-                list(_split(own_lines, separator, strict=True))
-            except csv.Error:
-                raise TableError(f"{source}: row {number} opens a quote and does not close it") from None
+        if len(own_lines) > 1 and _has_stray_quote(own_lines, separator, width):
+            raise TableError(f"{source}: row {number} opens a quote and does not close it")
+        blank = not own_lines[0].strip()
         own_lines.clear()
+        if blank:
+            continue
         if len(record) != width:
             if not "".join(record).strip() or (len(record) < needed and record[0].startswith(("#", "```"))):
                 continue
@@ -167,6 +167,16 @@ def _checked_records(
                 )
             record = [*record, *[""] * width][:width]
         yield number, record
+
+
+def _has_stray_quote(lines: list[str], separator: str, width: int) -> bool:
+    """Whether a record of several lines is never closed, or is whole rows between two stray quotes."""
+    try:
+        list(_split(lines, separator, strict=True))
+    except csv.Error:
+        return True
+    first, *others = ([is_value(cell.strip()) for cell in line.split(separator)] for line in lines)
+    return len(first) == width and any(first) and all(other == first for other in others)
 
 
 def _gather(records: Iterator[tuple[int, list[str]]], width: int) -> tuple[list[pa.ChunkedArray], np.ndarray]:

@@ -21,7 +21,7 @@ INTEGER_HEIGHT = 0.2  # small inputs are learned slowly, so these refine the num
 INTEGER_COUNT = 10  # rarer integers are pooled
 RAMP_HEIGHT = 0.25
 MAX_RAMPS = 24
-RAMP_ROWS = 250  # the fewest training rows on each ramp
+RAMP_ROWS = 250  # the fewest training rows on each ramp; with few columns, fewer rows show a bend
 MAX_RAMP_INPUTS = 192
 _N_QUANTILES = 64
 _SAMPLE_ROWS = 100_000  # enough for quantiles
@@ -51,7 +51,7 @@ def design(
     n_measures = max(sum(found.kind not in ("category", "boolean") for found in columns), 1)
     # Ramps cost memory in every row, so a large table gets fewer.
     affordable = min(MAX_RAMP_INPUTS, 50_000_000 // len(training)) // n_measures
-    n_ramps = min(MAX_RAMPS, len(training) // RAMP_ROWS, affordable)
+    n_ramps = min(MAX_RAMPS, len(training) // min(RAMP_ROWS, 12 * n_measures**2), affordable)
     drafts = [_draft(found.kind, found.values[training], n_ramps) for found in columns]
     levels = [own for draft in drafts for own in draft.levels]
     _share([own for own in levels if own.essential], MAX_CATEGORY_INPUTS, at_least=4)

@@ -74,9 +74,9 @@ class TableEncoding:
         )
         notation = Notation(check_mark(decimal), check_order(date_order), frozenset(self.missing))
         parts = [self._encode_one(one, target, keep, notation) for one in (source if several else [source])]
-        packed, answers, kept, notes = zip(*parts, strict=True)
+        values, answers, kept, notes = zip(*parts, strict=True)
         return Encoded(
-            self.packing.rows(np.concatenate(packed) if len(parts) > 1 else packed[0]),
+            self.packing.rows(np.concatenate(values) if len(parts) > 1 else values[0]),
             answers=np.concatenate(answers) if target else None,
             columns={
                 name: [cell for own in kept for cell in own[i][1]] for i, (name, _) in enumerate(kept[0])
@@ -108,7 +108,10 @@ class TableEncoding:
     def _encode_one(
         self, source: Any, target: Target | None, keep: Sequence[str], notation: Notation
     ) -> tuple[np.ndarray, np.ndarray | None, list[tuple[str, list[str]]], list[str]]:
-        table = self._named(open_table(source, Expected(self.names, not self.has_header)))
+        one_column = len(self.names) - (self.target_name is not None) == 1
+        table = self._named(
+            open_table(source, Expected(self.names, not self.has_header), one_column=one_column)
+        )
         notation = replace(notation, decimal=notation.decimal or shown_mark(table) or self._usual_mark(table))
         wanted = [column.name for column in self.columns]
         columns = [table.column(index) for index in _located(table, wanted, "the model needs")]
@@ -135,7 +138,9 @@ class TableEncoding:
     def _named(self, table: Table) -> Table:
         """Give a table the training table's names, where either had none and only places can tell."""
         if table.has_header and (self.has_header or None not in table.locate([c.name for c in self.columns])):
-            return table
+            numbered = table.numbered()
+            repeated_in_training = (set(numbered.names) - set(table.names)).intersection(self.names)
+            return numbered if repeated_in_training else table
         layouts = {self.names, tuple(name for name in self.names if name != self.target_name)}
         width = n_filled = len(table.names)
         while n_filled and table.separator and is_empty(table.column(n_filled - 1)):

@@ -46,7 +46,7 @@ def is_value(cell: str) -> bool:
 
 
 def find_layout(head: Grid, expected: Expected) -> Layout:
-    """Step over titles, export details and a row of units. `head` has tidied cells, not all empty."""
+    """Step over titles, export details and rows of units. `head` has tidied cells, not all empty."""
     filled = [sum(map(bool, row)) for row in head]
     usual = sorted(count for count in filled if count)[sum(map(bool, filled)) * 3 // 4]
     full = [index for index, count in enumerate(filled) if 2 * count > usual]
@@ -58,9 +58,11 @@ def find_layout(head: Grid, expected: Expected) -> Layout:
             i for i, row in enumerate(head) if i == full[0] or filled[i] > 1 or any(map(is_value, row))
         )
         return Layout(None, start, _above(filled, start))
-    if at + 1 < len(head) and _is_units(head[at + 1], head[at + 2 :]):
-        return Layout(head[at], at + 2, (*_above(filled, at), f"row {at + 2}, which holds units"))
-    return Layout(head[at], at + 1, _above(filled, at))
+    start = at + 1
+    while start < min(at + 3, len(head)) and _is_units(head[start], head[start + 1 :]):
+        start += 1  # a survey's export has two such rows
+    remarks = (f"row {index + 1}, which describes the columns" for index in range(at + 1, start))
+    return Layout(head[at], start, (*_above(filled, at), *remarks))
 
 
 def tidied(rows: Grid) -> list[list[str]]:
@@ -112,6 +114,8 @@ def _heads_values(row: Sequence[str], body: Grid) -> bool:
 
 
 def _is_units(row: Sequence[str], body: Grid) -> bool:
+    if re.fullmatch(r"[-:=]{3,}", "".join(row)) and all(len(cell) > 2 for cell in row if cell):
+        return True  # a rule under the header
     words = {index for index, cell in enumerate(row) if not is_gap(cell)}
     if not words:
         return set(row) == {"", "-"}  # columns that have no unit

@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlpcore.tables.layout import Layout, is_value
-from mlpcore.tables.numbers import Notation, read_numbers
+from mlpcore.tables.numbers import Notation, read_numbers, take_apart
 from mlpcore.tables.table import Column, Table, TableError, tidy
+from mlpcore.text import counted
 
 _TOTAL = re.compile(r"\W*((grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|average|mean)\W*", re.I)
 _FOOTNOTE = re.compile(r"#|```|\*|\(?\d+ rows?\b|(source|notes?)\b.*:|(generated|exported|copyright)\b", re.I)
@@ -26,7 +27,12 @@ def make_table(
     names = tuple(name or f"column {index + 1}" for index, name in enumerate(header))
     notes = tuple(f"{source}: skipped {what}" for what in layout.skipped)
     table = Table(source, names, tuple(cells), rows, layout.header is not None, separator, notes)
-    table = table.without(_rows_equal_to(table, [""] * len(cells)))
+    if len(cells) > 1 or not separator:  # alone on a line, "" is a row whose one cell is missing
+        table = table.without(_rows_equal_to(table, [""] * len(cells)))
+    if len(breaks := np.flatnonzero(np.diff(table.rows, prepend=layout.start) > 1)):
+        after = table.rows[breaks[0] - 1] if breaks[0] else layout.start
+        skipped = counted(int(table.rows[-1]) - layout.start - len(table), "empty row")
+        table = replace(table, notes=(*notes, f"{source}: skipped {skipped}, starting with row {after + 1}"))
     if table.has_header:
         if len(cells) > 1:
             table = table.without(_rows_equal_to(table, header), "skipped repeats of the header")
@@ -63,13 +69,26 @@ def _last_row_as_margin(table: Table) -> str | None:
     labelled = bool(_TOTAL.fullmatch(first)) and not _has_likes_above(table.column(last.index(first)), first)
     above = table.without(table.rows == table.rows[-1])
     gaps = any(not cell and _is_full(above.column(index)) for index, cell in enumerate(last))
-    if not (labelled or gaps):
+    if not (labelled or gaps or _dwarfs_rows_above(table, last)):
         return None
     sums = [_ends_with_sum(table.column(index)) for index, cell in enumerate(last) if is_value(cell)]
     if labelled:
         among_values = is_value(tidy(above.cells[last.index(first)][-1].as_py()))
         return "which holds totals" if any(sums) or among_values or (gaps and len(table) > 20) else None
     return "which holds totals" if len(table) > 5 and sums and all(sums) else None
+
+
+def _dwarfs_rows_above(table: Table, last: Sequence[str]) -> bool:
+    """A quick sign of totals that have no label: several numbers, each larger than those just above it."""
+
+    def size(cell: str) -> float:
+        written = take_apart(tidy(cell))
+        return abs(written.value(written.mark)) if written else 0.0
+
+    numbers = [(cells, cell) for cells, cell in zip(table.cells, last, strict=True) if is_value(cell)]
+    return len(numbers) > 1 and all(
+        size(cell) > max(map(size, cells[-6:-1].to_pylist())) for cells, cell in numbers
+    )
 
 
 def _has_likes_above(column: Column, text: str) -> bool:

@@ -13,6 +13,7 @@ BLANKS = frozenset(
 GAPS = frozenset(
     {blank.casefold() for blank in BLANKS}
     | {"none", "nil", "missing", "unknown", "n.a.", "-nan", ".", "..", "-", "--", "---", "\u2013", "\u2014"}
+    | {"0000-00-00", "0000-00-00 00:00:00"}  # MySQL's
 )
 
 

@@ -19,10 +19,11 @@ from mlpcore.tables.table import Column, Table, shown, tidy
 SAMPLE_ROWS = 300
 
 _SYMBOL = "[$\xa2-\xa5\u20a0-\u20bf]"
-_CURRENCY = rf"[A-Z]{{0,2}}{_SYMBOL}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|Rs\.?|R(?= )|kr\.?"
+_CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|HKD|SGD|NZD|MXN|BRL|ZAR|KRW|AED|CZK|HUF|IDR|MYR"
+_CURRENCY = rf"[A-Z]{{0,2}}{_SYMBOL}|{_CODES}|R[sp]\.?|RM|R(?= )|kr\.?"
 _WRITTEN = re.compile(
     rf"'?(?P<open>\()?(?P<sign>[-+])? ?(?P<currency>{_CURRENCY})? ?(?P<inner>[-+(])?"
-    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<exponent>[eE][-+]?[0-9]+)?(?P<after>-)?"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?:,--?|(?P<exponent>[eE][-+]?[0-9]+)?(?P<after>-)?)"
     rf" ?(?P<unit>(?:[^\W\d_]|[%\xb0/]|{_SYMBOL})(?:[^\d()]{{0,14}}[23]?))?(?P<close>\))?"
 )
 _DIGITS = {
@@ -32,6 +33,8 @@ _DIGITS = {
     )
     for mark, other in (".,", ",.")
 }
+_ZERO = re.compile(rf"({_CURRENCY}) ?-|- ?({_CURRENCY})")
+_DURATION = re.compile(r"(-?\d{1,6}) days?,? \+?(\d\d?):(\d\d):(\d\d(?:\.\d+)?)")
 _IPV4 = re.compile(r"(\d{1,3}\.){3}\d{1,3}")
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019", "--'")
 _SCALES = re.compile(r"%|.*\b(k|m|mm|mn|b|bn|thousand|million|billion|lakh|crore)", re.I)
@@ -75,9 +78,10 @@ class Numbers(NamedTuple):
 
 def take_apart(text: str) -> Written | None:
     """Parse one tidied cell, or give None if it is no number."""
-    match = _WRITTEN.fullmatch(text if text.isascii() else text.translate(_TYPOGRAPHY))
+    text = text if text.isascii() else text.translate(_TYPOGRAPHY)
+    match = _WRITTEN.fullmatch(text)
     if not match:
-        return None
+        return _without_usual_digits(text)
     opening, sign, currency, inner, digits, exponent, after, unit, closing = match.groups("")
     signs = opening + sign + inner + after
     if len(signs) > 1 or (signs == "(") != bool(closing):
@@ -91,6 +95,18 @@ def take_apart(text: str) -> Written | None:
     if math.isnan(values[0]) and math.isnan(values[1]):
         return None
     return Written(values[0], values[1], f"{currency} {unit}".strip())
+
+
+def _without_usual_digits(text: str) -> Written | None:
+    """A spreadsheet's accounting format writes zero as "$ -", and pandas a duration as "1 days 02:00:00"."""
+    if match := _ZERO.fullmatch(text):
+        return Written(0.0, 0.0, match[1] or match[2])
+    if match := _DURATION.fullmatch(text):
+        seconds = sum(
+            float(part) * size for part, size in zip(match.groups(), (86_400, 3600, 60, 1), strict=True)
+        )
+        return Written(seconds, seconds, "")
+    return None
 
 
 def check_mark(mark: str | None) -> str | None:

@@ -29,8 +29,11 @@ from mlpcore.tables.table import CellError, Column, shown, tidy
 ROW_NUMBER = "a row number"
 
 _IDENTIFIER = re.compile(
-    r"(?i:(^|[\W_])(id|uid|uuid|idx|index|key|no|nr|row|unnamed: \d+|#)\.?$|^id[\W_])|[a-z]I[dD]$"
+    r"(?i:(^|[\W_])(id|uid|uuid|idx|index|key|no|nr|phone|row|unnamed: \d+|#)\.?$|^id[\W_]"
+    r"|(account|card|customer|invoice|order|phone|serial).?(number|no)$)|[a-z]I[dD]$"
 )
+# Names that no quantity has, unlike "tickets", "invoice total" or "NO".
+_CODE = re.compile(r"(?i:((^|[\W_])(id|zip|sku|seat)|(?<!of )code|address|[\W_]no\.?)$)|[a-z](I[dD]|No)$")
 _MEASURE = re.compile(r"(?i)year|month|week|day|hour|time|date|age|step|period|^[txn]$")
 _DATE_NAME = re.compile(r"(?i)date|datum|day|_at$|_on$")
 _HEDGE = re.compile(r"(?i)([<>~=\u2248\u2264\u2265]+|about|approx\.?|ca\.?) ?")
@@ -185,7 +188,8 @@ def _as_numbers_or_codes(column: Column, notation: Notation) -> Found:
     n_words = sum(not _is_hedged(texts[place]) for place in odd_places) - sum(map(bool, written))
     levels = max(len(np.unique(values)), len(odd_places)) <= _FEW and odd_counts.max() >= 3  # 0, 1, 2, 3+
     codes = len(odd_places) > _FEW and (len(units) > 4 or 2 * n_words > len(written))  # 113803, PC 17599
-    if not (is_whole(values) and ((levels and share >= 0.02) or (codes and share >= 0.1))):
+    named = _CODE.search(column.name)  # 536365, C536379
+    if not (is_whole(values) and (named or (levels and share >= 0.02) or (codes and share >= 0.1))):
         raise odd_number_error(column, numbers)
     return _as_categories(column, notation, f"not numbers, because {column.cite(int(numbers.odd.argmax()))}")
 

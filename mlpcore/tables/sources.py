@@ -27,10 +27,13 @@ if TYPE_CHECKING:
 _THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
-def open_table(source: Any, expected: Expected) -> Table:
-    """Read a path, or a DataFrame or what can become one: an array, a dict, or a list of rows."""
+def open_table(source: Any, expected: Expected, *, one_column: bool = False) -> Table:
+    """Read a path, or a DataFrame or what can become one: an array, a dict, or a list of rows.
+
+    A flat list or Series is one row, unless `one_column` is expected.
+    """
     if not isinstance(source, str | os.PathLike):
-        return _from_frame(_as_frame(source), "the table")
+        return _from_frame(_as_frame(source, expected, one_column), "the table")
     path = Path(source).expanduser()
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".numbers", ".zip", ".json", ".jsonl"):
@@ -96,19 +99,20 @@ def _cell_text(value: object) -> str:
     return f"{text}0" if _THREE_DECIMALS.fullmatch(text) else text  # 1.234 could be taken for 1234
 
 
-def _as_frame(source: Any) -> pd.DataFrame:
+def _as_frame(source: Any, expected: Expected, one_column: bool) -> pd.DataFrame:
     pandas = require("pandas", extra="tables")
     if isinstance(source, pandas.DataFrame):
         return source
     if isinstance(source, pandas.Series):
-        source = source.to_dict()
+        is_row = not one_column or source.index.isin(expected.names).any()
+        source = source.to_dict() if is_row else source.reset_index(drop=True).to_frame()
     if isinstance(source, Mapping) and all(np.ndim(value) == 0 for value in source.values()):
         source = [source]
     if hasattr(source, "to_pandas"):  # Arrow and Polars
         return source.to_pandas()
     try:
         if isinstance(source, list | tuple | np.ndarray) and len(source) and _is_cell(source[0]):
-            source = [list(source)]
+            source = list(source) if one_column else [list(source)]
         return pandas.DataFrame(source)
     except (TypeError, ValueError) as error:
         raise TableError(
@@ -142,7 +146,7 @@ def _cells(series: pd.Series) -> pa.ChunkedArray:
         if pa.types.is_string(kind) or pa.types.is_large_string(kind):
             return pc.fill_null(cells, "")
         if pa.types.is_duration(kind):
-            return _cells(series.dt.total_seconds())
+            return _cells(series.infer_objects().dt.total_seconds())
         if pa.types.is_float16(kind):
             return _cells(series.astype(np.float32))
         kept = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_timestamp)

@@ -44,14 +44,16 @@ class Study:
             raise ValueError(f"--task must be {' or '.join(TASKS)}, not {shown(choices.task)}")
         date_order = check_order(choices.date_order)
         named = isinstance(target, str | int | np.integer)
-        table = open_table(source, Expected([str(target)] if named else ()))
+        table = open_table(source, Expected([str(target)] if named else ()), one_column=not named)
         if not len(table) or not table.names:
             raise TableError(f"{table.source} has no rows of data")
-        table.locate(table.names)  # refuses two columns of one name
+        table.locate([str(target)] if named else ())  # a second column of the target's name may give it away
+        table = table.numbered()
         self._source, self._notes = table.source, list(table.notes)
         self._notation = notation_of(
             table, decimal=choices.decimal, date_order=date_order, missing=choices.missing
         )
+        self._index = "column 1" if table.has_header else None  # pandas and R leave their index unnamed
         self._shape: dict[str, Any] = {
             name: getattr(table, name) for name in ("names", "has_header", "separator")
         }
@@ -156,14 +158,13 @@ class Study:
             )
             self._notes.append(f"left out a column of dates. {error}")
             return
-        if kind is None and (why := why_unusable(column.name, found)):
+        is_index = column.name == self._index
+        if kind is None and (why := why_unusable("index" if is_index else column.name, found)):
             if why == ROW_NUMBER:
                 self._sequence = column.name, found
             option = "--numeric" if found.kind == "number" else "--categorical"
             self._left_out[column.name] = f"{why} ({option} keeps it)"
-            if (
-                found.remark and found.kind == "category"
-            ):  # it quotes a cell, so it stays out of the saved model
+            if found.remark and found.kind == "category":  # it quotes a cell, so it is not saved
                 self._notes.append(f"{shown(column.name)} is {found.remark}")
             return
         self._found[column.name] = found
@@ -188,6 +189,8 @@ def _separate_answers(table: Table, answers: Any) -> Column:
         raise TableError(
             f"say which column to predict with --target: {table.source} has {listed(table.names)}"
         )
+    if np.shape(answers) == (len(table), 1):
+        answers = answers.iloc[:, 0] if hasattr(answers, "iloc") else [row[0] for row in answers]
     name = getattr(answers, "name", None)
     column = column_of(answers, name if isinstance(name, str) else "target")
     if len(column) != len(table):

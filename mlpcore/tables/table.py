@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import difflib
+import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlpcore.text import printable
+
+_UNNAMED = re.compile(r"unnamed: \d{1,6}")
 
 
 class TableError(ValueError):
@@ -30,8 +34,9 @@ def tidy(text: str) -> str:
 
 
 def name_key(name: object) -> str:
-    """What two spellings of one column name have in common."""
-    return tidy(str(name)).casefold()
+    """What two spellings of one column name have in common. To pandas, "column 1" is "Unnamed: 0"."""
+    key = tidy(str(name)).casefold()
+    return f"column {int(key[9:]) + 1}" if _UNNAMED.fullmatch(key) else key
 
 
 def shown(value: object) -> str:
@@ -119,6 +124,18 @@ class Table:
 
     def columns(self) -> list[Column]:
         return [self.column(index) for index in range(len(self.names))]
+
+    def numbered(self) -> Table:
+        """The table with a repeated name told apart as pandas does it: other, other.1, other.2."""
+        names: dict[str, None] = {}
+        repeats: Counter[str] = Counter()
+        for name in self.names:
+            own = name
+            while own in names:
+                repeats[name] += 1
+                own = f"{name}.{repeats[name]}"
+            names[own] = None
+        return replace(self, names=tuple(names))
 
     def locate(self, names: Sequence[str]) -> list[int | None]:
         """Where each name is, in any letter case. The exact spelling decides between "x" and "X"."""

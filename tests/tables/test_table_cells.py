@@ -32,6 +32,12 @@ def read(tmp_path):
         (["1", "2", "$3"], [1, 2, 3]),
         (["12,50 €", "3 €"], [12.5, 3]),
         (["\u22124", "5-", "(6)", "\uff11\uff12"], [-4, -5, -6, 12]),
+        (["$ 1,200.00", "$ -", "$ (5.00)", "$-"], [1200, 0, -5, 0]),
+        (["12,-", "kr 1.200,50", "7,-"], [12, 1200.5, 7]),
+        (["HKD 12.50", "HKD 3"], [12.5, 3]),
+        (["3,50 €", "- €"], [3.5, 0]),
+        (["0 days 01:00:00", "1 day, 0:00:01.5", "-1 days +23:00:00"], [3600, 86_401.5, -3600]),
+        (["23:00:00", "25:10:00", "100:00:01"], [82_800, 90_600, 360_001]),
         (["15%", "2.5 %"], [15, 2.5]),
         (["70 kg", "80kg", "90"], [70, 80, 90]),
         (["70 m²", "80 m²"], [70, 80]),
@@ -119,10 +125,33 @@ def test_spellings_of_a_category(read):
 @pytest.mark.parametrize(
     "cell",
     ["2024-01-31", "2024/1/31", "20240131", "31/01/2024", "1/31/24", "31.01.2024", "31 Jan 2024", "31-JAN-24",
-     "Wed, January 31st, 2024", "2024-01-31T00:00:00Z", "2024-01-31 02:00+02:00", "1/31/2024 12:00 AM"],
+     "Wed, January 31st, 2024", "2024-01-31T00:00:00Z", "2024-01-31 02:00+02:00", "1/31/2024 12:00 AM",
+     "Wed Jan 31 00:00:00 2024", "Wed Jan 31 01:00:00 +0100 2024", "31/Jan/2024:01:00:00 +0100"],
 )  # fmt: skip
 def test_dates(read, cell):
     assert read([cell]) == [pd.Timestamp("2024-01-31")]
+
+
+def test_months_and_a_databases_empty_date(read):
+    assert read(["02/2024", "0000-00-00", "12/2023"]) == [
+        pd.Timestamp("2024-02"),
+        pd.NaT,
+        pd.Timestamp("2023-12"),
+    ]
+
+
+def test_minutes_are_not_taken_for_hours(read):
+    with pytest.raises(TableError, match="row 2 has '59:30'"):
+        read(["59:30", "1:02:10", "1:05:00"])
+
+
+def test_only_the_name_of_a_code_excuses_an_odd_cell():
+    cells = [*map(str, range(536_000, 536_099)), "C536379"]
+    for name in ("InvoiceNo", "stock code", "ZIP", "customer_id"):
+        assert read_table({name: cells})[name].tolist() == cells
+    for name in ("tickets", "invoice total", "NO", "paid", "lines of code"):
+        with pytest.raises(TableError, match="row 100 has 'C536379'"):
+            read_table({name: cells})
 
 
 def test_date_order_is_never_guessed(read):

@@ -33,6 +33,8 @@ FORMS = {
     "comments": "# exported today\n# by the shop\n" + CLEAN,
     "group names": "Place,,Money\n" + CLEAN,
     "units": HEADER + ",m2,EUR\n" + BODY,
+    "survey": HEADER + "Where?,How large?,How dear?\n{Q1},{Q2},{Q3}\n" + BODY,
+    "rule": HEADER + "---,---:,=====\n" + BODY,
     "no units": HEADER + ",-,-\n" + BODY,
     "empty rows": "\n" + HEADER + "\n,,\n" + BODY + "  \n,,\n",
     "separator at the end": CLEAN.replace("\n", ",\n"),
@@ -88,7 +90,24 @@ def test_skipped_rows_are_reported_and_the_rest_keep_their_numbers(tmp_path):
     with pytest.warns(UserWarning) as caught:
         table = read_table(written(tmp_path, "Flats\n\n" + HEADER + "\n" + BODY + "Total,183,4100.5\n"))
     assert list(table.index) == [5, 6, 7]
-    assert "rows 1 to 2" in str(caught[0].message) and "row 8" in str(caught[1].message)
+    assert "rows 1 to 2" in str(caught[0].message) and "row 8" in str(caught[2].message)
+    assert "1 empty row, starting with row 4" in str(caught[1].message)
+
+
+def test_a_single_column_keeps_its_missing_cells(tmp_path):
+    table = read_table(written(tmp_path, 'area\n1\n""\n\n3\n\n'))
+    assert table["area"].fillna(0).to_dict() == {2: 1, 3: 0, 5: 3}
+
+
+@pytest.mark.parametrize(("last", "n_rows"), [("45,All,450", 9), ("45,All,451", 10)])
+def test_totals_need_no_label(tmp_path, last, n_rows):
+    rows = "".join(f"{index},Oslo,{index}0\n" for index in range(1, 10))
+    assert len(read_table(written(tmp_path, f"area,city,price\n{rows}{last}"))) == n_rows
+
+
+def test_a_line_break_inside_quotes(tmp_path):
+    table = read_table(written(tmp_path, 'id,note\n1,"Hello,\nworld, again"\n2,bye\n'))
+    assert table["note"].tolist() == ["Hello, world, again", "bye"]
 
 
 @pytest.mark.parametrize("last", ["Total,80,1500", "#7,,", "Lima,,"])
@@ -103,6 +122,7 @@ def test_a_last_row_of_data_stays(tmp_path, last):
         ("t.csv", CLEAN + "Lima,80,1,500\n", "row 5 has 4 cells"),
         ("t.csv", CLEAN + "Lima,80", "row 5 has 2 cells"),
         ("t.csv", HEADER + 'Lima,80,"1500\n' + "Oslo,72,2000\n" * 3, "row 2 opens a quote"),
+        ("t.csv", HEADER + '",80,1500\nOslo,72,2000\n",72,2000\n', "row 2 opens a quote"),
         ("t.csv", CLEAN.replace("area", "price"), "2 columns named 'price'"),
         ("t.csv", CLEAN.replace("price", "prices"), "did you mean 'prices'"),
         ("t.csv", CLEAN.encode("utf-16"), "not UTF-8"),

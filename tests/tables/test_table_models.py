@@ -150,6 +150,8 @@ def test_encodings_come_from_training_rows_only():
         ([2, 10], {}, (2, 10)),
         (["2", "10", "NA"], {"task": "classification"}, (2, 10)),
         (["007", "010"], {"task": "classification"}, ("007", "010")),
+        (["02134", "10001"], {}, ("02134", "10001")),
+        (["True", "False"], {}, (False, True)),
         ([True, False], {}, (False, True)),
         (["Yes", "No", "Yes", "No", "yes "], {}, ("No", "Yes")),
         (["None", "Mild", "-"], {}, ("-", "Mild", "None")),
@@ -196,6 +198,48 @@ def test_arrays_with_separate_answers():
     model = fit(X, X[:, 0] > 0, threads=1)
     assert np.mean(model.predict(X) == (X[:, 0] > 0)) > 0.95
     assert model.predict(X[0]).shape == (1,)
+
+
+def test_one_feature_may_come_flat():
+    x = np.linspace(0, 1, 60)
+    expected = quick({"x": x, "y": 2 * x}, "y").predict({"x": x})
+    np.testing.assert_array_equal(quick(x, 2 * x[:, None]).predict(x), expected)
+    named = quick(pd.Series(x, name="x"), pd.DataFrame({"y": 2 * x}))
+    np.testing.assert_array_equal(named.predict(pd.Series(x, name="x")), expected)
+    np.testing.assert_allclose(named.predict(pd.Series({"other": 5, "x": 0})), expected[:1], rtol=1e-5)
+
+
+def test_a_small_table_with_one_feature_shows_its_bends():
+    x = np.random.default_rng(0).uniform(0, 10, 400)
+    table = pd.DataFrame({"x": x, "y": np.sin(2 * x)})
+    assert fit(table[:300], "y", threads=1).evaluate(table[300:])["r2"] > 0.9
+
+
+def test_repeated_and_blank_names_are_read_as_pandas_reads_them(tmp_path):
+    table = HOUSES[["area", "rooms", "city", "price"]].sample(frac=1, random_state=0)
+    table.set_axis(["other", "other", "", "price"], axis=1).to_csv(path := tmp_path / "t.csv")
+    models = [quick(source, "price") for source in (path, pd.read_csv(path))]
+    assert [column.name for column in models[0].encoding.columns] == ["other", "other.1", "column 4"]
+    for model in models:
+        for source in (path, pd.read_csv(path)):
+            np.testing.assert_array_equal(model.predict(source), models[0].predict(path))
+    with pytest.raises(TableError, match="2 columns named 'other'"):
+        quick(path, "other")
+    with pytest.raises(TableError, match="2 columns named 'area'"):
+        quick(table, "price").predict(pd.concat([table, table.area], axis=1))
+
+
+def test_durations_are_the_same_in_a_file_and_a_dataframe(tmp_path):
+    table = pd.DataFrame({"wait": pd.to_timedelta(HOUSES.area.round(), "min"), "price": HOUSES.price})
+    model = quick(table, "price")
+    for source in (saved(tmp_path, table), table.astype({"wait": object})):
+        np.testing.assert_array_equal(model.predict(source), model.predict(table))
+
+
+def test_fractions_for_percentages_are_pointed_out():
+    model = quick(HOUSES.assign(rate=[f"{index % 40}%" for index in range(len(HOUSES))]), "price")
+    assert not model.encode(HOUSES[:2].assign(rate=[15, 0.5])).notes
+    assert "fractions" in model.encode(HOUSES[:2].assign(rate=[0.15, 0.2])).notes[0]
 
 
 def test_rare_integer_codes_are_ranked():
