@@ -43,6 +43,7 @@ class Encoding(Protocol):
 
         Given a `target`, also read the true answers, or raise `ValueError` if the source has none.
         A table's encoding also takes `date_order` and `decimal`, for a source that leaves them in doubt.
+        That of images takes `threads`.
         """
 
     def describe(self) -> list[str]:

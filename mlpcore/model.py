@@ -54,7 +54,7 @@ class Model:
 
     def predict(self, source: Any, *, threads: int | None = None, **spelling: Any) -> np.ndarray:
         """Labels, or values in the target's own units. A blank image gives None."""
-        outputs = self.outputs(_warned(self.encode(source, **spelling)), threads=threads)
+        outputs = self.outputs(_warned(self.encode(source, threads=threads, **spelling)), threads=threads)
         if self.labels is None:
             return outputs
         best = metrics.winners(outputs)
@@ -68,7 +68,7 @@ class Model:
             raise ValueError(
                 f"this model predicts the value of {self.target.name!r}, not a class: use predict"
             )
-        return self.outputs(_warned(self.encode(source, **spelling)), threads=threads)
+        return self.outputs(_warned(self.encode(source, threads=threads, **spelling)), threads=threads)
 
     def evaluate(
         self, source: Any, answers: ArrayLike | None = None, *, threads: int | None = None, **spelling: Any
@@ -76,7 +76,7 @@ class Model:
         """Metrics, with the baseline's. The answers come from the source unless they are given."""
         if isinstance(answers, str) and answers.casefold() == self.target.name.casefold():
             answers = None  # the target's name, as in fit
-        data = _warned(self.encode(source, labelled=answers is None, **spelling))
+        data = _warned(self.encode(source, labelled=answers is None, threads=threads, **spelling))
         if answers is not None:
             data = replace(data, answers=np.asarray(answers, dtype=object if self.labels else None))
         return self.judge(data, threads=threads).metrics
@@ -89,13 +89,20 @@ class Model:
     # The steps of the methods above, for callers that need more than one result from the same data.
 
     def encode(
-        self, source: Any, *, labelled: bool = False, keep: Sequence[str] = (), **spelling: Any
+        self,
+        source: Any,
+        *,
+        labelled: bool = False,
+        keep: Sequence[str] = (),
+        threads: int | None = None,
+        **spelling: Any,
     ) -> Encoded:
         """The network's inputs, with the true answers if `labelled`, and the columns named in `keep`."""
         spelling = {name: value for name, value in spelling.items() if value is not None}
         if spelling and self.encoding.kind != "table":
             raise ValueError(f"the {min(spelling).replace('_', '-')} option is for tables, not images")
-        return self.encoding.encode(source, target=self.target if labelled else None, keep=keep, **spelling)
+        options = spelling if self.encoding.kind == "table" else {"threads": threads}
+        return self.encoding.encode(source, target=self.target if labelled else None, keep=keep, **options)
 
     def scores(self, data: Encoded, *, threads: int | None = None) -> np.ndarray:
         """The network's outputs, a column for each label. Those of a classic network need not sum to 1."""

@@ -11,11 +11,12 @@ from mlpcore import MLP
 from mlpcore.exchange.interface import encoded_inputs, listed_labels
 from mlpcore.exchange.onnx_graph import Graph, Value
 from mlpcore.files import FilePath, atomic_write
+from mlpcore.images.encoding import FAINT, ImageEncoding
+from mlpcore.images.pictures import UNIT_RANGE
 from mlpcore.model import Model
 from mlpcore.text import printable
 
 if TYPE_CHECKING:
-    from mlpcore.images.encoding import ImageEncoding
     from mlpcore.tables.encoding import TableEncoding
 
 
@@ -56,15 +57,18 @@ def _layers(graph: Graph, rows: Value, network: MLP) -> Value:
 
 def _image_inputs(graph: Graph, model: Model) -> tuple[Value, str]:
     """The steps of `ImageEncoding`, for images that already have the model's size."""
-    encoding, real = cast("ImageEncoding", model.encoding), np.float32
+    encoding, real = cast(ImageEncoding, model.encoding), np.float32
     pixels = graph.input(real, encoding.n_inputs)
     if encoding.handwriting:
         takes = f"float32 {encoded_inputs(model, 'a graph')}\n  A row of zeros is a blank image."
         return graph("Mul", pixels, real(encoding.scale)), takes
-    up_to_one = graph("LessOrEqual", graph("ReduceMax", pixels, axes=[1]), real(1.001))
+    up_to_one = graph("LessOrEqual", graph("ReduceMax", pixels, axes=[1]), real(UNIT_RANGE[1]))
     pixels = graph("Round", graph("Mul", pixels, graph("Where", up_to_one, real(255), real(1))))
+    pixels = graph("Clip", pixels, real(0), real(255))
     if encoding.dark_ink:
         pixels = graph("Sub", real(255), pixels)
+    if encoding.full_contrast:
+        pixels = _raise_contrast(graph, pixels)
     if encoding.polarity is not None:
         weights = encoding.polarity.astype(np.float64)[:, None]  # float64 keeps the sums exact
         inverted = graph(
@@ -78,6 +82,15 @@ def _image_inputs(graph: Graph, model: Model) -> tuple[Value, str]:
         f"The graph cannot decode or resize images: they must be {encoding.size[0]}x{encoding.size[1]}."
     )
     return graph("Mul", pixels, real(encoding.scale)), takes
+
+
+def _raise_contrast(graph: Graph, pixels: Value) -> Value:
+    lifted = graph("Sub", pixels, graph("ReduceMin", pixels, axes=[1]))
+    spans = graph("ReduceMax", lifted, axes=[1])
+    least, limit = np.array(FAINT, np.float32)
+    faint = graph("And", graph("GreaterOrEqual", spans, least), graph("Less", spans, limit))
+    spread = graph("Floor", graph("Div", graph("Mul", lifted, np.float32(255)), spans))
+    return graph("Where", faint, spread, pixels)
 
 
 def _values(graph: Graph, outputs: Value, model: Model) -> str:

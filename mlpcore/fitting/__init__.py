@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from mlpcore import MLP, History
 
 _IMAGES_NAME = re.compile(
-    r"(ubyte|\.idx|idx3|\.bmp|\.png|\.jpe?g|\.gif|\.tiff?|\.webp)(\.gz)?$", re.IGNORECASE
+    r"(ubyte|\.idx|idx3|^goals\.txt|\.bmp|\.png|\.jpe?g|\.gif|\.tiff?|\.webp)(\.gz)?$", re.IGNORECASE
 )
 
 
@@ -87,10 +87,15 @@ def _holds_images(source: Any, target: Any, options: Options) -> bool:
         return bool(_IMAGES_NAME.search(name)) or (
             target is None and (options.classic or options.handwriting)
         )
-    if isinstance(source, list | tuple) and source:
-        first = source[0]
-        return isinstance(first, str | os.PathLike) or np.ndim(first) >= 2
-    return getattr(source, "ndim", 0) >= 3
+    n_axes = getattr(source, "ndim", None)
+    if n_axes == 1 or isinstance(source, list | tuple):
+        first = next(iter(source), 0)
+        if isinstance(first, str | os.PathLike):
+            return n_axes is None or bool(_IMAGES_NAME.search(os.fspath(first)))
+        return np.ndim(first) >= 2
+    if n_axes == 2:  # a table, unless an option says that the rows are pixels
+        return np.ndim(target) == 1 and (options.classic or options.handwriting)
+    return (n_axes or 0) >= 3
 
 
 def _announcement(plan: Plan) -> str:

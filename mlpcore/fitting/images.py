@@ -20,7 +20,7 @@ from mlpcore.images.handwriting import normalise
 from mlpcore.images.pen import generate_digits, look_like_digits
 from mlpcore.images.sources import ImageSet, open_images
 from mlpcore.text import counted
-from mlpcore.threads import available_cores
+from mlpcore.threads import most_threads
 
 _MOST_HELD_OUT = 2000  # enough to tell accuracy to a few tenths of a percent
 _FEWEST_TO_SPLIT = 10  # a class with fewer images needs them all
@@ -65,7 +65,7 @@ def plan(source: Any, target: Any, options: Options) -> Plan:
 def _plan_handwriting(found: ImageSet, meaning: Target, classes: np.ndarray, options: Options) -> Plan:
     if options.classic or options.size is not None:
         raise ValueError("handwriting has its own size and network: leave out the classic and size options")
-    encoding, threads = ImageEncoding.for_handwriting(), options.threads or available_cores()
+    encoding, threads = ImageEncoding.for_handwriting(), most_threads(options.threads, math.inf)
     rows = normalise(found, threads).reshape(len(found), -1)
     written = rows.any(axis=1)
     if len(np.unique(classes[written])) < 2:
@@ -139,7 +139,12 @@ def _open(source: Any, target: Any) -> ImageSet:
         return open_images(source, labelled=True)
     if np.ndim(target) == 0:
         raise ValueError(f"images have no column {target!r}: their labels come with them, or as a list")
-    found, labels = open_images(source, labelled=False), np.asarray(target)
+    labels, shape = np.asarray(target), None
+    if getattr(source, "ndim", 0) == 2:  # flat rows, as MNIST often comes
+        shape = (math.isqrt(source.shape[1]),) * 2
+        if math.prod(shape) != source.shape[1]:
+            raise ValueError(f"rows of {source.shape[1]} pixels are not square: give (n, height, width)")
+    found = open_images(source, labelled=False, shape=shape)
     if labels.shape != (len(found),):
         raise ValueError(f"expected {len(found)} labels, one for each image, but got shape {labels.shape}")
     return replace(found, labels=labels)

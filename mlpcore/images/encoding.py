@@ -13,9 +13,10 @@ from mlpcore.encoding import Encoded, Target
 from mlpcore.images import handwriting
 from mlpcore.images.loading import THRESHOLD, check_size, has_dark_ink
 from mlpcore.images.sources import ImageSet, open_images
-from mlpcore.threads import available_cores
+from mlpcore.threads import most_threads
 
 MAX_INPUTS = 512 * 512
+FAINT = (8, 224)  # an image whose grey levels span this much has something on it, but at low contrast
 _MID_GREY = 127.5
 
 
@@ -32,6 +33,7 @@ class ImageEncoding:
     dark_ink: bool = False  # the training images were inverted to bring their ink high
     # (n_inputs,): an image that scores below 0 with these weights has the other polarity, and is inverted
     polarity: np.ndarray | None = field(default=None, repr=False)
+    full_contrast: bool = False  # the training images had it, so a faint image is brought up to it
 
     @classmethod
     def learn(
@@ -49,7 +51,9 @@ class ImageEncoding:
         rows = (~images if dark_ink else images).reshape(len(images), -1)
         peak = max(int(rows.max()), 1)
         scale, threshold = (1.0, min(THRESHOLD, (peak + 1) // 2)) if binary else (1 / peak, None)
-        encoding = cls((width, height), scale, threshold, False, dark_ink, _learn_polarity(rows, classes))
+        polarity = _learn_polarity(rows, classes)
+        full_contrast = polarity is not None and bool(np.mean(np.ptp(rows, axis=1) >= FAINT[1]) >= 0.99)
+        encoding = cls((width, height), scale, threshold, False, dark_ink, polarity, full_contrast)
         return encoding, encoding._finish(rows)
 
     @classmethod
@@ -61,13 +65,20 @@ class ImageEncoding:
     def n_inputs(self) -> int:
         return self.size[0] * self.size[1]
 
-    def encode(self, source: Any, *, target: Target | None = None, keep: Sequence[str] = ()) -> Encoded:
+    def encode(
+        self,
+        source: Any,
+        *,
+        target: Target | None = None,
+        keep: Sequence[str] = (),
+        threads: int | None = None,
+    ) -> Encoded:
         """Encode files, folders, IDX, arrays or Pillow images. Given a `target`, also read their labels."""
         if unknown := set(keep) - {"file"}:
             raise ValueError(f"images have no column {min(unknown)!r} to keep")
         found = open_images(source, labelled=target is not None, shape=self.size[::-1])
         if self.handwriting:
-            rows = handwriting.normalise(found, available_cores()).reshape(len(found), -1)
+            rows = handwriting.normalise(found, most_threads(threads, math.inf)).reshape(len(found), -1)
         else:
             images = found.stack(self.size)
             rows = self._finish((~images if self.dark_ink else images).reshape(len(found), -1))
@@ -81,6 +92,8 @@ class ImageEncoding:
         return Encoded(rows, self.scale, labels, {"file": names} if names else {}, blank, self.size[::-1])
 
     def _finish(self, rows: np.ndarray) -> np.ndarray:
+        if self.full_contrast:
+            rows = _raise_contrast(rows)
         if self.polarity is not None and (inverted := _is_inverted(rows, self.polarity)).any():
             rows = rows ^ (inverted[:, None] * np.uint8(255))
         return rows if self.threshold is None else (rows >= self.threshold).view(np.uint8)
@@ -90,8 +103,9 @@ class ImageEncoding:
         if self.handwriting:
             return [f"handwriting of any size and colour, normalised to {size}"]
         pixels = "grey levels" if self.threshold is None else "on/off pixels"
-        polarity = "" if self.polarity is None else ", inverted where needed to match the training images"
-        return [f"images as {size} {pixels}{polarity}"]
+        matched = "polarity and contrast" if self.full_contrast else "polarity"
+        changes = "" if self.polarity is None else f", matched in {matched} to the training images"
+        return [f"images as {size} {pixels}{changes}"]
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         description = {
@@ -100,6 +114,7 @@ class ImageEncoding:
             "threshold": self.threshold,
             "handwriting": handwriting.VERSION if self.handwriting else None,
             "dark_ink": self.dark_ink,
+            "full_contrast": self.full_contrast,
         }
         return description, {} if self.polarity is None else {"polarity": self.polarity}
 
@@ -125,7 +140,21 @@ class ImageEncoding:
             raise ValueError(f"images cannot have threshold {threshold!r}")
         if polarity is not None and (polarity.shape, polarity.dtype) != ((size[0] * size[1],), np.int8):
             raise ValueError("the polarity weights do not fit the size of the images")
-        return cls(size, scale, threshold, version is not None, dark_ink, polarity)
+        full_contrast = description.get("full_contrast", False)
+        if not isinstance(full_contrast, bool):
+            raise ValueError(f"images cannot have full_contrast {full_contrast!r}")
+        return cls(size, scale, threshold, version is not None, dark_ink, polarity, full_contrast)
+
+
+def _raise_contrast(rows: np.ndarray) -> np.ndarray:
+    """Spread each faint image's grey levels from 0 to 255, as for pencil or grey paper."""
+    lowest = rows.min(axis=1)
+    spans = rows.max(axis=1) - lowest
+    faint = (spans >= FAINT[0]) & (spans < FAINT[1])
+    if faint.any():
+        rows = rows.copy()
+        rows[faint] = (rows[faint] - lowest[faint, None]).astype(np.uint16) * 255 // spans[faint, None]
+    return rows
 
 
 def _learn_polarity(rows: np.ndarray, classes: np.ndarray) -> np.ndarray | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,17 +21,21 @@ _SYSTEM_FOLDERS = ("__MACOSX", "__pycache__", "@eaDir")
 _SPLIT_NAME = re.compile(r"(?<![a-z])(train|test|val)(ing|id|idation|set)?(?![a-z])", re.IGNORECASE)
 _NUMBER = re.compile(r"([0-9]+)")
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_NAMED_GOAL = re.compile(r"(.+?\.[a-z]{3,4})\s*[\s,;:]\s*(.+)", re.IGNORECASE)
+_NUMBERED_GOAL = re.compile(r"\S*[0-9][ ,;:]+\S+")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
 
 def find_labelled(folder: Path) -> tuple[list[str], np.ndarray]:
     """Give the paths of a folder's pictures, in order, and a label for each."""
     pictures, subfolders, others = _list(str(folder))
-    if goals := [path for path in others if os.path.basename(path).lower() == "goals.txt"]:
-        labels = read_goals(Path(goals[0]))
-        if len(labels) != len(pictures):
-            raise ValueError(f"{goals[0]} has {len(labels)} labels for {len(pictures)} images")
-        return pictures, labels
+    if goals := _find_goals(others):
+        return pictures, _match_goals(goals, pictures)
+    if not pictures and len(subfolders) == 1:
+        inner_pictures, inner_folders, inner_others = _list(subfolders[0])
+        is_wrapper = _find_goals(inner_others) or (inner_folders and not inner_pictures)
+        if is_wrapper and not os.path.islink(subfolders[0]):  # as unpacking an archive leaves
+            return find_labelled(Path(subfolders[0]))
     classes = _find_classes(folder, subfolders)
     if not classes and pictures:
         raise ValueError(f"{folder} has images but no labels: add a goals.txt, or a folder for each class")
@@ -42,8 +47,8 @@ def find_labelled(folder: Path) -> tuple[list[str], np.ndarray]:
 
 
 def find_pictures(folder: Path) -> list[str]:
-    """Give the paths of the pictures in a folder and the two levels below it, in order."""
-    paths = _walk(str(folder), depth=2)
+    """Give the paths of the pictures in a folder and all below it, in order."""
+    paths = _walk(str(folder))
     if not paths:
         raise _no_pictures(folder, _list(str(folder))[2])
     return paths
@@ -54,7 +59,7 @@ def read_goals(path: Path) -> np.ndarray:
     if path.stat().st_size > MAX_GOALS_BYTES:
         raise ValueError(f"{path} is larger than the limit of {MAX_GOALS_BYTES:,} bytes")
     try:
-        lines = [line.strip() for line in path.read_text(encoding="utf-8-sig").split("\n")]
+        lines = [line.strip().expandtabs(1) for line in path.read_text(encoding="utf-8-sig").split("\n")]
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text: save it again as UTF-8") from None
     for number, line in enumerate(lines, 1):
@@ -68,11 +73,39 @@ def read_goals(path: Path) -> np.ndarray:
     return _type_labels([line for line in lines if line])
 
 
+def _find_goals(paths: list[str]) -> str | None:
+    return next((path for path in paths if os.path.basename(path).lower() == "goals.txt"), None)
+
+
+def _match_goals(goals: str, pictures: list[str]) -> np.ndarray:
+    """The pictures' labels: in order, or by name if the lines are like "img0.bmp, 7"."""
+    labels = read_goals(Path(goals))
+    if len(labels) != len(pictures):
+        raise ValueError(f"{goals} has {len(labels)} labels for {len(pictures)} images")
+    lines = (_NAMED_GOAL.fullmatch(line) for line in labels.tolist() if isinstance(line, str))
+    named = {line[1]: line[2] for line in lines if line and line[1].lower().endswith(PICTURE_SUFFIXES)}
+    if not named:
+        if len(set(labels)) == len(labels) > 2 and all(_NUMBERED_GOAL.fullmatch(str(one)) for one in labels):
+            raise ValueError(
+                f"{goals} has lines like {labels[0]!r}: give the label alone, or a file's name first"
+            )
+        return labels
+    try:
+        return _type_labels([named[_composed(os.path.basename(path))] for path in pictures])
+    except KeyError as missing:
+        raise ValueError(f"{goals} names its images, but not {missing}") from None
+
+
+def _composed(name: str) -> str:
+    """macOS spells an accented letter in a file's name as two characters."""
+    return unicodedata.normalize("NFC", name)
+
+
 def _type_labels(names: Sequence[str]) -> np.ndarray:
     """Integers if every name is one as Python would write it, so that `str` gives the name back."""
     if all(_PLAIN_INTEGER.fullmatch(name) for name in set(names)):
         return np.array([int(name) for name in names], np.int64)
-    return np.array(names, object)  # fixed-width text would give every label the room of the longest
+    return np.array(list(map(_composed, names)), object)  # fixed-width text would pad all to the longest
 
 
 def _find_classes(folder: Path, subfolders: list[str]) -> list[tuple[str, list[str]]]:
@@ -80,8 +113,11 @@ def _find_classes(folder: Path, subfolders: list[str]) -> list[tuple[str, list[s
     classes: list[tuple[str, list[str]]] = []
     groups: dict[str, list[tuple[str, list[str]]]] = {}
     for subfolder in subfolders:
-        pictures, below, _ = _list(subfolder)
-        inner = [(os.path.basename(path), found) for path in below if (found := _walk(path, depth=1))]
+        pictures, below, others = _list(subfolder)
+        if goals := _find_goals(others):
+            raise ValueError(f"{goals} labels its own folder: name that folder, not {folder}")
+        above = (os.path.realpath(subfolder),)
+        inner = [(os.path.basename(path), found) for path in below if (found := _walk(path, above))]
         if pictures:
             classes.append((os.path.basename(subfolder), pictures + [p for _, found in inner for p in found]))
         elif inner:
@@ -98,9 +134,12 @@ def _find_classes(folder: Path, subfolders: list[str]) -> list[tuple[str, list[s
     return classes or grouped
 
 
-def _walk(folder: str, depth: int) -> list[str]:
+def _walk(folder: str, above: tuple[str, ...] = ()) -> list[str]:
+    real = os.path.realpath(folder)
+    if any(Path(visited).is_relative_to(real) for visited in above):  # a link that leads back up
+        return []
     pictures, subfolders, _ = _list(folder)
-    return pictures + [path for below in subfolders if depth for path in _walk(below, depth - 1)]
+    return pictures + [path for below in subfolders for path in _walk(below, (*above, real))]
 
 
 def _list(folder: str) -> tuple[list[str], list[str], list[str]]:
@@ -117,7 +156,8 @@ def _list(folder: str) -> tuple[list[str], list[str], list[str]]:
 
 
 def _natural_order(entry: os.DirEntry[str]) -> tuple[list[str | int], str]:
-    parts: list = _NUMBER.split(entry.name.lower())
+    """Without its ending, "a.png" comes before "a (2).png", as in a file manager."""
+    parts: list = _NUMBER.split((entry.name.rpartition(".")[0] or entry.name).lower())
     parts[1::2] = map(int, parts[1::2])
     return parts, entry.name
 

@@ -8,15 +8,18 @@ import warnings
 from typing import IO, Any
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, UnidentifiedImageError, features
 
 MAX_PIXELS = 120_000_000  # above a phone's 108-megapixel mode
+UNIT_RANGE = (-0.4, 1.5)  # what resampling can make of an image that ran from 0 to 1
 # Raster formats only: Pillow hands EPS and the like to outside programs.
-_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "DIB", "TIFF", "WEBP", "PCX", "TGA")
+_FORMATS: tuple[str, ...] = ("PNG", "JPEG", "BMP", "GIF", "PPM", "DIB", "TIFF", "WEBP", "PCX", "TGA")
+_FORMATS += ("AVIF",) if "avif" in features.modules else ()
 _ORIENTATION_KEYS = frozenset(("exif", "xmp", "XML:com.adobe.xmp", "Raw profile type exif"))
 # Pillow scales a PNG's pixels to 8 bits but leaves its transparent colour at the file's depth.
 _TRANSPARENCY_SCALES = {"L;2": 85, "L;4": 17, "RGB;16B": 1 / 256}
-_BITS_PER_SAMPLE = 258  # a TIFF tag
+_BITS_PER_SAMPLE, _PHOTOMETRIC, _SAMPLE_FORMAT = 258, 262, 339  # TIFF tags
+_WHITE_IS_ZERO, _SIGNED = 0, (2,)
 
 
 def read_picture(source: str | os.PathLike[str] | IO[bytes], max_pixels: int = MAX_PIXELS) -> np.ndarray:
@@ -50,28 +53,37 @@ def _scale_transparency(image: Any) -> None:
 
 def from_pillow(image: Image.Image) -> np.ndarray:
     """Give a Pillow image as `read_picture` would."""
+    tiff_tags = getattr(image, "tag_v2", {})
     if not _ORIENTATION_KEYS.isdisjoint(image.info):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about damaged tags that we have no use for
             image = ImageOps.exif_transpose(image) or image
     if image.mode[0] in "IF":
-        return _from_deep(image)
+        return _from_deep(image, tiff_tags)
+    if image.mode == "LAB":
+        image = image.getchannel("L")
     if image.has_transparency_data:
-        picture = np.asarray(image.convert("RGBA").convert("LA"))
+        picture = np.asarray((image if image.mode == "La" else image.convert("RGBA")).convert("LA"))
         return picture if picture[..., 1].min() < 255 else np.ascontiguousarray(picture[..., 0])
     if image.mode != "L":
         image = image.convert("L")
     return np.ndarray((image.height, image.width), np.uint8, image.tobytes())
 
 
-def _from_deep(image: Image.Image) -> np.ndarray:
+def _from_deep(image: Image.Image, tiff_tags: Any) -> np.ndarray:
     """Pillow's own conversion clips deep grey at 255 in place of scaling it."""
     values = np.asarray(image)
     if image.mode == "F":
-        return to_bytes(values[None])[0]
-    bits = min(getattr(image, "tag_v2", {}).get(_BITS_PER_SAMPLE, (16,))[0], 16)
-    shift = 0 if image.mode == "I" and values.max() <= 255 else bits - 8
-    grey = np.clip(values >> shift, 0, 255).astype(np.uint8)
+        grey = to_bytes(values[None])[0]
+    else:
+        if tiff_tags.get(_BITS_PER_SAMPLE) == (32,) and tiff_tags.get(_SAMPLE_FORMAT) != _SIGNED:
+            values = values.view(np.uint32)
+        # A deep format often holds shallower values, which would all come out black.
+        depths = (8, tiff_tags.get(_BITS_PER_SAMPLE, (16,))[0], 16, 32 - (values.dtype.kind == "i"))
+        bits = min(depth for depth in depths if int(values.max()) < 2**depth)
+        grey = np.clip(values >> (bits - 8), 0, 255).astype(np.uint8)
+    if tiff_tags.get(_PHOTOMETRIC) == _WHITE_IS_ZERO:
+        grey = ~grey
     if "transparency" not in image.info:
         return grey
     return np.dstack([grey, np.where(values == image.info["transparency"], 0, 255).astype(np.uint8)])
@@ -81,18 +93,21 @@ def to_bytes(images: np.ndarray) -> np.ndarray:
     """Give a stack of images as uint8 from 0 to 255. Each may run from 0 to 1, or from 0 to 255."""
     if images.dtype.kind not in "buif" or images.size == 0:
         raise ValueError(f"images must hold numbers, not an array of {images.dtype} and shape {images.shape}")
-    peaks = images.max(axis=tuple(range(1, images.ndim)), keepdims=True)
+    within = tuple(range(1, images.ndim))
+    peaks = images.max(axis=within, keepdims=True)
     if images.dtype == np.uint16 and peaks.max() > 255:
         return (images >> 8).astype(np.uint8)
     if images.dtype == np.uint8 and not (peaks == 1).any():
         return np.ascontiguousarray(images)
-    if not (images.min() >= 0 and peaks.max() <= 255):
+    up_to_one = peaks <= UNIT_RANGE[1]
+    floors = np.where(up_to_one, UNIT_RANGE[0], 0)
+    if not ((images.min(axis=within, keepdims=True) >= floors).all() and peaks.max() <= 255):
         raise ValueError(f"pixels must run from 0 to 1 or 0 to 255, not from {images.min()} to {peaks.max()}")
-    factors = np.where(peaks <= 1.001, np.float32(255), np.float32(1))  # resampling overshoots 1 a little
+    factors = np.where(up_to_one, np.float32(255), np.float32(1))
     result = np.empty(images.shape, np.uint8)
     for start in range(0, len(images), 1024):
         part = slice(start, start + 1024)
-        result[part] = np.rint(images[part] * factors[part])
+        result[part] = np.rint(images[part] * factors[part]).clip(0, 255)
     return result
 
 

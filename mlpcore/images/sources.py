@@ -1,7 +1,8 @@
-"""Gives every source of images one form: files, folders, IDX, arrays, Pillow images and lists of them."""
+"""Gives every source of images one form: files, folders, IDX, bytes, arrays, Pillow images and lists."""
 
 from __future__ import annotations
 
+import io
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from PIL import Image
 from mlpcore.images.folders import find_labelled, find_pictures
 from mlpcore.images.idx import is_idx, read_idx_images, read_idx_labels
 from mlpcore.images.pictures import flatten, from_pillow, read_picture, resize, to_bytes
+
+_PICTURE_FILES = (bytes, io.BufferedIOBase)  # such as an upload
 
 
 @dataclass(frozen=True)
@@ -60,25 +63,37 @@ def open_images(source: Any, *, labelled: bool, shape: tuple[int, int] | None = 
     """
     if isinstance(source, str | os.PathLike):
         return _open_path(Path(source), labelled)
+    if isinstance(source, Iterator) and not isinstance(source, _PICTURE_FILES):
+        source = list(source)
+    elif getattr(source, "ndim", 0) == 1 and np.asarray(source).dtype.kind in "OU":
+        source = list(source)  # a column of paths or pictures
     if isinstance(source, list | tuple) and len(source) == 0:
         raise ValueError("there are no images in an empty list")
     if isinstance(source, list | tuple) and _is_whole_image(source[0]):
-        return _join([_open_member(member, labelled) for member in source])
+        return _open_members(source, labelled)
     if labelled:
         raise ValueError("images in memory carry no labels: pass the labels too")
+    if isinstance(source, _PICTURE_FILES):
+        return ImageSet([read_picture(io.BytesIO(source if isinstance(source, bytes) else source.read()))])
     if isinstance(source, Image.Image):
         return ImageSet([from_pillow(source)])
     return _open_array(np.asarray(source), shape)
 
 
 def _is_whole_image(item: Any) -> bool:
-    return isinstance(item, str | os.PathLike | Image.Image) or np.ndim(item) >= 2
+    return isinstance(item, (str, os.PathLike, Image.Image, *_PICTURE_FILES)) or np.ndim(item) >= 2
 
 
-def _open_member(member: Any, labelled: bool) -> ImageSet:
-    if isinstance(member, np.ndarray) and member.ndim == 3 and member.shape[-1] <= 4:
-        member = member[None]  # one picture with colour channels
-    return open_images(member, labelled=labelled)
+def _has_channels(item: Any, axis: int) -> bool:
+    shape = getattr(item, "shape", ())
+    return len(shape) == 3 and shape[axis] <= 4
+
+
+def _open_members(members: Sequence[Any], labelled: bool) -> ImageSet:
+    """A member with three axes is a stack, unless it has colour channels last or all have them first."""
+    channels_first = all(_has_channels(member, 0) for member in members)
+    members = [np.asarray(one)[None] if channels_first or _has_channels(one, 2) else one for one in members]
+    return _join([open_images(member, labelled=labelled) for member in members])
 
 
 def _open_path(path: Path, labelled: bool) -> ImageSet:
@@ -87,7 +102,7 @@ def _open_path(path: Path, labelled: bool) -> ImageSet:
     if path.is_dir():
         paths, labels = find_labelled(path) if labelled else (find_pictures(path), None)
         return ImageSet(paths, paths, labels)
-    if is_idx(path):
+    if not path.is_fifo() and is_idx(path):  # a pipe can be read only once
         images = read_idx_images(path)
         labels = read_idx_labels(path, len(images)) if labelled else None
         return ImageSet(images, [f"{path}:{index}" for index in range(len(images))], labels, "light")

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, features
 
 from mlpcore.images import load_bitmap
 from mlpcore.images.pictures import read_picture
@@ -116,3 +116,27 @@ def test_pngsuite_agrees_across_interlacing_and_transparency(shared_data):
         for ink in ("dark", "light"):
             expected = load_bitmap(suite / "tbrn2c08.png", ink=ink)
             assert np.mean(load_bitmap(path, ink=ink) != expected) < 0.02, path.name
+
+
+@pytest.mark.parametrize(
+    ("values", "options"),
+    [
+        (np.asarray(GREY).astype(np.uint16), {}),
+        (np.asarray(GREY).astype(np.int32) << 23, {}),
+        (~(np.asarray(GREY).astype(np.uint16) * 257), {"tiffinfo": {262: 0}}),  # 0 is white
+    ],
+)
+def test_a_deep_tiff_gives_the_same_grey(tmp_path, values, options):
+    Image.fromarray(values).save(tmp_path / "a.tif", **options)
+    assert np.array_equal(read_picture(tmp_path / "a.tif"), GREY)
+
+
+def test_a_lab_picture_gives_its_lightness(tmp_path):
+    Image.merge("LAB", [GREY, *[Image.new("L", GREY.size, 128)] * 2]).save(tmp_path / "a.tif")
+    assert np.array_equal(read_picture(tmp_path / "a.tif"), GREY)
+
+
+@pytest.mark.skipif("avif" not in features.get_supported_modules(), reason="this Pillow has no AVIF")
+def test_avif_is_read(tmp_path):
+    GREY.save(tmp_path / "a.avif")
+    assert np.array_equal(load_bitmap(tmp_path / "a.avif"), BITS)

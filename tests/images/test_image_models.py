@@ -1,5 +1,6 @@
 """`fit` and `Model` on images: the three recipes, and what a model does with new pictures."""
 
+import io
 import multiprocessing
 import runpy
 from pathlib import Path
@@ -41,10 +42,53 @@ def test_a_plain_model_matches_each_new_images_polarity(plain_model, tmp_path):
         lambda images: images.repeat(3, axis=1).repeat(3, axis=2),
         lambda images: [Image.fromarray(~image).convert("RGB") for image in images],
         lambda images: images.tolist(),
+        lambda images: [np.stack([image] * 3) for image in images],
+        lambda images: (Image.fromarray(image).convert("LA").convert("La") for image in images),
+        lambda images: np.select([images == 0, images == 255], [-0.1, 1.2], images / 255),  # resampled
     ],
 )
 def test_images_in_memory_may_take_any_usual_form(plain_model, form):
     assert np.array_equal(plain_model.encode(form(NEW)).inputs, NEW.reshape(-1, 784))
+
+
+@pytest.mark.parametrize("classic", [False, True])
+@pytest.mark.parametrize(("paper", "ink"), [(190, 50), (120, 20), (255, 160), (60, 110)])
+def test_pencil_and_grey_paper_are_read_as_black_on_white(classic, paper, ink, tmp_path):
+    fit(IMAGES[::5], LABELS[::5], hidden=[32], epochs=5, classic=classic).save(tmp_path / "m.mlp")
+    model, faint = Model.load(tmp_path / "m.mlp"), np.rint(paper + NEW / 255 * (ink - paper))
+    assert np.mean(model.predict(faint) == model.predict(NEW)) >= 0.97
+
+
+def test_contrast_that_is_the_class_is_kept():
+    faint = np.arange(100) % 2
+    images = NEW // np.uint8(1 + 2 * faint[:, None, None])
+    assert np.array_equal(fit(images, faint, epochs=1).encode(images).inputs, images.reshape(100, -1))
+
+
+def test_files_may_come_as_a_column_of_paths_or_as_bytes(plain_model, tmp_path):
+    paths = [tmp_path / f"{index}.png" for index in range(3)]
+    for path, image in zip(paths, NEW, strict=False):
+        Image.fromarray(image).save(path)
+    contents = [path.read_bytes() for path in paths]
+    for source in (np.array(paths), np.array(paths, str), contents, map(io.BytesIO, contents)):
+        assert np.array_equal(plain_model.encode(source).inputs, NEW[:3].reshape(3, -1))
+
+
+def test_fit_takes_flat_rows_a_column_of_paths_and_a_goals_file(tmp_path):
+    def weights(*data):
+        return fit(*data, handwriting=True, epochs=1).network.weights
+
+    paths = np.array([str(tmp_path / f"{index}.png") for index in range(len(NEW))])
+    for path, image in zip(paths, NEW, strict=True):
+        Image.fromarray(image).save(path)
+    np.savetxt(tmp_path / "goals.txt", NEW_LABELS, "%d")
+    for data in ([NEW.reshape(-1, 784), NEW_LABELS], [paths, NEW_LABELS], [tmp_path / "goals.txt"]):
+        assert np.array_equal(weights(*data), weights(NEW, NEW_LABELS))
+
+
+def test_one_thread_starts_no_other(demo_model, monkeypatch):
+    monkeypatch.setattr("threading.Thread.start", lambda _: pytest.fail("a thread was started"))
+    assert np.mean(demo_model.predict(IMAGES, threads=1) == LABELS) > 0.95
 
 
 def test_one_image_gives_one_answer(plain_model):

@@ -11,6 +11,7 @@ from fuzz_readers import fuzz
 from PIL import Image
 
 from mlpcore.images import load_digits, load_images
+from mlpcore.images.folders import find_pictures
 
 
 def dot(position, side=6):
@@ -59,6 +60,49 @@ def test_letter_case_of_names_does_not_matter(folder):
     assert np.array_equal(load_images(folder)[0][3], dot(3))
 
 
+def test_a_numbered_copy_comes_after_its_original(tmp_path):
+    for index, name in enumerate(["a.png", "a (2).png", "a (10).png"]):
+        save(tmp_path / name, dot(index))
+    (tmp_path / "goals.txt").write_text("0\n1\n2")
+    assert np.array_equal(load_images(tmp_path)[0], [dot(0), dot(1), dot(2)])
+
+
+@pytest.mark.parametrize("separator", [" ", ",", "\t", " : ", "; "])
+def test_goals_may_name_their_images(folder, separator):
+    lines = [f"img{index}.bmp{separator}{index}" for index in reversed(range(12))]
+    (folder / "goals.txt").write_text("\n".join(lines))
+    assert load_images(folder)[1].tolist() == list(range(12))
+    (folder / "img3.bmp").rename(folder / "other.bmp")
+    with pytest.raises(ValueError, match=r"not 'other\.bmp'"):
+        load_images(folder)
+
+
+def test_numbered_goals_are_not_taken_for_twelve_classes(folder):
+    (folder / "goals.txt").write_text("\n".join(f"{index},{index % 2}" for index in range(12)))
+    with pytest.raises(ValueError, match="label alone"):
+        load_images(folder)
+
+
+def test_a_folder_around_the_set_is_no_class(tmp_path):
+    save(tmp_path / "one" / "set" / "a.png", dot(0))
+    (tmp_path / "one" / "set" / "goals.txt").write_text("7")
+    for name in ("cats", "dogs"):
+        save(tmp_path / "two" / "set" / name / "a.png", dot(0))
+    assert load_images(tmp_path / "one")[1].tolist() == [7]
+    assert load_images(tmp_path / "two")[1].tolist() == ["cats", "dogs"]
+    save(tmp_path / "one" / "more" / "a.png", dot(0))
+    with pytest.raises(ValueError, match=r"goals\.txt labels its own folder"):
+        load_images(tmp_path / "one")
+
+
+def test_pictures_at_any_depth_are_found_once(tmp_path):
+    for path in ("cats/a.png", "cats/2020/may/3/b.png", "dogs/c.png"):
+        save(tmp_path / path, dot(0))
+    (tmp_path / "cats" / "up").symlink_to(tmp_path)
+    assert load_images(tmp_path)[1].tolist() == ["cats", "cats", "dogs"]
+    assert len(find_pictures(tmp_path)) == 3
+
+
 def test_mismatches_name_the_file(folder):
     save(folder / "img5.bmp", dot(0, side=7))
     with pytest.raises(ValueError, match=r"img5\.bmp is 7x7, but .*img0\.bmp is 6x6"):
@@ -79,6 +123,7 @@ def test_polarity_is_decided_once_for_the_set(folder):
     [
         (["2", "10"], [2, 10]),
         (["007", "Cat"], ["007", "Cat"]),
+        (["a", "e\u0301"], ["a", "\u00e9"]),
         (["test tube", "train"], ["test tube", "train"]),
     ],
 )
