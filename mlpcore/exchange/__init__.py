@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
+import mlpcore
 from mlpcore.files import FilePath
 
 if TYPE_CHECKING:
@@ -16,6 +17,8 @@ __all__ = ["export", "from_keras", "from_onnx"]
 
 def export(model: Model | MLP, path: FilePath) -> str:
     """Write ONNX or Keras, by the ending of `path`, and say what the file takes and gives."""
+    if not isinstance(model, mlpcore.Model | mlpcore.MLP):
+        raise ValueError(f"expected an MLP or a Model, not {type(model).__name__}: give its network")
     ending = os.path.splitext(path)[1].lower()
     if ending == ".onnx":
         from mlpcore.exchange.onnx_export import write_onnx

@@ -8,6 +8,7 @@ import math
 import re
 import zipfile
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from mlpcore.files import FilePath
 
 h5py = require("h5py", extra="keras")
 Layer = dict[str, Any]  # an entry of the architecture's "layers"
+Step = tuple[Layer, list[np.ndarray]]  # a layer and its weights
 
 MAX_BYTES = 1 << 31
 KERAS_EPSILON = 1e-7  # the least deviation by which Normalization divides
@@ -29,6 +31,7 @@ _ACTIVATIONS = {name: name for name in ("linear", "relu", "sigmoid", "tanh", "so
 _FRAMEWORKS = ("keras.", "tensorflow.", "jax.", "torch.")
 _IDLE = {"InputLayer", "Identity", "Dropout", "AlphaDropout", "GaussianDropout", "GaussianNoise"}
 _IDLE |= {"ActivityRegularization"}
+_MODELS = {"Sequential", "Functional", "Model"}
 _SUPPORTED = {"Dense", "Activation", "ReLU", "Softmax", "Flatten", "Reshape", *_IDLE}
 _SUPPORTED |= {"Rescaling", "Normalization", "BatchNormalization"}
 
@@ -36,44 +39,50 @@ _SUPPORTED |= {"Rescaling", "Normalization", "BatchNormalization"}
 def read_keras(path: FilePath) -> MLP:
     """The network that a Sequential model, or a functional one without branches, computes."""
     with importing(path, "a Keras model"):
-        layers, weights = _read_h5(path) if h5py.is_hdf5(path) else _read_archive(path)
-        first = layers[0]["config"]
+        steps = _read_h5(path) if h5py.is_hdf5(path) else _read_archive(path)
+        first = steps[0][0]["config"]
         shape = tuple((first.get("batch_shape") or first.get("batch_input_shape") or [None, None])[1:])
         if None in shape:
             raise UnsupportedModelError("it has no input of a fixed size: build the model before saving it")
         chain = Chain(math.prod(shape))
-        for layer, arrays in zip(layers, weights, strict=True):
+        for layer, arrays in steps:
             shape = _add_layer(chain, layer, arrays, shape)
         return chain.network()
 
 
-def _read_archive(path: FilePath) -> tuple[list[Layer], list[list[np.ndarray]]]:
-    """Here a layer's weights are filed under its class and rank, such as dense_1, whatever its name."""
+def _read_archive(path: FilePath) -> list[Step]:
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
             raise UnsupportedModelError(f"it is over {MAX_BYTES >> 30} GB")
-        layers = _layers(json.loads(archive.read("config.json")))
+        model = json.loads(archive.read("config.json"))
         content = io.BytesIO(archive.read("model.weights.h5"))
-    weights, seen = [], Counter[str]()
     with h5py.File(content) as file:
-        for layer in layers:
-            kind = re.sub("(?<=[a-z])(?=[A-Z])", "_", layer["class_name"]).lower()
-            group = file.get(f"layers/{kind}{f'_{seen[kind]}' if seen[kind] else ''}/vars", {})
-            weights.append([_array(group[str(i)]) for i in range(len(group))])
-            seen[kind] += 1
-    return layers, weights
+        return list(_unnested(model, file))
 
 
-def _read_h5(path: FilePath) -> tuple[list[Layer], list[list[np.ndarray]]]:
+def _unnested(model: Layer, group: Any) -> Iterator[Step]:
+    """A layer's weights are filed under its class and rank, such as dense_1, whatever its name."""
+    seen = Counter[str]()
+    for layer in _layers(model, _SUPPORTED | _MODELS):
+        kind = re.sub("(?<=[a-z])(?=[A-Z])", "_", layer["class_name"]).lower()
+        own = group.get(f"layers/{kind}{f'_{seen[kind]}' if seen[kind] else ''}", {})
+        seen[kind] += 1
+        if layer["class_name"] in _MODELS:
+            yield from _unnested(layer, own)
+        else:
+            arrays = own.get("vars", {})
+            yield layer, [_array(arrays[str(i)]) for i in range(len(arrays))]
+
+
+def _read_h5(path: FilePath) -> list[Step]:
     with h5py.File(path) as file:
         if "model_config" not in file.attrs:
             raise UnsupportedModelError("it holds no architecture: save it with model.save, not save_weights")
-        layers = _layers(json.loads(file.attrs["model_config"]))
+        layers = _layers(json.loads(file.attrs["model_config"]), _SUPPORTED)
         groups = [file["model_weights"].get(layer["config"]["name"]) for layer in layers]
         names = [() if group is None else group.attrs["weight_names"] for group in groups]
-        return layers, [
-            [_array(group[name]) for name in own] for group, own in zip(groups, names, strict=True)
-        ]
+        weights = [[_array(group[name]) for name in own] for group, own in zip(groups, names, strict=True)]
+        return list(zip(layers, weights, strict=True))
 
 
 def _array(dataset: Any) -> np.ndarray:
@@ -82,13 +91,13 @@ def _array(dataset: Any) -> np.ndarray:
     return np.asarray(dataset)
 
 
-def _layers(model: dict[str, Any]) -> list[Layer]:
+def _layers(model: Layer, supported: set[str]) -> list[Layer]:
     """The layers, once they are known to be supported and to form one chain."""
-    if model["class_name"] not in ("Sequential", "Functional", "Model"):
+    if model["class_name"] not in _MODELS:
         raise UnsupportedModelError(f"the model class {model['class_name']} is not Sequential or functional")
     layers = model["config"]["layers"]
     for layer in layers:
-        if layer["class_name"] not in _SUPPORTED or not (layer.get("module") or "keras").startswith("keras"):
+        if layer["class_name"] not in supported or not _is_built_in(layer):
             raise UnsupportedModelError(f"{_named(layer)} is not supported")
         policy = layer["config"].get("dtype") or "float32"
         if re.search("float16|float8|int[48]_", json.dumps(policy)) or layer["config"].get("lora_rank"):
@@ -143,6 +152,8 @@ def _add_layer(
 def _activation(layer: Layer, shape: tuple[int, ...]) -> str:
     config = layer["config"]
     name = config.get("activation", layer["class_name"].lower())
+    if isinstance(name, dict) and name["class_name"] in ("ReLU", "Softmax") and _is_built_in(name):
+        return _activation(name, shape)
     if isinstance(name, dict) and name["class_name"] == "function" and name["module"].startswith(_FRAMEWORKS):
         name = name["config"].removesuffix("_v2")  # such as tf.nn.relu
     if not isinstance(name, str) or name not in _ACTIVATIONS:
@@ -185,6 +196,10 @@ def _add_normalisation(chain: Chain, layer: Layer, arrays: list[np.ndarray], sha
 def _numbers(value: Any) -> Any:
     """A number, list or array as Keras writes it in JSON."""
     return value["config"]["value"] if isinstance(value, dict) else value
+
+
+def _is_built_in(layer: Layer) -> bool:
+    return (layer.get("module") or "keras").startswith("keras")
 
 
 def _named(layer: Layer) -> str:

@@ -65,7 +65,8 @@ def test_onnx_holds_an_image_models_scale_polarity_and_labels(digits, classic, d
     names = np.array([f"número {label}" for label in labels])
     model = fit(~images if dark_ink else images, names, classic=classic, hidden=16, epochs=3)
     export(model, path := tmp_path / "m.onnx")
-    for given in (images, ~images, images / np.float32(255)):
+    faint, resampled = 150 - images // 3, images / np.float32(200) - 0.1
+    for given in (images, ~images, images / np.float32(255), faint, resampled, images * 0):
         outputs = run_onnx(path, given.reshape(len(given), -1).astype(np.float32))
         assert_close(outputs["probabilities"], model.predict_proba(given))
         assert outputs["label"].tolist() == model.predict(given).tolist()
@@ -144,3 +145,8 @@ def test_an_unknown_ending_is_refused(tmp_path):
     with pytest.raises(ValueError, match=r"\.onnx or \.keras"):
         export(MLP([2, 1]), tmp_path / "net.pt")
     assert not list(tmp_path.iterdir())
+
+
+def test_only_a_network_or_model_is_exported(tmp_path):
+    with pytest.raises(ValueError, match="an MLP or a Model, not str"):
+        export("m.mlp", tmp_path / "m.onnx")

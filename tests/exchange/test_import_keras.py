@@ -49,6 +49,15 @@ def test_a_frameworks_own_activation_function_is_understood(keras, rng, tmp_path
     np.testing.assert_allclose(MLP.from_keras(path).predict(rows), np.asarray(model(rows)), atol=1e-5)
 
 
+def test_models_inside_a_model_and_a_layer_as_activation(keras, rng, tmp_path):
+    layers, start, rows = keras.layers, keras.Input((4,)), rng.normal(size=(5, 4)).astype(np.float32)
+    first, last = (keras.Sequential([layers.Dense(4, layers.ReLU()), layers.Dense(4)]) for _ in range(2))
+    middle = keras.Model(start, layers.Dense(4, "tanh")(start))
+    for model in (keras.Sequential([start, first, middle, last]), keras.Model(start, last(middle(start)))):
+        model.save(path := tmp_path / "m.keras")
+        np.testing.assert_allclose(MLP.from_keras(path).predict(rows), np.asarray(model(rows)), atol=1e-5)
+
+
 def test_a_large_mean_costs_no_precision(keras, rng, tmp_path):
     rows = rng.normal(2020, 0.1, (50, 3)).astype(np.float32)
     scaler = keras.layers.Normalization(mean=2020.0, variance=0.01)
