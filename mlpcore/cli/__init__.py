@@ -26,6 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(f"mlpcore: {message}")
+            warnings.filterwarnings("ignore", module="PIL")  # about odd tags, and sizes within our limit
             status = getattr(import_module(f"{__name__}.{module}"), function)(arguments)
         sys.stdout.flush()
         return status or 0

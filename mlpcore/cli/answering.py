@@ -38,7 +38,7 @@ def predict(arguments: Namespace) -> None:
     sources = [arguments.data] if model.encoding.kind == "images" else arguments.data
     results = []
     for source in sources:
-        data = _encode(model, source, keep=arguments.keep, **_spelling(arguments))
+        data = _encode(model, source, keep=arguments.keep, **_reading(arguments))
         results.append((data.columns, model.outputs(data, threads=arguments.threads)))
         _name_blanks(data)
     cell = (lambda text: csv_cell(printable(text))) if sys.stdout.isatty() else csv_cell
@@ -50,9 +50,9 @@ def predict(arguments: Namespace) -> None:
 
 
 def evaluate(arguments: Namespace) -> None:
-    check_outputs(arguments.report, inputs=(arguments.model, arguments.data))
+    check_outputs(report=arguments.report, inputs=(arguments.model, arguments.data))
     model = Model.load(arguments.model)
-    data = _encode(model, arguments.data, labelled=True, **_spelling(arguments))
+    data = _encode(model, arguments.data, labelled=True, **_reading(arguments))
     evaluation = model.judge(data, threads=arguments.threads)
     if arguments.report is not None:
         from mlpcore.report import write_report
@@ -70,8 +70,8 @@ def _encode(model: Model, source: Any, **options: Any) -> Encoded:
     return data
 
 
-def _spelling(arguments: Namespace) -> dict[str, str | None]:
-    return {"date_order": arguments.date_order, "decimal": arguments.decimal}
+def _reading(arguments: Namespace) -> dict[str, Any]:
+    return {"date_order": arguments.date_order, "decimal": arguments.decimal, "threads": arguments.threads}
 
 
 def _name_blanks(data: Encoded) -> None:

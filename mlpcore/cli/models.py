@@ -18,7 +18,7 @@ def info(arguments: Namespace) -> None:
 def export(arguments: Namespace) -> None:
     from mlpcore import exchange
 
-    check_outputs(arguments.output, inputs=(arguments.model,))
+    check_outputs(export=arguments.output, inputs=(arguments.model,))
     interface = exchange.export(load_any(arguments.model), arguments.output)
     say(f"Wrote {arguments.output}", *interface.splitlines())
 

@@ -4,21 +4,39 @@ from __future__ import annotations
 
 import os
 
+from mlpcore import modelfile
 from mlpcore.files import check_writable
 
+_ENDINGS = {"model": (".mlp",), "report": (".html", ".htm"), "export": (".onnx", ".keras")}
 
-def check_outputs(*outputs: str | None, inputs: tuple[str, ...] = ()) -> None:
-    """Each output must be writable, and must be neither an input nor another output."""
+
+def check_outputs(*, inputs: tuple[str, ...] = (), **outputs: str | None) -> None:
+    """Each model, report or export must be writable, and may replace only an older one of its kind."""
     taken = list(inputs)
-    for path in outputs:
+    for kind, path in outputs.items():
         if path is None:
             continue
+        if not path:
+            raise ValueError(f"the {kind} needs a name")
         if any(_same_file(path, other) for other in taken):
             raise ValueError(
                 f"writing {path} would replace another of this command's files: choose a new name"
             )
+        if os.path.isfile(path) and os.path.getsize(path) and not _may_replace(path, kind):
+            raise ValueError(
+                f"{path} exists and is no {kind}: choose a name that ends in {_ENDINGS[kind][0]}"
+            )
         check_writable(path)
         taken.append(path)
+
+
+def _may_replace(path: str, kind: str) -> bool:
+    if path.lower().endswith(_ENDINGS[kind]) or os.path.abspath(path).startswith("/dev/"):
+        return True
+    try:
+        return kind == "model" and bool(modelfile.read_kind(path))
+    except ValueError:
+        return False
 
 
 def _same_file(one: str, other: str) -> bool:

@@ -18,7 +18,6 @@ from mlpcore.model import Evaluation, Model
 from mlpcore.text import counted
 
 DEMO_RECALLS = 3
-DATA_ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet", "goals.txt", "ubyte")
 
 
 def train(arguments: Namespace) -> int:
@@ -31,7 +30,7 @@ def train(arguments: Namespace) -> int:
     _save(model, arguments.output)
     evaluation, rows = model.held_out, "held-out row"
     if evaluation is None:
-        data = model.encode(arguments.data, labelled=True)
+        data = model.encode(arguments.data, labelled=True, threads=arguments.threads)
         evaluation, rows = model.judge(data, threads=arguments.threads), "training row"
     rows = counted(evaluation.metrics["rows"], rows)
     _report(model, evaluation, rows, arguments.report)
@@ -64,11 +63,7 @@ def _check_outputs(arguments: Namespace, *inputs: str) -> None:
     name = (arguments.output or "").lower()
     if name.endswith((".onnx", ".keras")):
         raise ValueError(f"to get {arguments.output}, save the model as a .mlp file, then run mlpcore export")
-    if name.removesuffix(".gz").endswith(DATA_ENDINGS):
-        raise ValueError(
-            f"-o names the model to write, but {arguments.output} looks like data: try a .mlp name"
-        )
-    check_outputs(arguments.output, arguments.report, inputs=inputs)
+    check_outputs(model=arguments.output, report=arguments.report, inputs=inputs)
 
 
 def _demo_model(**options: Any) -> Model:

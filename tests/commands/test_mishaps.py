@@ -33,7 +33,10 @@ def start(*words, program=("-m", "mlpcore"), **options):
         ("train {images} -o new --report absent/r.html", "absent/r.html"),
         ("train {images} -o new --report ./new", "would replace"),
         ("train {table} --target price -o new --report {table}", "would replace"),
-        ("train {images} -o {table}", "looks like data"),
+        ("train {images} -o {table}", "is no model"),
+        ("train {images} -o {images}/flat/0.png", "is no model"),
+        ("train {images} -o new --report m.mlp", "is no report"),
+        ("evaluate m.mlp {images} --report {table}", "is no report"),
         ("demo -o new.onnx", "mlpcore export"),
         ("info /dev/null", "/dev/null"),
         ("train {table} --target cost -o new", "cost"),
@@ -147,3 +150,9 @@ def test_names_and_labels_stay_text(command):
     assert labels[0] in page.text and column in page.text
     header, *rows = command("predict", "m.mlp", "t.csv", "--keep", "=id").rows
     assert header[0] == "'=id" and rows[1][:2] == ["'@id1", "'=1+1"] and rows[3][1] == "a,b"
+
+
+def test_a_model_of_any_name_replaces_an_older_one(command, bar_images):
+    for hidden in (3, 5):
+        command("train", bar_images, "--epochs", 1, "--hidden", hidden, "-o", "bars")
+    assert "144-5-2" in command("info", "bars").out
