@@ -8,6 +8,7 @@ import warnings
 from typing import IO, Any
 
 import numpy as np
+import PIL
 from PIL import Image, ImageOps, UnidentifiedImageError, features
 
 MAX_PIXELS = 120_000_000  # above a phone's 108-megapixel mode
@@ -20,6 +21,8 @@ _ORIENTATION_KEYS = frozenset(("exif", "xmp", "XML:com.adobe.xmp", "Raw profile 
 _TRANSPARENCY_SCALES = {"L;2": 85, "L;4": 17, "RGB;16B": 1 / 256}
 _BITS_PER_SAMPLE, _PHOTOMETRIC, _SAMPLE_FORMAT = 258, 262, 339  # TIFF tags
 _WHITE_IS_ZERO, _SIGNED = 0, (2,)
+_BMP_RLE4 = 2
+READS_RLE4 = int(PIL.__version__.partition(".")[0]) >= 13  # earlier ones garble runs of odd length
 
 
 def read_picture(source: str | os.PathLike[str] | IO[bytes], max_pixels: int = MAX_PIXELS) -> np.ndarray:
@@ -37,6 +40,10 @@ def _decode(file: IO[bytes], name: str, max_pixels: int) -> np.ndarray:
             raise ValueError(f"it has {image.width} x {image.height} pixels; the limit is {max_pixels:,}")
         if image.format == "PNG" and "transparency" in image.info:
             _scale_transparency(image)
+        if not READS_RLE4 and image.info.get("compression") == _BMP_RLE4:
+            raise ValueError(
+                "a compressed 16-colour BMP needs Pillow 13 or later: upgrade, or save it as PNG"
+            )
         image.load()
         return from_pillow(image)
     except UnidentifiedImageError:
