@@ -60,7 +60,7 @@ def kernels(translated: str, isa: str, dtype: str) -> Extension:
 
 modules = [
     Extension(".".join(path.with_suffix("").parts), [str(path)], extra_compile_args=FLAGS)
-    for path in [ENGINE / "kernels.pyx", ENGINE / "cpu.pyx", *sorted(Path("mlpcore/images").glob("*.pyx"))]
+    for path in sorted(Path("mlpcore").rglob("*.pyx"), key=lambda path: (path.stem != "kernels", path))
 ]
 engine, *portable = cythonize(modules, compiler_directives=DIRECTIVES)
 builds = [kernels(engine.sources[0], isa, dtype) for isa in wanted_isas() for dtype in ("float32", "float64")]

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Collection
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 
 def whole(name: str, value: Any, least: int, most: int = 2**62) -> int:
-    if isinstance(value, bool) or not isinstance(value, (int, Integral)) or int(value) < least:
+    if isinstance(value, bool) or not isinstance(value, (int, np.integer)) or value < least:
         raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}")
     if value > most:
         raise ValueError(f"{name} can be at most {most:,}, not {int(value):,}")

@@ -67,8 +67,9 @@ class Feeder:
         if trainer.position >= self._end:
             first, self._end = trainer.position, min(trainer.position + self._chunk_rows, len(data))
             seed = self._augmentation_seed() if self._augments and data.inputs.augment else None
+            threads = 1 if pacer.threads < pacer.team else self._threads  # the pacer knows if a core is busy
             self._pieces = (
-                data.inputs.piece(trainer.order, first, self._end, seed, self._threads),
+                data.inputs.piece(trainer.order, first, self._end, seed, threads),
                 data.targets.piece(trainer.order, first, self._end),
             )
         steps, started = trainer.steps, perf_counter()
