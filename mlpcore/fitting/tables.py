@@ -41,7 +41,10 @@ def plan(source: Any, target: Any, options: Options) -> Plan:
     goal, targets = _targets(study.target_name, study.answers, training)
 
     def inputs(rows: np.ndarray) -> Any:
-        return encoding.packing.rows(encoding.packing.pack(values, rows))
+        picked = np.empty((len(rows), len(values)))
+        for index, column in enumerate(values):
+            picked[:, index] = column[rows]
+        return encoding.inputs.rows(picked)
 
     epochs = options.epochs or _epochs(len(training), goal)
     train: dict[str, Any] = {"epochs": epochs}

@@ -14,7 +14,7 @@ from mlpcore.encoding import Encoded, Target
 from mlpcore.tables.answers import read_answers
 from mlpcore.tables.columns import ColumnEncoding
 from mlpcore.tables.dates import check_order
-from mlpcore.tables.inputs import Packing
+from mlpcore.tables.inputs import Inputs
 from mlpcore.tables.layout import Expected
 from mlpcore.tables.margins import is_empty
 from mlpcore.tables.numbers import Notation, check_mark, customary_mark, shown_mark
@@ -52,12 +52,12 @@ class TableEncoding:
             raise ValueError("the description of the table's columns is not sound")
 
     @cached_property
-    def packing(self) -> Packing:
-        return Packing([column.features for column in self.columns])
+    def inputs(self) -> Inputs:
+        return Inputs([column.features for column in self.columns])
 
     @property
     def n_inputs(self) -> int:
-        return self.packing.width
+        return self.inputs.width
 
     def encode(
         self,
@@ -76,7 +76,7 @@ class TableEncoding:
         parts = [self._encode_one(one, target, keep, notation) for one in (source if several else [source])]
         values, answers, kept, notes = zip(*parts, strict=True)
         return Encoded(
-            self.packing.rows(np.concatenate(values) if len(parts) > 1 else values[0]),
+            self.inputs.rows(np.concatenate(values) if len(parts) > 1 else values[0]),
             answers=np.concatenate(answers) if target else None,
             columns={
                 name: [cell for own in kept for cell in own[i][1]] for i, (name, _) in enumerate(kept[0])
@@ -92,7 +92,7 @@ class TableEncoding:
         return [f"{name:{width}}  {printable(reading)}" for name, reading in pairs]
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        state = {name: value for name, value in vars(self).items() if name != "packing"}
+        state = {name: value for name, value in vars(self).items() if name != "inputs"}
         return state | {"columns": [column.to_state() for column in self.columns]}, {}
 
     @classmethod
@@ -126,7 +126,7 @@ class TableEncoding:
             (index,) = _located(table, [self.target_name], "holds the true answers")
             answers = read_answers(table.column(index), notation, target, self.target_unit)
         kept = [(table.names[i], table.column(i).text().to_pylist()) for i in table.find_all(keep)]
-        return self.packing.pack(values), answers, kept, [*table.notes, *filter(None, surprises)]
+        return np.array(values, np.float64).T, answers, kept, [*table.notes, *filter(None, surprises)]
 
     def _usual_mark(self, table: Table) -> str | None:
         """Training's decimal mark, unless another separator hints that the file is from elsewhere."""

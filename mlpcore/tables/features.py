@@ -1,4 +1,7 @@
-"""The inputs that a network gets from one column's values, which are float64 with NaN for missing."""
+"""The inputs that a network gets from one column's values, which are float64 with NaN for missing.
+
+These are the definitions, as saved in a model. filling.pyx computes them.
+"""
 
 from __future__ import annotations
 
@@ -31,11 +34,6 @@ class Standardised:
     def __post_init__(self) -> None:
         _check(math.isfinite(self.center) and math.isfinite(self.spread) and self.spread > 0, "scaling")
 
-    def inputs(self, values: np.ndarray) -> np.ndarray:
-        with np.errstate(over="ignore"):
-            z = np.clip((values - self.center) / self.spread, -1e6, 1e6).astype(np.float32)
-        return (z / np.sqrt(1 + (z / SOFT_LIMIT) ** 2))[:, None]
-
 
 @dataclass(frozen=True)
 class Quantile:
@@ -49,9 +47,6 @@ class Quantile:
         _check(
             _rises(self.knots) and _rises(self.levels) and len(self.knots) == len(self.levels), "quantiles"
         )
-
-    def inputs(self, values: np.ndarray) -> np.ndarray:
-        return np.interp(values, self.knots, self.levels)[:, None]
 
 
 @dataclass(frozen=True)
@@ -68,14 +63,6 @@ class Ramps:
     def width(self) -> int:
         return len(self.edges) - 1
 
-    def inputs(self, values: np.ndarray) -> np.ndarray:
-        place = np.interp(values, self.edges, np.arange(len(self.edges))).astype(np.float32)
-        middles = np.arange(self.width, dtype=np.float32) + 0.5
-        inputs = place - middles[:, None]  # (width, n), so that NumPy's inner loops are long
-        np.clip(inputs, -0.5, 0.5, out=inputs)
-        inputs *= 2 * self.height
-        return inputs.T
-
 
 @dataclass(frozen=True)
 class Cycle:
@@ -87,19 +74,12 @@ class Cycle:
     def __post_init__(self) -> None:
         _check(math.isfinite(self.period) and self.period > 0, "periods")
 
-    def inputs(self, values: np.ndarray) -> np.ndarray:
-        angle = (values % self.period * (2 * math.pi / self.period)).astype(np.float32)
-        return np.column_stack([np.sin(angle), np.cos(angle)])
-
 
 @dataclass(frozen=True)
 class Missing:
     """One input: 1 where the value is missing."""
 
     width: ClassVar[int] = 1
-
-    def inputs(self, values: np.ndarray) -> np.ndarray:
-        return np.isnan(values)[:, None]
 
 
 @dataclass(frozen=True)
@@ -121,12 +101,6 @@ class OneHot:
     @property
     def width(self) -> int:
         return len(self.levels)
-
-    def places(self, values: np.ndarray) -> np.ndarray:
-        """Which input each value sets, or -1."""
-        values, levels = coarsened(values, self.step, self.period), np.array(self.levels)
-        nearest = np.minimum(np.searchsorted(levels, values), len(levels) - 1)
-        return np.where(levels[nearest] == values, nearest, -1)
 
 
 def coarsened(values: np.ndarray, step: float, period: float) -> np.ndarray:
