@@ -141,7 +141,9 @@ cdef real convert(const Source* source, Py_ssize_t position, Py_ssize_t n_rows, 
             convert_row(<const int64_t*>row, False, source, corner(target, i, 0).data)
         else:
             convert_row(<const int32_t*>row, False, source, corner(target, i, 0).data)
-    return 0 if source.element <= UINT8 else sound_alarm(target.data, n_rows * target.stride)
+    if source.element <= UINT8 or not n_rows:
+        return 0
+    return sound_alarm(target.data, (n_rows - 1) * target.stride + source.n_columns)
 
 
 cdef inline bint is_native(const Source* source) noexcept nogil:
@@ -169,6 +171,15 @@ cdef real gather(const Source* from_, Py_ssize_t position, Py_ssize_t n_rows, Ma
     if source.n_columns < LANES:  # compiled apart, without the loop over a row
         return copy_rows(source, position, n_rows, source.n_columns & (LANES - 1), target)
     return copy_rows(source, position, n_rows, source.n_columns, target)
+
+
+cdef inline real gather_region(const Source* source, Py_ssize_t position, Region region, Matrix target) noexcept nogil:
+    """The same for some of the columns, into that region of `target`. Row 0 is at `position`."""
+    cdef Source part = source[0]
+    part.data += region.columns.first * part.column_step
+    part.n_columns = region.columns.count
+    target = corner(target, region.rows.first, region.columns.first)
+    return gather(&part, position + region.rows.first, region.rows.count, target)
 
 
 cdef struct Goals:

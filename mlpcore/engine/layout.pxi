@@ -17,6 +17,7 @@ cdef struct Layer:
     bint may_skip  # its input may hold many zeros
     bint narrow  # so few outputs that its one panel is held transposed, with vectors along the inputs
     Py_ssize_t n_parts  # see plan.pxi
+    bint by_inputs
     Py_ssize_t n_panels
     Panel* panels
     Py_ssize_t bias  # an offset
@@ -94,7 +95,7 @@ cdef int cut_panels(Layer* layer, Arena arena) except -1:
     """Cut the columns into panels of nearly equal width, the same number for each part."""
     cdef Py_ssize_t index, vectors = ceil_div(layer.n_out, LANES)
     cdef Span span
-    layer.n_panels = round_up(ceil_div(vectors, PANEL), max(layer.n_parts, 1))
+    layer.n_panels = round_up(ceil_div(vectors, PANEL), 1 if layer.by_inputs else max(layer.n_parts, 1))
     layer.panels = <Panel*>arena.take(layer.n_panels * sizeof(Panel))
     for index in range(layer.n_panels):
         span = portion(vectors, index, layer.n_panels)

@@ -95,6 +95,25 @@ cdef void forward(const Pass* p, Py_ssize_t i, Span rows, Span panels) noexcept 
     forward_as(False, p, i, rows, panels)
 
 
+cdef void forward_partly(const Pass* p, Region inputs, bint with_bias, Matrix target) noexcept nogil:
+    """target = what some of the first layer's inputs add to its sums."""
+    cdef const Layer* layer = p.net.layers
+    cdef const Panel* panel
+    cdef Matrix values = corner(p.values[0], 0, inputs.columns.first)
+    cdef Py_ssize_t index, n_rows = inputs.rows.count, depth = inputs.columns.count
+    cdef Operand a = by_rows(values, n_rows, depth, masks_for(p, True, values, n_rows, depth, layer.panels[0].width))
+    cdef Product product
+    for index in range(layer.n_panels):
+        panel = &layer.panels[index]
+        product = Product(
+            a, corner(weights_of(layer, panel), inputs.columns.first, 0), zero_rows(),
+            corner(target, 0, panel.column), n_rows, depth, panel.width, p.ahead,
+        )
+        if with_bias:
+            product.start = bias_of(&p.net, layer, panel)
+        multiply(&product)
+
+
 cdef inline Span all_panels(const Pass* p, Py_ssize_t i) noexcept nogil:
     return Span(0, p.net.layers[i].n_panels)
 
@@ -189,12 +208,12 @@ cdef void backward(const Pass* p, Py_ssize_t i, Region region, Matrix target) no
             multiply(&product)
 
 
-cdef inline Operand transposed_inputs(const Pass* p, Py_ssize_t i, Span rows) noexcept nogil:
+cdef inline Operand transposed_inputs(const Pass* p, Py_ssize_t i, Span rows, Span columns) noexcept nogil:
     cdef const Layer* layer = &p.net.layers[i]
-    cdef Matrix inputs = corner(p.values[i], rows.first, 0)
+    cdef Matrix inputs = corner(p.values[i], rows.first, columns.first)
     cdef bint may_skip = layer.may_skip and rows.count >= 32
-    cdef uint64_t* masks = masks_for(p, may_skip, inputs, rows.count, layer.n_in, layer.panels[0].width)
-    return by_columns(inputs, layer.n_in, rows.count, masks)
+    cdef uint64_t* masks = masks_for(p, may_skip, inputs, rows.count, columns.count, layer.panels[0].width)
+    return by_columns(inputs, columns.count, rows.count, masks)
 
 
 cdef inline void gradient(
@@ -229,7 +248,7 @@ cdef inline void layer_gradient(const Pass* p, Py_ssize_t i, Span rows, real* ta
         a = by_columns(corner(p.deltas[i], rows.first, 0), layer.n_out, rows.count, NULL)
         gradient(p, a, layer.n_out, p.values[i], Region(rows, all_columns(layer.n_in)), target + panel.offset)
     else:
-        a = transposed_inputs(p, i, rows)
+        a = transposed_inputs(p, i, rows, Span(0, layer.n_in))
         for index in range(layer.n_panels):
             panel = &layer.panels[index]
             gradient(p, a, layer.n_in, p.deltas[i], Region(rows, columns_of(panel)), target + panel.offset)

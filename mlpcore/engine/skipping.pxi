@@ -150,14 +150,14 @@ cdef inline uint64_t nonzeros(const real* values, Py_ssize_t n) noexcept nogil:
 cdef inline double skipping_cost(double density, Py_ssize_t width) noexcept nogil:
     """Relative to the dense product with a panel that is `width` vectors wide.
 
-    As measured, a non-zero costs 1.1 multiply-adds for each vector and 2.4 besides, and a mask costs 80.
+    As measured, a non-zero costs 1 multiply-add for each vector and 2.8 besides, and a mask costs 80.
     """
-    return (density * (1.1 * width + 2.4) + 80 / 64.0) / width
+    return (density * (width + 2.8) + 80 / 64.0) / width
 
 
 cdef bint worth_skipping(Matrix m, Py_ssize_t n_rows, Py_ssize_t n_columns, Py_ssize_t width) noexcept nogil:
     """Judge from a few rows whether skipping pays, for panels that are `width` vectors wide."""
-    cdef Py_ssize_t i, k, found = 0, sample = min(n_rows, 6)
+    cdef Py_ssize_t i, k, found = 0, sample = min(n_rows, 4 + n_rows // 8, 24)
     for i in range(sample):
         for k in range(0, n_columns, 64):
             found += count_bits(nonzeros(m.data + i * m.stride + k, n_columns - k))

@@ -24,7 +24,7 @@ cdef struct Worker:
     Post post
     Pack sharded  # its copy of the sharded layers
     real* gradients  # (n_shards, sharded.size)
-    real* terms  # (n_parts * rows, n_in): a split layer's deltas as passed back through each part
+    real* terms  # (n_parts * rows, units): each part's term in a split layer's sums or earlier deltas
     real* scattered  # (n_inputs, a panel's columns), for compressed input; zero between uses
     # The present step.
     Py_ssize_t position  # of the first row in the epoch
@@ -46,6 +46,8 @@ cdef inline Region my_rows(const Worker* w, Py_ssize_t i) noexcept nogil:
 cdef inline Region my_outputs(const Worker* w, Py_ssize_t i) noexcept nogil:
     """The part of layer i's outputs that this thread computes, and of its deltas that it needs."""
     cdef const Layer* layer = &w.p.net.layers[i]
+    if layer.by_inputs:
+        return everything(w, i)
     if layer.n_parts:
         return Region(Span(0, w.n_rows), columns_in(layer, my_parts(w, layer)))
     return my_rows(w, i)
@@ -55,12 +57,31 @@ cdef inline Region everything(const Worker* w, Py_ssize_t i) noexcept nogil:
     return Region(Span(0, w.n_rows), all_columns(w.p.net.layers[i].n_out))
 
 
+cdef void forward_by_inputs(const Worker* w) noexcept nogil:
+    cdef const Pass* p = &w.p
+    cdef const Layer* layer = p.net.layers
+    cdef Matrix terms = Matrix(w.terms, p.values[1].stride)
+    cdef Span parts = my_parts(w, layer)
+    cdef bint needs_all = p.net.n_layers > 1 and layer[1].n_parts
+    cdef Region need = everything(w, 0) if needs_all else my_rows(w, 0)
+    cdef Py_ssize_t part
+    for part in range(parts.first, parts.first + parts.count):
+        forward_partly(
+            p, Region(Span(0, w.n_rows), inputs_in(layer, Span(part, 1))), part == 0, corner(terms, part * w.n_rows, 0)
+        )
+    add_up(&w.post, terms, layer.n_parts, everything(w, 0), need, not needs_all, p.values[1])
+    finish_outputs(p, 0, need)
+
+
 cdef inline void forward_batch(const Batch* batch, const Worker* w) noexcept nogil:
     cdef const Pass* p = &w.p
     cdef const Layer* layer
     cdef Py_ssize_t i, shard
     for i in range(p.net.n_layers):
         layer = &p.net.layers[i]
+        if layer.by_inputs:
+            forward_by_inputs(w)
+            continue
         if i == 0 and batch.inputs.starts:
             forward_compressed(p, &batch.inputs, w.position, w.n_rows, panels_of(layer, my_parts(w, layer)))
         elif layer.n_parts:
@@ -83,7 +104,10 @@ cdef inline void backward_split(const Worker* w, Py_ssize_t i) noexcept nogil:
         backward(
             &w.p, i, Region(Span(0, w.n_rows), columns_in(layer, Span(part, 1))), corner(terms, part * w.n_rows, 0)
         )
-    add_up(&w.post, terms, layer.n_parts, everything(w, i - 1), my_outputs(w, i - 1), True, w.p.deltas[i - 1])
+    add_up(
+        &w.post, terms, layer.n_parts, everything(w, i - 1), my_outputs(w, i - 1),
+        not w.p.net.layers[i - 1].by_inputs, w.p.deltas[i - 1],
+    )
     finish_deltas(&w.p, i - 1, my_outputs(w, i - 1))
 
 
@@ -107,9 +131,9 @@ cdef inline void note_penalty(const Batch* batch, const Worker* w, Py_ssize_t sl
 
 
 cdef real update_panel(
-    const Batch* batch, const Worker* w, Py_ssize_t i, const Panel* panel, const Operand* inputs
+    const Batch* batch, const Worker* w, Py_ssize_t i, const Panel* panel, Span rows, const Operand* inputs
 ) noexcept nogil:
-    """Make the gradient a block at a time, and apply each while it is still in the cache."""
+    """Make the gradient for some rows of a panel a block at a time, and apply each while it is in the cache."""
     cdef const Layer* layer = &w.p.net.layers[i]
     cdef Region region = Region(Span(0, w.n_rows), columns_of(panel))
     cdef Py_ssize_t first, n_rows
@@ -117,18 +141,19 @@ cdef real update_panel(
     cdef real penalty = 0
     if not inputs:
         gradient_compressed(&w.p, &batch.inputs, w.position, w.n_rows, panel, w.scattered)
-    for first from 0 <= first < layer.n_in by BLOCK_ROWS:
-        n_rows = min(layer.n_in - first, <Py_ssize_t>BLOCK_ROWS)
+    for first from 0 <= first < rows.count by BLOCK_ROWS:
+        n_rows = min(rows.count - first, <Py_ssize_t>BLOCK_ROWS)
         if inputs:
             gradient(&w.p, from_row(inputs[0], first), n_rows, w.p.deltas[i], region, block)
         else:
             block = w.scattered + first * panel.stride
         penalty += update_run(
-            &w.rule, corner(weights_of(layer, panel), first, 0).data, layer.gap, block, n_rows * panel.stride, False
+            &w.rule, corner(weights_of(layer, panel), rows.first + first, 0).data, layer.gap, block,
+            n_rows * panel.stride, False,
         )
         if not inputs:
             memset(block, 0, n_rows * panel.stride * sizeof(real))
-    if w.p.net.has_bias:
+    if w.p.net.has_bias and rows.first == 0:
         bias_gradient(w.p.deltas[i], region, w.p.panel)
         update_run(&w.rule, bias_of(&w.p.net, layer, panel).data, layer.gap, w.p.panel, panel.stride, True)
     return penalty
@@ -136,15 +161,17 @@ cdef real update_panel(
 
 cdef inline void update_split(const Batch* batch, const Worker* w, Py_ssize_t i) noexcept nogil:
     cdef const Layer* layer = &w.p.net.layers[i]
-    cdef Span panels = panels_of(layer, my_parts(w, layer))
-    cdef Py_ssize_t index, each = layer.n_panels // layer.n_parts
+    cdef Span rows, panels, parts = my_parts(w, layer)
+    cdef Py_ssize_t part, index
     cdef Operand dense
     cdef const Operand* inputs = NULL
-    if i or not batch.inputs.starts:
-        dense = transposed_inputs(&w.p, i, Span(0, w.n_rows))
-        inputs = &dense
-    for index in range(panels.first, panels.first + panels.count):
-        note_penalty(batch, w, i * MOST_PARTS + index // each, update_panel(batch, w, i, &layer.panels[index], inputs))
+    for part in range(parts.first, parts.first + parts.count):
+        rows, panels = inputs_in(layer, Span(part, 1)), panels_of(layer, Span(part, 1))
+        if (i or not batch.inputs.starts) and (layer.by_inputs or part == parts.first):
+            dense = transposed_inputs(&w.p, i, Span(0, w.n_rows), rows)
+            inputs = &dense
+        for index in range(panels.first, panels.first + panels.count):
+            note_penalty(batch, w, i * MOST_PARTS + part, update_panel(batch, w, i, &layer.panels[index], rows, inputs))
 
 
 cdef inline void update_sharded(const Batch* batch, const Worker* w) noexcept nogil:
@@ -169,10 +196,14 @@ cdef double batch_step(const Batch* batch, Worker* w) noexcept nogil:
     w.shards = portion(batch.n_shards, w.post.me.rank, w.post.me.size)
     w.rows.first = portion(w.n_rows, w.shards.first, batch.n_shards).first
     w.rows.count = portion(w.n_rows, w.shards.first + w.shards.count, batch.n_shards).first - w.rows.first
-    cdef Span rows = my_outputs(w, 0).rows  # reading rows twice costs less than passing them between cores
+    # Reading a value from memory twice costs less than passing it between cores.
+    cdef Region inputs = Region(my_outputs(w, 0).rows, Span(0, p.net.layers[0].n_in))
+    cdef Span rows
+    if p.net.layers[0].by_inputs:
+        inputs.columns = inputs_in(p.net.layers, my_parts(w, p.net.layers))
     cdef real alarm = 0
-    if not batch.inputs.starts:
-        alarm = gather(&batch.inputs, w.position + rows.first, rows.count, corner(p.values[0], rows.first, 0))
+    if inputs.columns.count and not batch.inputs.starts:
+        alarm = gather_region(&batch.inputs, w.position, inputs, p.values[0])
     forward_batch(batch, w)
     for shard in range(w.shards.first, w.shards.first + w.shards.count):
         rows = portion(w.n_rows, shard, batch.n_shards)
@@ -182,7 +213,7 @@ cdef double batch_step(const Batch* batch, Worker* w) noexcept nogil:
             backward_shards(batch, w, i)
             continue
         if i == last or not p.net.layers[i + 1].n_parts:
-            hand_over(&w.post, p.deltas[i], my_rows(w, i), my_outputs(w, i), True)
+            hand_over(&w.post, p.deltas[i], my_rows(w, i), my_outputs(w, i), not p.net.layers[i].by_inputs)
         if i:
             backward_split(w, i)
         update_split(batch, w, i)

@@ -77,11 +77,12 @@ cdef class Trainer:
         cdef Run* run = self.state
         cdef Worker* w
         cdef const Layer* layers = self.net.layers
-        cdef Py_ssize_t i, rank, terms = 0, outputs = 0
+        cdef Py_ssize_t i, rank, units, terms = 0, outputs = 0
         cdef Py_ssize_t gradients = 0 if run.online else run.batch.n_shards * run.workers.sharded.size
         for i in range(self.net.n_layers):
             outputs = max(outputs, run.batch_size * row_stride(layers[i].n_out))
-            terms = max(terms, (i > 0) * layers[i].n_parts * run.batch_size * row_stride(layers[i].n_in))
+            units = layers[i].n_in if i else layers[i].by_inputs * layers[i].n_out
+            terms = max(terms, layers[i].n_parts * run.batch_size * row_stride(units))
         for i in range(2 if self.most_threads > 1 else 0):
             run.workers.post.boxes[i] = self.arena.reals(max(gradients, terms, outputs))
         for rank in range(self.most_threads):

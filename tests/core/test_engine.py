@@ -155,3 +155,20 @@ def test_random_networks(data, exact_threads, monkeypatch):
         sample_weight=pick(None, np.linspace(0.2, 3, n_rows)),
         threads=pick(1, 2, 3),
     )
+
+
+@pytest.mark.parametrize("density", [1, 0.15])
+@pytest.mark.parametrize("sizes", [[777, 100, 10], [1000, 300, 290, 1], [901, 70], [90, 1100, 600]], ids=str)
+def test_each_way_to_divide_a_step(isa, exact_threads, sizes, density):
+    net = MLP(
+        sizes,
+        optimizer=SGD(1e-3),
+        batch_size=150,
+        shuffle=False,
+        l2=0.1,
+        dropout=0.1,
+        dtype="float64",
+        seed=0,
+    )
+    X, y = problem(net, 301, density)
+    assert_trains_like_reference(net, X, y, given=in_form(X, "strided"), epochs=1, threads=3)

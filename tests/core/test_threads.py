@@ -10,12 +10,14 @@ from cases import problem
 
 from mlpcore import MLP, Adam, threads
 
-# Sharded, split, each after the other, and large enough for more than two parts.
+# Sharded, split either way, each after the other, and large enough for more than two parts.
 SHAPES = [
     ([32, 64, 64, 1], 200),
     ([700, 130, 10], 24),
     ([20, 40, 300, 300, 12, 500], 9),
     ([300, 1000, 500, 3], 260),
+    ([1000, 300, 300], 150),
+    ([900, 70], 50),
 ]
 
 
