@@ -16,6 +16,8 @@ from mlpcore.tables.table import Column, Table, TableError, tidy
 from mlpcore.text import counted
 
 _TOTAL = re.compile(r"\W*((grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|average|mean)\W*", re.I)
+_SUBTOTAL = r"(?i)^\W*(grand |sub-?)?totals?\b|\b(sub-?)?totals?\W*$|^\W*(zwischen)?summe\b"
+_LABEL_COLUMNS = 3  # subtotals are labelled on the left
 _FOOTNOTE = re.compile(r"#|```|\*|\(?\d+ rows?\b|(source|notes?)\b.*:|(generated|exported|copyright)\b", re.I)
 
 
@@ -38,6 +40,7 @@ def make_table(
             table = table.without(_rows_equal_to(table, header), "skipped repeats of the header")
         used = [index for index, name in enumerate(header) if name or not is_empty(table.column(index))]
         table = replace(table, names=tuple(names[i] for i in used), cells=tuple(table.cells[i] for i in used))
+    table = _without_subtotals(table)
     while len(table.names) > 1 and len(table) > 1 and (what := _last_row_as_margin(table)):
         table = table.without(table.rows == table.rows[-1], f"skipped row {table.rows[-1]}, {what}")
     return table
@@ -60,6 +63,24 @@ def _rows_equal_to(table: Table, texts: Sequence[str]) -> np.ndarray:
     return equal
 
 
+def _without_subtotals(table: Table) -> Table:
+    """Drop rows such as "Subtotal" or "North Total", if in some column each adds up the rows before it."""
+    for labels in table.cells[:_LABEL_COLUMNS] if len(table) else ():
+        if is_value(tidy(labels[0].as_py())):
+            continue
+        labelled = pc.match_substring_regex(labels, _SUBTOTAL).to_numpy()
+        if not labelled[:-1].any():
+            continue
+        ends = np.flatnonzero(labelled)
+        numeric = [i for i, cells in enumerate(table.cells) if is_value(tidy(cells[ends[0]].as_py()))]
+        if any(_holds_sums(table.column(index), ends) for index in numeric):
+            skipped = (
+                f"skipped {counted(len(ends), 'row')} of totals, starting with row {table.rows[ends[0]]}"
+            )
+            return table.without(labelled, skipped)
+    return table
+
+
 def _last_row_as_margin(table: Table) -> str | None:
     """What the last row is, unless it is data."""
     last = [tidy(cells[-1].as_py()) for cells in table.cells]
@@ -71,7 +92,8 @@ def _last_row_as_margin(table: Table) -> str | None:
     gaps = any(not cell and _is_full(above.column(index)) for index, cell in enumerate(last))
     if not (labelled or gaps or _dwarfs_rows_above(table, last)):
         return None
-    sums = [_ends_with_sum(table.column(index)) for index, cell in enumerate(last) if is_value(cell)]
+    end = np.array([len(table) - 1])
+    sums = [_holds_sums(table.column(index), end) for index, cell in enumerate(last) if is_value(cell)]
     if labelled:
         among_values = is_value(tidy(above.cells[last.index(first)][-1].as_py()))
         return "which holds totals" if any(sums) or among_values or (gaps and len(table) > 20) else None
@@ -101,13 +123,19 @@ def _is_full(column: Column) -> bool:
     return not pc.any(pc.equal(pc.utf8_trim_whitespace(column.cells), "")).as_py()
 
 
-def _ends_with_sum(column: Column) -> bool:
+def _holds_sums(column: Column, ends: np.ndarray) -> bool:
+    """Whether each of the rows `ends` is the sum of the rows, if any, since the one before."""
+    starts = np.r_[0, ends[:-1] + 1]
     for mark in ".,":
         try:
-            values = read_numbers(column, Notation(decimal=mark)).values
+            values = np.nan_to_num(read_numbers(column, Notation(decimal=mark)).values[: ends[-1] + 1])
         except TableError:
             continue
-        terms = np.nan_to_num(values[:-1])
-        if np.count_nonzero(terms) > 1 and values[-1] and np.isclose(terms.sum(), values[-1], rtol=1e-4):
+        totals = values[ends]
+        terms = values.copy()
+        terms[ends] = 0
+        telling = (np.add.reduceat(terms != 0, starts) > 1) & (totals != 0)
+        agreeing = np.isclose(np.add.reduceat(terms, starts), totals, rtol=1e-4) | (starts == ends)
+        if telling.any() and agreeing.all():
             return True
     return False

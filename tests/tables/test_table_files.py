@@ -40,6 +40,8 @@ FORMS = {
     "separator at the end": CLEAN.replace("\n", ",\n"),
     "separator after the data only": HEADER + BODY.replace("\n", ",\n"),
     "totals": CLEAN + "Total,183,4100.5\n",
+    "subtotals": CLEAN.replace("Oslo", "Subtotal,111,2100.5\nOslo") + "Subtotal,72,2000\nTotal,183,4100.5\n",
+    "named subtotals": CLEAN.replace("Oslo", "South Total,,2100.5\nOslo") + "North Total,,2000\n",
     "footnote": CLEAN + "\nSource: the shop\n",
     "code fence": f"```csv\n{CLEAN}```\n",
     "two files joined": CLEAN.replace("Oslo", HEADER + "Oslo"),
@@ -103,6 +105,12 @@ def test_a_single_column_keeps_its_missing_cells(tmp_path):
 def test_totals_need_no_label(tmp_path, last, n_rows):
     rows = "".join(f"{index},Oslo,{index}0\n" for index in range(1, 10))
     assert len(read_table(written(tmp_path, f"area,city,price\n{rows}{last}"))) == n_rows
+
+
+@pytest.mark.parametrize("rows", ["Total,80,1500\n", "Total,183,1\nLima,1,2\nBonn,3,4\nTotal,9,9\n"])
+def test_a_total_that_adds_nothing_up_is_data(tmp_path, rows):
+    table = read_table(written(tmp_path, CLEAN + rows + "Bern,40,700\n"))
+    assert len(table) == 4 + rows.count("\n")
 
 
 def test_a_line_break_inside_quotes(tmp_path):
