@@ -35,6 +35,5 @@ def blend(first: MLP, second: MLP, share: float) -> MLP:
 
 def best_blend(first: MLP, second: MLP, X: Any, y: np.ndarray) -> MLP:
     """The blend with the least loss on these rows, which may be the first network alone."""
-    blends = [blend(first, second, share) for share in _SHARES]
-    best = int(np.argmin([network.measure_loss(X, y) for network in blends]))
-    return blends[best] if best else first
+    best = min(_SHARES, key=lambda share: blend(first, second, share).measure_loss(X, y))
+    return blend(first, second, best) if best else first

@@ -1,6 +1,6 @@
 """The one recipe for tables, scaled to their size.
 
-Its constants were chosen on validation rows of public and generated tables, of 270 to 80,000 rows.
+Its constants were chosen on validation rows of public and generated tables, of 40 to 80,000 rows.
 """
 
 from __future__ import annotations
@@ -27,6 +27,7 @@ SMOOTHING = 0.02  # only for many classes: it would drown the small probability 
 SCHEDULE = Cosine(warmup=0.05)
 SMALL_TABLE = 3000  # rows; above it, dropout and L1 fade
 BLENDED_ROWS = 8000  # up to here a second network costs about a second
+BLEND_JUDGES = 10  # the fewest held-out rows that can choose a blend
 FREE_EPOCHS = 100
 MANY_CLASSES = 10
 
@@ -63,7 +64,11 @@ def plan(source: Any, target: Any, options: Options) -> Plan:
         options.momentum,
         options.target_loss,
     )
-    if len(held) >= 100 and len(training) <= BLENDED_ROWS and all(own is None for own in own_choices):
+    if (
+        len(held) >= BLEND_JUDGES
+        and len(training) <= BLENDED_ROWS
+        and all(own is None for own in own_choices)
+    ):
         return replace(made, finish=partial(_blend_with_free_network, made, options))
     return made
 
@@ -102,8 +107,8 @@ def _held_out_share(n_rows: int) -> float:
 
 
 def _epochs(n_rows: int, goal: Target) -> int:
-    """40 for 15,000 rows and 10 for a million; half as many again for many classes, which take longer."""
-    epochs = min(max(40 * (15_000 / n_rows) ** (1 / 3), 5), 60)
+    """120 for 500 rows, 40 for 15,000 and 10 for a million; half as many again for many classes."""
+    epochs = min(max(40 * (15_000 / n_rows) ** (1 / 3), 5), 120)
     return round(epochs * (1.5 if len(goal.labels or ()) >= MANY_CLASSES else 1))
 
 

@@ -23,6 +23,8 @@ RAMP_HEIGHT = 0.25
 MAX_RAMPS = 24
 RAMP_ROWS = 250  # the fewest training rows on each ramp; with few columns, fewer rows show a bend
 MAX_RAMP_INPUTS = 192
+TAIL_ROWS = 10_000  # with more values to train on, a network learns to undo the soft clip
+TAIL_START, TAIL_END = 4.0, 15.0  # in standard deviations
 _N_QUANTILES = 64
 _SAMPLE_ROWS = 100_000  # enough for quantiles
 
@@ -99,14 +101,26 @@ def _scales(filled: np.ndarray, n_ramps: int) -> list[Feature]:
     # A few wild cells must not squeeze all the others together.
     low, high = ordered[len(ordered) // 200], ordered[-1 - len(ordered) // 200]
     usual = np.clip(ordered, low - (high - low), high + (high - low)) if high > low else filled
-    features: list[Feature] = [Standardised(float(usual.mean()), float(usual.std()) or 1.0)]
+    standardised = Standardised(float(usual.mean()), float(usual.std()) or 1.0)
+    features: list[Feature] = [standardised]
     knots = at_shares(_N_QUANTILES)
     if len(knots) > 2:
         ranks = (np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, "right")) / len(ordered)
         features.append(Quantile(tuple(knots.tolist()), tuple(((ranks - 1) * 3**0.5).tolist())))  # variance 1
     if n_ramps > 2 and len(knots) > _N_QUANTILES // 2:
         features.append(Ramps(tuple(at_shares(n_ramps).tolist()), RAMP_HEIGHT))
+    if len(filled) <= TAIL_ROWS and len(knots) > _N_QUANTILES // 2:
+        features += _long_tail(filled, standardised.center, standardised.spread)
     return features
+
+
+def _long_tail(filled: np.ndarray, center: float, spread: float) -> list[Feature]:
+    """For sizes and amounts whose largest values the soft clip would flatten: the plain standard score."""
+    farthest = float(np.abs(filled - center).max()) / spread
+    if farthest <= TAIL_START:
+        return []
+    reach = min(1.5 * farthest, TAIL_END)
+    return [Ramps((center - reach * spread, center + reach * spread), reach)]
 
 
 def _frequent(values: np.ndarray, least: int) -> np.ndarray:

@@ -19,6 +19,15 @@ def test_a_blend_is_the_weighted_mean_of_two_networks():
     assert best_blend(first, second, X, first.predict(X)) is first
 
 
+def test_a_small_table_tells_its_largest_amounts_apart():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"size": random.lognormal(size=400), "noise": random.normal(size=400)})
+    table.loc[:1, "size"] = 20, 40
+    model = fit(table.assign(cost=3 * table["size"]), "cost", validation=0)
+    large = pd.DataFrame({"size": [15, 25, 30, 45], "noise": 0.0})
+    np.testing.assert_allclose(model.predict(large), 3 * large["size"], rtol=0.1)
+
+
 @pytest.mark.parametrize(
     ("name", "reading", "target", "task", "metric", "least"),
     [
