@@ -14,6 +14,7 @@ from mlpcore.checks import number
 from mlpcore.engine import Piece
 from mlpcore.rows import Rows, as_numbers, input_rows
 from mlpcore.settings import Settings
+from mlpcore.splitting import held_at_random
 
 _REACH = {
     "sigmoid": (0, 1),
@@ -164,17 +165,9 @@ def _weighted(data: Dataset, factors: np.ndarray, settings: Settings) -> Dataset
 def _split(data: Dataset, fraction: float, settings: Settings) -> tuple[Dataset, Dataset]:
     """Hold out the same share of each class. The rows depend on the seed alone, so each call agrees."""
     n_rows = len(data)
-    order = np.random.default_rng([settings.seed, 1]).permutation(n_rows)
-    held = np.zeros(n_rows, bool)
-    classes = _classes(data, settings)
-    if classes is not None:
-        order = order[np.argsort(classes[order], kind="stable")]
-    # Evenly spaced picks from rows sorted by class give each class its share, to within a row.
-    n_held = max(1, round(fraction * n_rows))
-    held[order[((np.arange(n_held) + 0.5) * (n_rows / n_held)).astype(np.int64)]] = True
-    if classes is not None:  # no class may vanish from training
-        held &= np.bincount(classes[~held], minlength=classes.max() + 1)[classes] > 0
-    if held.all() or not held.any():
+    share = max(1, round(fraction * n_rows)) / n_rows  # at least one row
+    held = held_at_random(n_rows, share, [settings.seed, 1], _classes(data, settings))
+    if share == 1 or not held.any():
         raise ValueError(f"{n_rows} rows are too few to hold out {fraction:g} of them for validation")
     training, validation = (replace(data, rows=np.flatnonzero(m).astype(np.uint32)) for m in (~held, held))
     return training, validation

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from mlpcore.splitting import held_at_random, held_groups, held_latest
 from mlpcore.tables.answers import TASKS, Answers, learn_answers
 from mlpcore.tables.dates import AmbiguousDatesError, check_order
 from mlpcore.tables.design import design
@@ -17,7 +18,6 @@ from mlpcore.tables.layout import Expected
 from mlpcore.tables.numbers import notation_of
 from mlpcore.tables.recognise import ROW_NUMBER, Found, recognise, suspect_code, why_unusable
 from mlpcore.tables.sources import column_of, open_table
-from mlpcore.tables.split import held_at_random, held_groups, held_latest
 from mlpcore.tables.table import Column, Table, TableError, listed, shown
 from mlpcore.text import counted
 

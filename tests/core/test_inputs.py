@@ -208,6 +208,7 @@ def test_bad_targets_are_named(output, y, message):
         ({"patience": -1}, "patience must be"),
         ({"target_loss": np.nan}, "target_loss must be"),
         ({"validation": 1.0}, "validation must be"),
+        ({"validation": 0.9999}, "too few"),
         ({"validation": X}, "validation must be"),
         ({"validation": (changed(X, (1, 1), np.nan), Y)}, "validation X contains NaN"),
         ({"sample_weight": -np.ones(700)}, "not negative"),

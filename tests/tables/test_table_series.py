@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from mlpcore.splitting import held_at_random, held_groups, held_latest
 from mlpcore.tables import TableError, read_quotes, windows
-from mlpcore.tables.split import held_at_random, held_groups, held_latest
 
 YAHOO = """Date,Open,High,Low,Close,Adj Close,Volume
 2020-02-12,1001,1004,1000,1002,900,5000

@@ -5,7 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 
-def held_at_random(n_rows: int, share: float, seed: int, classes: np.ndarray | None = None) -> np.ndarray:
+def held_at_random(
+    n_rows: int, share: float, seed: int | list[int], classes: np.ndarray | None = None
+) -> np.ndarray:
     """Mark `share` of the rows, and of each class if those are given. No class loses its last row."""
     classes = np.zeros(n_rows, np.intp) if classes is None else classes
     shuffled = np.random.default_rng(seed).permutation(n_rows)
