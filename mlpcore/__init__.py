@@ -8,9 +8,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from mlpcore.history import History
-from mlpcore.monitor import DivergenceError
-from mlpcore.network import MLP, Recall
-from mlpcore.optimizers import (
+from mlpcore.network.mlp import MLP, Recall
+from mlpcore.network.optimizers import (
     LBFGS,
     SGD,
     Adagrad,
@@ -21,12 +20,13 @@ from mlpcore.optimizers import (
     LineSearch,
     ReduceOnPlateau,
 )
-from mlpcore.rows import Rows
+from mlpcore.network.rows import Rows
+from mlpcore.network.training.monitor import DivergenceError
 
 if TYPE_CHECKING:
     from mlpcore.fitting import fit
     from mlpcore.images import load_bitmap, load_digits, load_images
-    from mlpcore.model import Model
+    from mlpcore.model.model import Model
 
 __version__ = "0.1.0"
 __all__ = [
@@ -54,12 +54,12 @@ __all__ = [
 # Imported on first use, to keep `import mlpcore` quick.
 _HOMES = {
     "fit": "fitting",
-    "Model": "model",
+    "Model": "model.model",
     "load_bitmap": "images",
     "load_digits": "images",
     "load_images": "images",
 }
-_MODULES = ("exchange", "images", "metrics", "reference", "sklearn", "spark", "tables")
+_MODULES = ("draw", "exchange", "images", "metrics", "reference", "report", "sklearn", "spark", "tables")
 
 
 def __getattr__(name: str) -> Any:

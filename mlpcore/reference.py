@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from mlpcore.network import MLP, Recall
-from mlpcore.optimizers import SGD, Adagrad, Adam, Cosine, InverseScaling, ReduceOnPlateau
+from mlpcore.network.mlp import MLP, Recall
+from mlpcore.network.optimizers import SGD, Adagrad, Adam, Cosine, InverseScaling, ReduceOnPlateau
 
 Array = np.ndarray
 #: (step, hidden layer, shape) -> True for the units that dropout keeps

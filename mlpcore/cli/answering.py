@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from mlpcore.base.text import counted, csv_cell, printable
 from mlpcore.cli.outputs import check_outputs
 from mlpcore.cli.terminal import recall_card, say
-from mlpcore.encoding import Encoded, Target
 from mlpcore.metrics import format_metrics, winners
-from mlpcore.model import Model
-from mlpcore.text import counted, csv_cell, printable
+from mlpcore.model.encoding import Encoded, Target
+from mlpcore.model.model import Model
 
 CSV_CHUNK_ROWS = 8192
 MAX_BLANKS_NAMED = 10

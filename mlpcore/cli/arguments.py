@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import mlpcore
-from mlpcore.text import printable
+from mlpcore.base.text import printable
 
 
 class _Parser(argparse.ArgumentParser):

@@ -5,10 +5,10 @@ from __future__ import annotations
 from argparse import Namespace
 
 import mlpcore
+from mlpcore.base.text import aligned
 from mlpcore.cli.outputs import check_outputs
 from mlpcore.cli.terminal import say
-from mlpcore.model import Model, load_any
-from mlpcore.text import aligned
+from mlpcore.model.model import Model, load_any
 
 
 def info(arguments: Namespace) -> None:
@@ -24,7 +24,8 @@ def export(arguments: Namespace) -> None:
 
 
 def _installation() -> str:
-    from mlpcore import engine, threads
+    from mlpcore import engine
+    from mlpcore.base import threads
 
     return (
         f"mlpcore {mlpcore.__version__}\n"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from mlpcore import modelfile
-from mlpcore.files import check_writable
+from mlpcore.base.files import check_writable
+from mlpcore.network import modelfile
 
 _ENDINGS = {"model": (".mlp",), "report": (".html", ".htm"), "export": (".onnx", ".keras")}
 

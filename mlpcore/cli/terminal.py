@@ -8,8 +8,8 @@ from itertools import zip_longest
 
 import numpy as np
 
-from mlpcore.encoding import Label
-from mlpcore.text import printable
+from mlpcore.base.text import printable
+from mlpcore.model.encoding import Label
 
 MAX_PICTURE_WIDTH = 48
 MAX_BARS = 12

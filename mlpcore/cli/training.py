@@ -8,14 +8,14 @@ from dataclasses import fields
 from itertools import count
 from typing import Any
 
+from mlpcore.base.text import counted
 from mlpcore.cli import INTERRUPTED
 from mlpcore.cli.outputs import check_outputs
 from mlpcore.cli.terminal import recall_card, say
 from mlpcore.fitting import TrainingInterrupted, fit
 from mlpcore.fitting.plan import Options
 from mlpcore.metrics import format_headline
-from mlpcore.model import Evaluation, Model
-from mlpcore.text import counted
+from mlpcore.model.model import Evaluation, Model
 
 DEMO_RECALLS = 3
 

@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from mlpcore.images.pictures import flatten, read_picture
-from mlpcore.model import Model
+from mlpcore.images.reading.pictures import flatten, read_picture
+from mlpcore.model.model import Model
 
 MAX_REQUEST_BYTES = 2**20
 MAX_DRAWING_PIXELS = 2**22

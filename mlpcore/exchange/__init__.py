@@ -6,11 +6,11 @@ import os
 from typing import TYPE_CHECKING
 
 import mlpcore
-from mlpcore.files import FilePath
+from mlpcore.base.files import FilePath
 
 if TYPE_CHECKING:
-    from mlpcore import MLP
-    from mlpcore.model import Model
+    from mlpcore.model.model import Model
+    from mlpcore.network.mlp import MLP
 
 __all__ = ["export", "from_keras", "from_onnx"]
 

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlpcore import MLP
-from mlpcore.files import FilePath
+from mlpcore.base.files import FilePath
+from mlpcore.network.mlp import MLP
 
 MAX_IDENTITY_WIDTH = 4096
 # A folded shift is cancelled inside the next layer's sums. In float32 this size costs about 2e-6.

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from mlpcore.model import Model
-from mlpcore.text import printable
+from mlpcore.base.text import printable
+from mlpcore.model.model import Model
 
 MAX_LISTED_LABELS = 30
 

@@ -7,11 +7,11 @@ import json
 import zipfile
 from typing import Any
 
-from mlpcore import MLP
+from mlpcore.base.files import FilePath, atomic_write
 from mlpcore.exchange.interface import encoded_inputs, listed_labels
 from mlpcore.extras import require
-from mlpcore.files import FilePath, atomic_write
-from mlpcore.model import Model
+from mlpcore.model.model import Model
+from mlpcore.network.mlp import MLP
 
 h5py = require("h5py", extra="keras")
 

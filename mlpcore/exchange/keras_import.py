@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from mlpcore import MLP
+from mlpcore.base.files import FilePath
 from mlpcore.exchange.chain import Chain, UnsupportedModelError, importing
 from mlpcore.extras import require
-from mlpcore.files import FilePath
+from mlpcore.network.mlp import MLP
 
 h5py = require("h5py", extra="keras")
 Layer = dict[str, Any]  # an entry of the architecture's "layers"

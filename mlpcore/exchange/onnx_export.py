@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from mlpcore import MLP
+from mlpcore.base.files import FilePath, atomic_write
+from mlpcore.base.text import printable
 from mlpcore.exchange.interface import encoded_inputs, listed_labels
 from mlpcore.exchange.onnx_graph import Graph, Value
-from mlpcore.files import FilePath, atomic_write
 from mlpcore.images.encoding import FAINT, ImageEncoding
-from mlpcore.images.pictures import UNIT_RANGE
-from mlpcore.model import Model
-from mlpcore.text import printable
+from mlpcore.images.reading.pictures import UNIT_RANGE
+from mlpcore.model.model import Model
+from mlpcore.network.mlp import MLP
 
 if TYPE_CHECKING:
     from mlpcore.tables.encoding import TableEncoding

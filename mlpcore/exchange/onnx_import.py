@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from mlpcore import MLP
+from mlpcore.base.files import FilePath
 from mlpcore.exchange.chain import Chain, UnsupportedModelError, importing
 from mlpcore.extras import require
-from mlpcore.files import FilePath
+from mlpcore.network.mlp import MLP
 
 onnx = require("onnx", extra="onnx")
 Node = Any  # onnx.NodeProto

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from mlpcore.base.text import printable
 from mlpcore.exchange.onnx_graph import Graph, Value
-from mlpcore.tables import features
-from mlpcore.tables.categories import OTHER
-from mlpcore.tables.columns import ColumnEncoding
+from mlpcore.tables.cells.categories import OTHER
+from mlpcore.tables.cells.numbers import take_apart
 from mlpcore.tables.encoding import TableEncoding
-from mlpcore.tables.numbers import take_apart
-from mlpcore.text import printable
+from mlpcore.tables.features import definitions as features
+from mlpcore.tables.features.columns import ColumnEncoding
 
 MAX_LISTED_CATEGORIES = 12
 

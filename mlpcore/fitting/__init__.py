@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mlpcore.base.text import counted, printable
 from mlpcore.fitting.plan import Options, Plan
-from mlpcore.model import Model
-from mlpcore.text import counted, printable
+from mlpcore.model.model import Model
 
 if TYPE_CHECKING:
-    from mlpcore import MLP, History
+    from mlpcore.history import History
+    from mlpcore.network.mlp import MLP
 
 _IMAGES_NAME = re.compile(
     r"(ubyte|\.idx|idx3|^goals\.txt|\.bmp|\.png|\.jpe?g|\.gif|\.tiff?|\.webp)(\.gz)?$", re.IGNORECASE

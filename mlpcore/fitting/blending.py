@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mlpcore import MLP
+from mlpcore.network.mlp import MLP
 
 _SHARES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)  # the first network always keeps a say
 

@@ -11,16 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from mlpcore import MLP, SGD, Adam, Cosine, Rows
-from mlpcore.encoding import Target
+from mlpcore.base.text import counted
+from mlpcore.base.threads import most_threads
 from mlpcore.fitting.plan import Options, Plan
 from mlpcore.images.distortion import Distortion
 from mlpcore.images.encoding import ImageEncoding
-from mlpcore.images.handwriting import normalise
-from mlpcore.images.pen import generate_digits, look_like_digits
-from mlpcore.images.sources import ImageSet, open_images
-from mlpcore.text import counted
-from mlpcore.threads import most_threads
+from mlpcore.images.handwriting.normalising import normalise
+from mlpcore.images.handwriting.pen import generate_digits, look_like_digits
+from mlpcore.images.reading.sources import ImageSet, open_images
+from mlpcore.model.encoding import Target
+from mlpcore.network.mlp import MLP
+from mlpcore.network.optimizers import SGD, Adam, Cosine
+from mlpcore.network.rows import Rows
 
 _MOST_HELD_OUT = 2000  # enough to tell accuracy to a few tenths of a percent
 _FEWEST_TO_SPLIT = 10  # a class with fewer images needs them all

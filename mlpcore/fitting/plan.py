@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mlpcore.encoding import Encoded, Encoding, Target
+from mlpcore.model.encoding import Encoded, Encoding, Target
 
 if TYPE_CHECKING:
-    from mlpcore import MLP
+    from mlpcore.network.mlp import MLP
 
 
 def _is_count(value: Any) -> bool:

@@ -12,12 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from mlpcore import MLP, SGD, Adam, Cosine
-from mlpcore.encoding import Encoded, Target
 from mlpcore.fitting.blending import best_blend
 from mlpcore.fitting.plan import Options, Plan
+from mlpcore.model.encoding import Encoded, Target
+from mlpcore.network.mlp import MLP
+from mlpcore.network.optimizers import SGD, Adam, Cosine
 from mlpcore.tables.answers import Answers, labelled
-from mlpcore.tables.study import Choices, Study
+from mlpcore.tables.training_table import Choices, Study
 
 HIDDEN = (128, 128)
 LEARNING_RATE = 0.008

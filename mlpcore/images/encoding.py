@@ -9,11 +9,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mlpcore.encoding import Encoded, Target
-from mlpcore.images import handwriting
-from mlpcore.images.loading import THRESHOLD, check_size, has_dark_ink
-from mlpcore.images.sources import ImageSet, open_images
-from mlpcore.threads import most_threads
+from mlpcore.base.threads import most_threads
+from mlpcore.images.handwriting import normalising as handwriting
+from mlpcore.images.reading.loading import THRESHOLD, check_size, has_dark_ink
+from mlpcore.images.reading.sources import ImageSet, open_images
+from mlpcore.model.encoding import Encoded, Target
 
 MAX_INPUTS = 512 * 512
 FAINT = (8, 224)  # an image whose grey levels span this much has something on it, but at low contrast

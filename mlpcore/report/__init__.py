@@ -9,8 +9,8 @@ from importlib.resources import files
 import numpy as np
 
 from mlpcore import metrics
-from mlpcore.files import FilePath, atomic_write
-from mlpcore.model import Evaluation, Model
+from mlpcore.base.files import FilePath, atomic_write
+from mlpcore.model.model import Evaluation, Model
 from mlpcore.report import charts
 from mlpcore.report.markup import Html, tag
 

@@ -8,7 +8,8 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from mlpcore import MLP, History
+from mlpcore.history import History
+from mlpcore.network.mlp import MLP
 from mlpcore.report.markup import Html, tag
 
 WIDTH, HEIGHT = 520, 320

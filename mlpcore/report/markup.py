@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from html import escape
 
-from mlpcore.text import printable
+from mlpcore.base.text import printable
 
 _VOID = {"meta", "img"}
 

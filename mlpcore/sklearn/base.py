@@ -15,12 +15,12 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mlpcore.network import MLP
+from mlpcore.base.threads import available_cores
+from mlpcore.network.mlp import MLP
 from mlpcore.sklearn import solvers
 from mlpcore.sklearn.inputs import Samples, check_pair, check_weights, plain_rows
 from mlpcore.sklearn.link import Link, draw, follow
 from mlpcore.sklearn.stopping import forget_curves
-from mlpcore.threads import available_cores
 
 #: For the parameters that scikit-learn's estimators lack.
 ADDED_CONSTRAINTS = {

@@ -15,7 +15,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import type_of_target, unique_labels
 
-from mlpcore.network import MLP
+from mlpcore.network.mlp import MLP
 from mlpcore.sklearn.base import ADDED_CONSTRAINTS, BaseMLP
 from mlpcore.sklearn.inputs import Samples
 

@@ -10,8 +10,8 @@ import numpy as np
 from sklearn import neural_network
 from sklearn.utils.validation import check_is_fitted
 
-from mlpcore.network import MLP
-from mlpcore.optimizers import SGD, Adam
+from mlpcore.network.mlp import MLP
+from mlpcore.network.optimizers import SGD, Adam
 from mlpcore.sklearn.classifier import MLPClassifier
 from mlpcore.sklearn.link import Link, follow
 from mlpcore.sklearn.regressor import MLPRegressor

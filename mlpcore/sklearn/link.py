@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from mlpcore.checks import choice
-from mlpcore.network import MLP
-from mlpcore.rows import as_numbers
+from mlpcore.base.checks import check_choice
+from mlpcore.network.mlp import MLP
+from mlpcore.network.rows import as_numbers
 
 #: scikit-learn's names for activations, and ours
 ACTIVATIONS = {
@@ -58,8 +58,8 @@ class Link:
 
 def _options(names: tuple[str, str], dtype: Any) -> dict[str, Any]:
     return {
-        "activation": ACTIVATIONS[choice("activation", names[0], ACTIVATIONS)],
-        "output": ACTIVATIONS[choice("out_activation_", names[1], ACTIVATIONS)],
+        "activation": ACTIVATIONS[check_choice("activation", names[0], ACTIVATIONS)],
+        "output": ACTIVATIONS[check_choice("out_activation_", names[1], ACTIVATIONS)],
         "averaging": "batch",
         "dtype": dtype,
         "seed": 0,

@@ -10,8 +10,8 @@ from sklearn import neural_network
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
-from mlpcore.network import MLP
-from mlpcore.rows import as_numbers
+from mlpcore.network.mlp import MLP
+from mlpcore.network.rows import as_numbers
 from mlpcore.sklearn.base import ADDED_CONSTRAINTS, BaseMLP
 from mlpcore.sklearn.inputs import Samples
 

@@ -9,9 +9,9 @@ from typing import Any
 from sklearn.exceptions import ConvergenceWarning
 
 from mlpcore.history import History
-from mlpcore.monitor import DivergenceError
-from mlpcore.network import MLP
-from mlpcore.optimizers import LBFGS, SGD, Adam, Optimizer
+from mlpcore.network.mlp import MLP
+from mlpcore.network.optimizers import LBFGS, SGD, Adam, Optimizer
+from mlpcore.network.training.monitor import DivergenceError
 from mlpcore.sklearn.inputs import Samples
 from mlpcore.sklearn.link import Link
 from mlpcore.sklearn.stopping import Referee, open_curves

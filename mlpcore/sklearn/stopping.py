@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from mlpcore.history import History
-from mlpcore.network import MLP
-from mlpcore.optimizers import SGD
+from mlpcore.network.mlp import MLP
+from mlpcore.network.optimizers import SGD
 from mlpcore.sklearn.inputs import Samples
 
 _ADAPTIVE_DIVISOR, _LEAST_RATE = 5, 1e-6

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from pyspark import StorageLevel, TaskContext
 
-from mlpcore import MLP, Cosine
-from mlpcore.optimizers import Stepper
+from mlpcore.network.mlp import MLP
+from mlpcore.network.optimizers import Cosine, Stepper
 from mlpcore.spark.blocks import Block, collect_hand, deal, unpack
 from mlpcore.spark.gathering import gather
 from mlpcore.spark.plan import Plan

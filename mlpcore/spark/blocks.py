@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from mlpcore.rows import is_sparse
+from mlpcore.network.rows import is_sparse
 from mlpcore.spark.scaling import fits_float32
 
 

@@ -12,7 +12,8 @@ from pyspark.ml.regression import Regressor
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame, is_remote
 
-from mlpcore import MLP, Adam
+from mlpcore.network.mlp import MLP
+from mlpcore.network.optimizers import Adam
 from mlpcore.spark import averaging, columns
 from mlpcore.spark.models import MLPClassificationModel, MLPRegressionModel, NetworkModel
 from mlpcore.spark.params import ClassifierParams, NetworkParams

@@ -15,8 +15,9 @@ from pyspark.ml.util import MLReadable, MLWritable
 from pyspark.sql import DataFrame
 from pyspark.sql.functions import arrow_udf
 
-from mlpcore import MLP, SGD
-from mlpcore.rows import as_numbers
+from mlpcore.network.mlp import MLP
+from mlpcore.network.optimizers import SGD
+from mlpcore.network.rows import as_numbers
 from mlpcore.spark import columns
 from mlpcore.spark.params import ClassifierParams, NetworkParams
 from mlpcore.spark.scoring import Scorer

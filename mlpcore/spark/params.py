@@ -10,8 +10,8 @@ import numpy as np
 from pyspark.ml.param import Param, Params
 from pyspark.ml.param.shared import HasSeed, HasStandardization, HasWeightCol
 
-from mlpcore.checks import choice, number, whole
-from mlpcore.settings import HIDDEN, LOSSES
+from mlpcore.base.checks import check_choice, check_int, check_number
+from mlpcore.network.settings import HIDDEN, LOSSES
 
 P = TypeVar("P", bound="NetworkParams")
 
@@ -25,14 +25,14 @@ def _param(name: str, doc: str, check: Callable[[str, Any], Any]) -> Param[Any]:
 def _sizes(name: str, sizes: Any) -> list[int]:
     if not isinstance(sizes, list | tuple | np.ndarray) or not np.ndim(sizes):
         raise ValueError(f"{name} must be a list of sizes, such as [100], not {sizes!r}")
-    return [whole(f"each of {name}", size, 1) for size in sizes]
+    return [check_int(f"each of {name}", size, 1) for size in sizes]
 
 
 def _or_none(check: Callable[..., Any], *limits: int) -> Callable[[str, Any], Any]:
     return lambda name, value: None if value is None else check(name, value, *limits)
 
 
-_count = _or_none(whole, 1, 10**9)
+_count = _or_none(check_int, 1, 10**9)
 
 
 def _with_accessors(cls: type[P]) -> type[P]:
@@ -54,17 +54,19 @@ def _with_accessors(cls: type[P]) -> type[P]:
 @_with_accessors
 class NetworkParams(HasSeed, HasStandardization, HasWeightCol):
     hiddenLayers = _param("hiddenLayers", "the size of each hidden layer", _sizes)
-    activation = _param("activation", "relu, tanh, sigmoid or linear", partial(choice, options=HIDDEN))
-    learningRate = _param("learningRate", "Adam's rate at the start", partial(number, positive=True))
-    weightDecay = _param("weightDecay", "as in AdamW; None suits it to the data", _or_none(number))
-    dropout = _param("dropout", "the share of hidden units left out of a step", partial(number, below=0.999))
+    activation = _param("activation", "relu, tanh, sigmoid or linear", partial(check_choice, options=HIDDEN))
+    learningRate = _param("learningRate", "Adam's rate at the start", partial(check_number, positive=True))
+    weightDecay = _param("weightDecay", "as in AdamW; None suits it to the data", _or_none(check_number))
+    dropout = _param(
+        "dropout", "the share of hidden units left out of a step", partial(check_number, below=0.999)
+    )
     epochs = _param("epochs", "passes over the rows; None suits it to the data", _count)
     rounds = _param("rounds", "how many times to average; None suits it to the data", _count)
     batchSize = _param("batchSize", "rows in each step of a partition; None suits it to the data", _count)
     numPartitions = _param(
         "numPartitions",
         "how many copies train side by side; None suits it to the data",
-        _or_none(whole, 1, MOST_PARTITIONS),
+        _or_none(check_int, 1, MOST_PARTITIONS),
     )
 
     def __init__(self) -> None:
@@ -90,7 +92,7 @@ class NetworkParams(HasSeed, HasStandardization, HasWeightCol):
 
 @_with_accessors
 class ClassifierParams(NetworkParams):
-    loss = _param("loss", "cross_entropy or squared_error", partial(choice, options=LOSSES["softmax"]))
+    loss = _param("loss", "cross_entropy or squared_error", partial(check_choice, options=LOSSES["softmax"]))
 
     def __init__(self) -> None:
         super().__init__()

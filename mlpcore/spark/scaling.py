@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlpcore.rows import is_sparse
+from mlpcore.network.rows import is_sparse
 
 Layers = list[tuple[np.ndarray, Any]]  # (weights, bias) of each
 

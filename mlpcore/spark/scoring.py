@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from pyspark import TaskContext
 
-from mlpcore import MLP
+from mlpcore.network.mlp import MLP
 from mlpcore.spark.arrow import as_lists, read_features
 
 

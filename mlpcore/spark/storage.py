@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLReader, MLWriter
 
-from mlpcore import MLP
-from mlpcore.modelfile import ModelFileError
+from mlpcore.network.mlp import MLP
+from mlpcore.network.modelfile import ModelFileError
 
 _PART_BYTES = 1 << 20
 

@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from mlpcore.tables.missing import is_gap
-from mlpcore.tables.numbers import Notation
+from mlpcore.tables.cells.missing import is_gap
+from mlpcore.tables.cells.numbers import Notation
 from mlpcore.tables.table import Column
 
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from mlpcore.encoding import Label, Target
-from mlpcore.tables.categories import TRUTH, case_matters, category_key, read_categories
-from mlpcore.tables.columns import KINDS
-from mlpcore.tables.numbers import Notation, read_numbers
-from mlpcore.tables.recognise import Found, is_whole, recognise
+from mlpcore.model.encoding import Label, Target
+from mlpcore.tables.cells.categories import TRUTH, case_matters, category_key, read_categories
+from mlpcore.tables.cells.numbers import Notation, read_numbers
+from mlpcore.tables.cells.recognise import Found, is_whole, recognise
+from mlpcore.tables.features.columns import KINDS
 from mlpcore.tables.table import Column, TableError, shown
 
 TASKS = ("classification", "regression")

@@ -10,17 +10,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mlpcore.encoding import Encoded, Target
+from mlpcore.base.text import counted, printable
+from mlpcore.model.encoding import Encoded, Target
 from mlpcore.tables.answers import read_answers
-from mlpcore.tables.columns import ColumnEncoding
-from mlpcore.tables.dates import check_order
-from mlpcore.tables.inputs import Inputs
-from mlpcore.tables.layout import Expected
-from mlpcore.tables.margins import is_empty
-from mlpcore.tables.numbers import Notation, check_mark, customary_mark, shown_mark
-from mlpcore.tables.sources import open_table
+from mlpcore.tables.cells.dates import check_order
+from mlpcore.tables.cells.numbers import Notation, check_mark, customary_mark, shown_mark
+from mlpcore.tables.features.columns import ColumnEncoding
+from mlpcore.tables.features.inputs import Inputs
+from mlpcore.tables.reading.layout import Expected
+from mlpcore.tables.reading.non_data_rows import is_empty
+from mlpcore.tables.reading.sources import open_table
 from mlpcore.tables.table import Table, TableError, listed, shown
-from mlpcore.text import counted, printable
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ import numpy as np
 
 from mlpcore.extras import require
 from mlpcore.tables.answers import labelled
-from mlpcore.tables.dates import check_order
-from mlpcore.tables.layout import Expected
-from mlpcore.tables.numbers import notation_of
-from mlpcore.tables.recognise import Found, recognise
-from mlpcore.tables.sources import open_table
+from mlpcore.tables.cells.dates import check_order
+from mlpcore.tables.cells.numbers import notation_of
+from mlpcore.tables.cells.recognise import Found, recognise
+from mlpcore.tables.reading.layout import Expected
+from mlpcore.tables.reading.sources import open_table
 
 if TYPE_CHECKING:
     import pandas as pd

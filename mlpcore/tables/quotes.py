@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from mlpcore.base.text import counted
 from mlpcore.extras import require
-from mlpcore.tables.dates import check_order, is_clock, read_dates
+from mlpcore.tables.cells.dates import check_order, is_clock, read_dates
+from mlpcore.tables.cells.numbers import notation_of, read_numbers
 from mlpcore.tables.frames import as_datetimes
-from mlpcore.tables.layout import Expected
-from mlpcore.tables.numbers import notation_of, read_numbers
-from mlpcore.tables.sources import open_table
+from mlpcore.tables.reading.layout import Expected
+from mlpcore.tables.reading.sources import open_table
 from mlpcore.tables.table import Column, Table, TableError, listed, shown
-from mlpcore.text import counted
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlpcore.splitting import held_latest
+from mlpcore.base.splitting import held_latest
 
 
 @dataclass(frozen=True)

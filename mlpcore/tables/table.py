@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlpcore.text import printable
+from mlpcore.base.text import printable
 
 _UNNAMED = re.compile(r"unnamed: \d{1,6}")
 

@@ -13,7 +13,7 @@ import pytest
 
 import mlpcore
 from mlpcore import Model
-from mlpcore.text import csv_cell
+from mlpcore.base.text import csv_cell
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from mlpcore import SGD, Adagrad, Adam, Cosine, InverseScaling, ReduceOnPlateau
+from mlpcore.network.settings import LOSSES
 from mlpcore.reference import Reference
-from mlpcore.settings import LOSSES
 
 HEADS = [(output, loss) for output, losses in LOSSES.items() for loss in losses]
 OPTIMIZERS = [

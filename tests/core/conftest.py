@@ -1,6 +1,7 @@
 import pytest
 
-from mlpcore import engine, threads
+from mlpcore import engine
+from mlpcore.base import threads
 
 
 @pytest.fixture(params=engine.supported_isas())

@@ -9,8 +9,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from mlpcore import MLP, SGD, engine
+from mlpcore.network.settings import HIDDEN
 from mlpcore.reference import ACTIVATIONS, Reference
-from mlpcore.settings import HIDDEN
 
 DTYPES = ["float32", "float64"]
 # Below, at and above each vector, tile, mask, panel and sweep.

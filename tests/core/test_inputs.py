@@ -5,8 +5,9 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from mlpcore import MLP, SGD, Rows, rows
-from mlpcore.dataset import prepare
+from mlpcore import MLP, SGD, Rows
+from mlpcore.network import rows
+from mlpcore.network.dataset import prepare
 
 X = np.random.default_rng(0).integers(0, 2, (700, 12)).astype(np.float32)
 Y = X[:, :2].sum(axis=1).astype(np.int64)

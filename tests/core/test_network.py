@@ -157,9 +157,9 @@ def test_the_instruction_set_can_be_forced(monkeypatch):
 
 def test_an_unbuilt_checkout_says_what_to_do(tmp_path):
     package = Path(mlpcore.__file__).parent
-    for source in [*package.glob("*.py"), package / "engine" / "__init__.py"]:
+    for source in package.rglob("*.py"):
         target = tmp_path / source.relative_to(package.parent)
-        target.parent.mkdir(exist_ok=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
         target.write_bytes(source.read_bytes())
     # An editable install would lend this copy its own compiled engine.
     code = "import sys; sys.meta_path[:] = [f for f in sys.meta_path if 'editable' not in repr(f)]"

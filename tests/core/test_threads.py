@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from cases import problem
 
-from mlpcore import MLP, Adam, threads
+from mlpcore import MLP, Adam
+from mlpcore.base import threads
 
 # Sharded, split either way, each after the other, and large enough for more than two parts.
 SHAPES = [

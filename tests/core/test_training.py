@@ -19,9 +19,9 @@ from mlpcore import (
     LineSearch,
     ReduceOnPlateau,
     Rows,
-    progress,
 )
-from mlpcore.dataset import prepare
+from mlpcore.network.dataset import prepare
+from mlpcore.network.training import progress
 from mlpcore.reference import Reference
 
 XOR = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
@@ -60,8 +60,8 @@ def test_pauses_do_not_change_the_weights(batch_size, monkeypatch):
     )
     X, y = problem(steady, 300, density=0.1)
     steady.train(X, y, epochs=3)
-    monkeypatch.setattr("mlpcore.threads.LONGEST_SLICE", 0)
-    monkeypatch.setattr("mlpcore.training._STORE_EVERY", 0)
+    monkeypatch.setattr("mlpcore.base.threads.LONGEST_SLICE", 0)
+    monkeypatch.setattr("mlpcore.network.training.loop._STORE_EVERY", 0)
     paused.train(X, y, epochs=3)
     np.testing.assert_array_equal(paused.weights, steady.weights)
 

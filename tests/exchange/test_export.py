@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from mlpcore import MLP, Model, fit, load_digits
-from mlpcore.encoding import Target
 from mlpcore.exchange import export
+from mlpcore.model.encoding import Target
 
 assert_close = partial(np.testing.assert_allclose, rtol=1e-5, atol=1e-5)
 

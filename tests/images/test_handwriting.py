@@ -9,9 +9,9 @@ from PIL import Image, ImageDraw
 
 from mlpcore.images import load_digits
 from mlpcore.images.distortion import Distortion
-from mlpcore.images.handwriting import VERSION, normalise
-from mlpcore.images.pen import look_like_digits
-from mlpcore.images.sources import open_images
+from mlpcore.images.handwriting.normalising import VERSION, normalise
+from mlpcore.images.handwriting.pen import look_like_digits
+from mlpcore.images.reading.sources import open_images
 
 DIGITS, LABELS = (array[::10] for array in load_digits())
 NOTHING = Distortion(0, 0, 0, 0, 0, 0)

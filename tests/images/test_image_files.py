@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, features
 
 from mlpcore.images import load_bitmap
-from mlpcore.images.pictures import READS_RLE4, read_picture
+from mlpcore.images.reading.pictures import READS_RLE4, read_picture
 
 BITS = np.array(
     [[1, 1, 1, 1, 0], [1, 0, 0, 0, 0], [1, 1, 1, 0, 0], [1, 0, 0, 0, 0]] + [[0] * 5] * 3, np.uint8

@@ -11,7 +11,7 @@ from fuzz_readers import fuzz
 from PIL import Image
 
 from mlpcore.images import load_digits, load_images
-from mlpcore.images.folders import find_pictures
+from mlpcore.images.reading.folders import find_pictures
 
 
 def dot(position, side=6):

@@ -6,7 +6,7 @@ import zipfile
 
 import numpy as np
 
-from mlpcore import modelfile
+from mlpcore.network import modelfile
 
 
 def members_of(path):

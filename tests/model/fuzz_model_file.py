@@ -21,7 +21,7 @@ import damage
 import numpy as np
 import samples
 
-from mlpcore.modelfile import ModelFileError
+from mlpcore.network.modelfile import ModelFileError
 
 ODD_VALUES = [None, True, 0, -1, 1, 2, 0.5, 1e-320, 1e308, 40_000, 2**31, 2**64, 10**400, float("nan")]
 ODD_VALUES += [float("inf"), "", "relu", "float64", "table", "images", "date", "category", "\ud800"]

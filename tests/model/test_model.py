@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from mlpcore import MLP, Model, fit
-from mlpcore.encoding import Target
 from mlpcore.fitting import TrainingInterrupted
+from mlpcore.model.encoding import Target
 
 
 def test_answers_in_the_users_labels(model, bars):

@@ -14,8 +14,8 @@ from damage import as_member, header_of, members_of, rezip, with_header
 
 import mlpcore
 from mlpcore import MLP, Model
-from mlpcore.files import atomic_write, check_writable
-from mlpcore.modelfile import ModelFileError
+from mlpcore.base.files import atomic_write, check_writable
+from mlpcore.network.modelfile import ModelFileError
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 
@@ -69,8 +69,8 @@ def test_an_edit_with_valid_crcs_is_refused(path):
 
 def test_a_future_version_says_to_upgrade(path):
     members = members_of(path)
-    rezip(path, with_header(members, header_of(members) | {"version": 2}))
-    with pytest.raises(ModelFileError, match=r"version 2.*upgrade"):
+    rezip(path, with_header(members, header_of(members) | {"version": 99}))
+    with pytest.raises(ModelFileError, match=r"version 99.*upgrade"):
         MLP.load(path)
 
 

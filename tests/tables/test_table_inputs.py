@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from mlpcore.tables.features import Cycle, Missing, OneHot, Quantile, Ramps, Standardised
-from mlpcore.tables.inputs import Inputs
+from mlpcore.tables.features.definitions import Cycle, Missing, OneHot, Quantile, Ramps, Standardised
+from mlpcore.tables.features.inputs import Inputs
 
 
 @pytest.mark.parametrize("n_rows", [0, 1, 31, 32, 33, 500])

@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 
 from mlpcore import Model, Rows, fit
-from mlpcore.tables import TableError, inputs
+from mlpcore.tables import TableError
 from mlpcore.tables.encoding import TableEncoding
+from mlpcore.tables.features import inputs
 
 
 def make_houses(n=400):

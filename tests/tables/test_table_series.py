@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from mlpcore.splitting import held_at_random, held_groups, held_latest
+from mlpcore.base.splitting import held_at_random, held_groups, held_latest
 from mlpcore.tables import TableError, read_quotes, windows
 
 YAHOO = """Date,Open,High,Low,Close,Adj Close,Volume

@@ -1,0 +1,1 @@
+"""Separate ink from paper, and bring a written character to one form."""

@@ -1,0 +1,117 @@
+"""Brings a handwritten character, however it was captured, to one 28x28 form.
+
+Saved models depend on every step here and in paper.pyx, marks.pyx and strokes.pyx. A change to what
+they compute needs a new `VERSION`, with this one kept.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from PIL import Image
+
+from mlpcore.images.handwriting.marks import keep_character
+from mlpcore.images.handwriting.paper import clean_ink, lift_ink
+from mlpcore.images.handwriting.strokes import fit_to_box
+from mlpcore.images.parallel import share_out
+from mlpcore.images.reading.pictures import flatten
+from mlpcore.images.reading.sources import ImageSet
+
+VERSION = 1
+SIDE = 28
+_WORKING_SIDE = 400  # larger pictures are searched at this size, and then looked at closely
+_SMALL_SIDE = 48  # up to here a picture is taken to be the character alone, and many are done in one call
+_CLOSER_LOOKS = 3
+
+
+def normalise(found: ImageSet, threads: int = 1) -> np.ndarray:
+    """Give (n, 28, 28) uint8 with ink high. A picture with no writing comes out as zeros."""
+    result = np.empty((len(found), SIDE, SIDE), np.uint8)
+
+    def work(part: slice) -> None:
+        items = found.items[part]
+        if isinstance(items, np.ndarray) and max(items.shape[1:]) <= _SMALL_SIDE:
+            result[part] = fit_to_box(*_find_character(np.ascontiguousarray(items)))
+        else:
+            result[part] = [_normalise_one(flatten(picture)) for picture in ImageSet(items)]
+
+    # Small files are read under the GIL, where a second thread only gets in the way.
+    share_out(work, len(found), 256, threads if isinstance(found.items, np.ndarray) else 1)
+    return result
+
+
+def _normalise_one(grey: np.ndarray, looks: int = _CLOSER_LOOKS) -> np.ndarray:
+    factor = -(-max(grey.shape) // _WORKING_SIDE)
+    reduced = np.asarray(Image.fromarray(grey).reduce(factor)) if factor > 1 else grey
+    ink, boxes = _find_on_page(np.ascontiguousarray(reduced))
+    top, left, bottom, right = boxes[0].tolist()
+    shorter, longer = sorted((bottom - top, right - left))
+    if longer == 0 or max(grey.shape) <= _SMALL_SIDE:
+        return fit_to_box(ink, boxes)[0]
+
+    def look_closer(margin: int) -> np.ndarray:
+        rows = slice(max(top - margin, 0) * factor, (bottom + margin) * factor)
+        return _normalise_one(
+            grey[rows, max(left - margin, 0) * factor : (right + margin) * factor], looks - 1
+        )
+
+    if looks and factor > 1 and longer < max(reduced.shape) // 4:
+        return look_closer(longer // 2 + 8)
+    filled = np.count_nonzero(ink) / (shorter * longer) if shorter > 0.45 * longer else 0
+    if looks and filled > 0.85 and shorter >= 16:  # a sheet of paper against its surroundings
+        return look_closer(-1 - shorter // 40)
+    if (filled > 0.7 or longer < 10) and longer < max(reduced.shape) // 10 + 1:  # only a speck
+        return np.zeros((SIDE, SIDE), np.uint8)
+    return fit_to_box(ink, boxes)[0]
+
+
+def _find_on_page(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What reaches the picture's borders may be a tight crop, or else a shadow or ruled lines."""
+    first = _find_character(grey[None])
+    top, _, bottom, _ = touched = _touched_borders(*first)
+    if max(grey.shape) <= _SMALL_SIDE or not any(touched):
+        return first
+    if top and bottom and _is_clean(grey):
+        return first
+    radius = _widest_stroke(grey.shape)
+    if sum(touched) >= 2:
+        clear = _find_on_open_page(grey, radius // 3 + 1, clear_border=True)
+        if clear[1].any() and not any(_touched_borders(*clear)):
+            return clear
+    columns = np.count_nonzero(first[0][0], axis=0)
+    only_lines = (
+        np.median(columns) >= 0.75 * columns.max() and columns.all() and columns.max() < len(grey) // 4
+    )
+    if only_lines or not _find_on_open_page(grey, radius, clear_border=False)[1].any():
+        first[1].fill(0)
+    return first
+
+
+def _find_character(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give a stack's ink, and the (top, left, bottom, right) of each character."""
+    ink = lift_ink(images, _widest_stroke(images.shape[1:]))
+    clean_ink(ink, images, False)
+    return ink, keep_character(ink)
+
+
+def _find_on_open_page(grey: np.ndarray, radius: int, clear_border: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Take the page to go on beyond the picture as it ends, so that a shadow there is too wide to be ink."""
+    page = np.pad(grey, radius, "edge")
+    inside = slice(radius, -radius)
+    ink = lift_ink(page[None], radius)[:, inside, inside].copy()
+    clean_ink(ink, grey[None], clear_border)
+    return ink, keep_character(ink)
+
+
+def _is_clean(grey: np.ndarray) -> bool:
+    """Strong ink on even paper, as from a scanner or a paint program."""
+    darkest, lightest = int(grey.min()), int(grey.max())
+    return lightest - darkest > 128 and float(np.mean((grey < darkest + 8) | (grey > lightest - 8))) > 0.2
+
+
+def _widest_stroke(shape: tuple[int, ...]) -> int:
+    return max(2, (3 * max(shape) + 5) // 10)  # as in a bold 8x8 bitmap
+
+
+def _touched_borders(ink: np.ndarray, boxes: np.ndarray) -> list[bool]:
+    """Top, left, bottom and right, for a stack of one."""
+    return ((boxes[0] == (0, 0, *ink.shape[1:])) & boxes.any()).tolist()

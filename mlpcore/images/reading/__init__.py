@@ -1,0 +1,1 @@
+"""Find and decode pictures: files, folders, IDX and arrays."""

@@ -1,0 +1,1 @@
+"""`Model`: a network with its input encoding and its target."""

@@ -1,0 +1,31 @@
+"""The one table of activations: their ranges, their losses, and their names in other libraries."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+_VALUE_LOSSES = ("squared_error", "absolute_error", "huber", "quantile")
+
+
+class Activation(NamedTuple):
+    """What Python needs to know of an activation. Its arithmetic is in engine/math/activation.pxi."""
+
+    onnx: str | None  # the operator
+    keras: str | None
+    sklearn: str | None = None
+    low: float = -math.inf  # the range of its values
+    high: float = math.inf
+    losses: tuple[str, ...] = _VALUE_LOSSES  # that suit it as an output, the default first
+    hidden: bool = True  # whether a hidden layer may use it
+
+
+ACTIVATIONS = {
+    "sigmoid": Activation("Sigmoid", "sigmoid", "logistic", 0, 1, ("cross_entropy", *_VALUE_LOSSES)),
+    "tanh": Activation("Tanh", "tanh", "tanh", -1, 1),
+    "relu": Activation("Relu", "relu", "relu", 0),
+    "linear": Activation("Identity", "linear", "identity"),
+    "softmax": Activation("Softmax", "softmax", "softmax", 0, 1, ("cross_entropy", "squared_error"), False),
+    "exp": Activation("Exp", "exponential", "exp", 0, losses=("poisson", *_VALUE_LOSSES), hidden=False),
+}
+HIDDEN = tuple(name for name, activation in ACTIVATIONS.items() if activation.hidden)

@@ -1,0 +1,107 @@
+"""Everything that a network holds, and its plain form for model files and pickles."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mlpcore import engine
+from mlpcore.base.checks import check_int, check_number
+from mlpcore.engine import Clock
+from mlpcore.network.optimizers import ReduceOnPlateau, count_moments, describe, restore
+from mlpcore.network.settings import Settings
+from mlpcore.network.weights import Layer, allocate, count_weights, places
+
+
+@dataclass
+class Plateau:
+    """What `ReduceOnPlateau` has seen, and by how much it has cut the rate."""
+
+    best: float | None = None
+    waited: int = 0
+    factor: float = 1.0
+
+    def observe(self, loss: float, schedule: ReduceOnPlateau) -> None:
+        if self.best is None or loss < self.best - schedule.tolerance:
+            self.best, self.waited = loss, 0
+        elif self.waited + 1 < schedule.patience:
+            self.waited += 1
+        else:
+            self.factor, self.waited = self.factor * schedule.factor, 0
+
+
+class State:
+    """The settings, the weights, the optimizer's memory, and the engine's view of them."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        n_weights = count_weights(settings)
+        memory = allocate(n_weights, settings.dtype)
+        self.weights = memory[:n_weights]
+        self.layers = tuple(Layer(memory, place, settings.bias) for place in places(settings))
+        self.kernels = engine.kernels_for(settings.dtype)
+        self.network = self.kernels.Network(memory, list(places(settings)), settings.bias, settings.loss)
+        self.clock = Clock(step=0, epoch=0, beta1_power=1.0, beta2_power=1.0)
+        self._forget_optimizer()
+
+    def _forget_optimizer(self) -> None:
+        # (n_moments, n_weights), each laid out as the weights are
+        self.moments = np.zeros(
+            (count_moments(self.settings.optimizer), self.weights.size), self.weights.dtype
+        )
+        self.clock["beta1_power"] = self.clock["beta2_power"] = 1.0
+        self.plateau = Plateau()
+
+    def change(self, name: str, value: Any, *, training: bool) -> None:
+        """Change a setting. Another kind of optimizer starts with no memory."""
+        old, new = self.settings, replace(self.settings, **{name: value})
+        same_kind = type(new.optimizer) is type(old.optimizer)
+        same_kind &= count_moments(new.optimizer) == len(self.moments)
+        if training and (name != "optimizer" or not same_kind):
+            raise RuntimeError(f"{name} cannot change in that way while the network is training")
+        self.settings = new
+        if not same_kind:
+            self._forget_optimizer()
+        elif new.optimizer != old.optimizer:
+            self.plateau = Plateau()
+
+    def check_weights(self) -> None:
+        if not np.isfinite(self.weights).all():
+            raise ValueError("the network's weights contain NaN or infinity")
+
+    def describe(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        settings = {name: describe(value) for name, value in vars(self.settings).items()}
+        settings.update(sizes=list(self.settings.sizes), activation=list(self.settings.activation))
+        description = {"settings": settings, "clock": dict(self.clock), "plateau": dict(vars(self.plateau))}
+        return description, {"weights": self.weights.copy(), "moments": self.moments.copy()}
+
+    @classmethod
+    def restore(cls, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> State:
+        """The reverse of `describe`. It allocates nothing until the arrays bear out the description."""
+        settings = Settings(**{name: restore(value) for name, value in description["settings"].items()})
+        n_weights = count_weights(settings)
+        shapes = {"weights": (n_weights,), "moments": (count_moments(settings.optimizer), n_weights)}
+        for name, shape in shapes.items():
+            if arrays[name].shape != shape or arrays[name].dtype.name != settings.dtype:
+                raise ValueError(f"the {name} do not fit the network's description")
+        state = cls(settings)
+        state.weights[:] = arrays["weights"]
+        state.moments[:] = arrays["moments"]
+        clock, plateau = description["clock"], description["plateau"]
+        above_one = math.nextafter(1, 2)
+        state.clock = Clock(
+            step=check_int("step", clock["step"], 0),
+            epoch=check_int("epoch", clock["epoch"], 0),
+            beta1_power=check_number("beta1_power", clock["beta1_power"], below=above_one),
+            beta2_power=check_number("beta2_power", clock["beta2_power"], below=above_one),
+        )
+        state.plateau = Plateau(
+            None if plateau["best"] is None else float(plateau["best"]),
+            check_int("waited", plateau["waited"], 0),
+            check_number("factor", plateau["factor"], below=above_one),
+        )
+        return state

@@ -1,0 +1,1 @@
+"""Parse cells as numbers, dates and categories, and decide what a column holds."""

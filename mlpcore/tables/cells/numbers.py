@@ -1,0 +1,291 @@
+"""Read numbers as people write them: 1,234.5, 1.234,5, $12, (40), 15% and 3 kg."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mlpcore.tables.cells.missing import BLANKS, is_gap
+from mlpcore.tables.table import Column, Table, shown, tidy
+
+SAMPLE_ROWS = 300
+
+_SYMBOL = "[$\xa2-\xa5\u20a0-\u20bf]"
+_CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|HKD|SGD|NZD|MXN|BRL|ZAR|KRW|AED|CZK|HUF|IDR|MYR"
+_CURRENCY = rf"[A-Z]{{0,2}}{_SYMBOL}|{_CODES}|R[sp]\.?|RM|R(?= )|kr\.?"
+_WRITTEN = re.compile(
+    rf"'?(?P<open>\()?(?P<sign>[-+])? ?(?P<currency>{_CURRENCY})? ?(?P<inner>[-+(])?"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?:,--?|(?P<exponent>[eE][-+]?[0-9]+)?(?P<after>-)?)"
+    rf" ?(?P<unit>(?:[^\W\d_]|[%\xb0/]|{_SYMBOL})(?:[^\d()]{{0,14}}[23]?))?(?P<close>\))?"
+)
+_DIGITS = {
+    mark: re.compile(
+        rf"(?:[0-9]*|[1-9][0-9]{{0,2}}(?P<group>[{other}' ])(?:[0-9]{{2,3}}(?P=group))*[0-9]{{3}})"
+        rf"(?:[{mark}][0-9]*)?"
+    )
+    for mark, other in (".,", ",.")
+}
+_ZERO = re.compile(rf"({_CURRENCY}) ?-|- ?({_CURRENCY})")
+_DURATION = re.compile(r"(-?\d{1,6}) days?,? \+?(\d\d?):(\d\d):(\d\d(?:\.\d+)?)")
+_IPV4 = re.compile(r"(\d{1,3}\.){3}\d{1,3}")
+_TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019", "--'")
+_SCALES = re.compile(r"%|.*\b(k|m|mm|mn|b|bn|thousand|million|billion|lakh|crore)", re.I)
+
+
+@dataclass(frozen=True)
+class Notation:
+    """What settles cells that could be read in two ways."""
+
+    decimal: str | None = None  # for a column such as 1,234 and 5,678, which does not show its own mark
+    date_order: str | None = None
+    missing: frozenset[str] = frozenset()  # the user's own words for a missing value, case-folded
+
+
+class Written(NamedTuple):
+    """A number taken apart. Its value is NaN under a decimal mark that it cannot have."""
+
+    with_point: float
+    with_comma: float
+    unit: str
+
+    def value(self, mark: str | None) -> float:
+        return self.with_comma if mark == "," else self.with_point
+
+    @property
+    def mark(self) -> str | None:
+        """The decimal mark, if only one is possible."""
+        if math.isnan(self.with_comma):
+            return "."
+        return "," if math.isnan(self.with_point) else None
+
+
+class Numbers(NamedTuple):
+    """A column of numbers."""
+
+    values: np.ndarray  # float64; NaN where missing or odd
+    unit: str
+    odd: np.ndarray  # marks cells that are neither missing nor a number in the column's style
+    remark: str = ""  # how an ambiguous spelling was taken
+
+
+def take_apart(text: str) -> Written | None:
+    """Parse one tidied cell, or give None if it is no number."""
+    text = text if text.isascii() else text.translate(_TYPOGRAPHY)
+    match = _WRITTEN.fullmatch(text)
+    if not match:
+        return _without_usual_digits(text)
+    opening, sign, currency, inner, digits, exponent, after, unit, closing = match.groups("")
+    signs = opening + sign + inner + after
+    if len(signs) > 1 or (signs == "(") != bool(closing):
+        return None
+    factor = 1.0 if signs in ("", "+") else -1.0
+    values = []
+    for mark, pattern in _DIGITS.items():
+        fits = pattern.fullmatch(digits)
+        plain = digits.replace(fits["group"], "") if fits and fits["group"] else digits
+        values.append(factor * float(plain.replace(mark, ".") + exponent) if fits else math.nan)
+    if math.isnan(values[0]) and math.isnan(values[1]):
+        return None
+    return Written(values[0], values[1], f"{currency} {unit}".strip())
+
+
+def _without_usual_digits(text: str) -> Written | None:
+    """A spreadsheet's accounting format writes zero as "$ -", and pandas a duration as "1 days 02:00:00"."""
+    if match := _ZERO.fullmatch(text):
+        return Written(0.0, 0.0, match[1] or match[2])
+    if match := _DURATION.fullmatch(text):
+        seconds = sum(
+            float(part) * size for part, size in zip(match.groups(), (86_400, 3600, 60, 1), strict=True)
+        )
+        return Written(seconds, seconds, "")
+    return None
+
+
+def check_mark(mark: str | None) -> str | None:
+    if mark not in (None, ".", ","):
+        raise ValueError(f"--decimal must be . or , but is {shown(mark)}")
+    return mark
+
+
+def notation_of(
+    table: Table, *, decimal: str | None = None, date_order: str | None = None, missing: Sequence[object] = ()
+) -> Notation:
+    """The user's options, completed by what the table shows."""
+    words = set()
+    for item in [missing] if isinstance(missing, str | int | float) else missing:
+        word = tidy(str(item)).casefold()
+        words |= {word} if take_apart(word) else {word, *map(str.strip, word.split(","))}
+    return Notation(
+        check_mark(decimal) or shown_mark(table) or customary_mark(table), date_order, frozenset(words)
+    )
+
+
+def shown_mark(table: Table) -> str | None:
+    """The decimal mark that the table's numbers show, if they agree."""
+    marks = {_commonest_mark(_opening(column)) for column in table.columns() if column.is_text} - {None}
+    return marks.pop() if len(marks) == 1 else None
+
+
+def customary_mark(table: Table) -> str | None:
+    """The decimal mark of a table that shows none. Semicolons go with either, so they settle nothing."""
+    if table.separator == ",":
+        return "."
+    cells = (cell for column in table.columns() if column.is_text for cell in _opening(column))
+    doubtful = table.separator == ";" or any("," in cell and take_apart(cell) for cell in cells)
+    return None if doubtful else "."
+
+
+def read_numbers(column: Column, notation: Notation, unit: str | None = None) -> Numbers:
+    """Read a column that must hold only numbers, in `unit` if that is known."""
+    numbers = scan_numbers(column, notation, unit)
+    if numbers.odd.any():
+        raise odd_number_error(column, numbers)
+    return numbers
+
+
+def odd_number_error(column: Column, numbers: Numbers) -> ValueError:
+    written = take_apart(tidy(str(column.cells[int(numbers.odd.argmax())].as_py())))
+    if written is None:
+        problem = "which is not a number"
+    elif written.unit.casefold() != numbers.unit.casefold():
+        problem = (
+            f"but the column's numbers {f'are in {shown(numbers.unit)}' if numbers.unit else 'have no unit'}"
+        )
+    else:
+        problem = "but the column's other numbers have the other decimal mark"
+    return column.error(numbers.odd, f"{problem}: correct it or leave it empty")
+
+
+def scan_numbers(column: Column, notation: Notation, unit: str | None = None) -> Numbers:
+    """Read what numbers a column has, and mark its other cells."""
+    values = None if column.is_text and not _fits("", unit or "") else plain_numbers(column, notation)
+    if values is None:
+        numbers = _written_numbers(column, notation, unit)
+    else:
+        numbers = Numbers(values, unit or "", np.zeros(len(column), bool))
+    return numbers._replace(values=screened(column, numbers.values, notation))
+
+
+def screened(column: Column, values: np.ndarray, notation: Notation) -> np.ndarray:
+    """The values with the user's codes for missing as NaN, refusing any that cannot be computed with."""
+    written = filter(None, map(take_apart, notation.missing))
+    codes = [code.value(code.mark or notation.decimal) for code in written]
+    codes += [float(word) for word in notation.missing & {"inf", "-inf"}]
+    if codes:
+        values = np.where(np.isin(values, codes), np.nan, values)
+    infinite = np.abs(values) > 1e150  # larger ones overflow when squared
+    if infinite.any():
+        raise column.error(infinite, "which is infinite or too large: correct it or leave it empty")
+    return values
+
+
+def plain_numbers(column: Column, notation: Notation) -> np.ndarray | None:
+    """The fast way, for a column of bare numbers. None for any other."""
+    cells = column.cells
+    if pa.types.is_timestamp(cells.type):
+        return None
+    try:
+        if column.is_text:
+            cells = _bare_text(column, notation)
+        return None if cells is None else np.asarray(cells.cast(pa.float64(), safe=False).to_numpy())
+    except pa.ArrowInvalid:
+        return None
+
+
+def _bare_text(column: Column, notation: Notation) -> pa.ChunkedArray | None:
+    opening = [cell for cell in _opening(column, 40) if not is_gap(cell, notation.missing)]
+    if any(cell.strip("0123456789+-.,eE") for cell in opening):
+        return None
+    cells = column.cells
+    mark = _commonest_mark(opening) or notation.decimal
+    if mark != "." and _commonest_mark(opening, least=3) != mark and any("," in cell for cell in opening):
+        return None  # one slip, such as 1,20 among 1,200s, must not decide unnoticed
+    if mark != "." and pc.any(pc.match_substring(cells, ".")).as_py():
+        return None
+    if mark == ",":
+        cells = pc.replace_substring(cells, ",", ".")
+    cells = pc.ascii_trim_whitespace(cells)
+    blank = pc.is_in(cells, pa.array([*BLANKS, *notation.missing], cells.type))
+    return pc.if_else(blank, pa.scalar(None, cells.type), cells) if pc.any(blank).as_py() else cells
+
+
+def _opening(column: Column, size: int = SAMPLE_ROWS) -> list[str]:
+    return [tidy(cell) for cell in dict.fromkeys(column.cells[:size].to_pylist())]
+
+
+def _commonest_mark(cells: Iterable[str], least: int = 1) -> str | None:
+    marked = (cell for cell in cells if ("." in cell or "," in cell) and not _IPV4.fullmatch(cell))
+    votes: Counter[str] = Counter()
+    for written in map(take_apart, marked):
+        if written and written.mark:
+            votes[written.mark] += 1
+            if votes[written.mark] == 5:
+                break
+    return next((mark for mark, count in votes.most_common(1) if count >= least), None)
+
+
+def _written_numbers(column: Column, notation: Notation, unit: str | None) -> Numbers:
+    texts, places = column.distinct()
+    gaps = np.array([is_gap(text, notation.missing) for text in texts], bool)
+    parsed = [None if gap else take_apart(text) for text, gap in zip(texts, gaps, strict=True)]
+    both = np.array([written[:2] if written else (np.nan, np.nan) for written in parsed]).reshape(-1, 2)
+    mark, doubtful = _decimal_mark(column, both[places], notation)
+    if unit is None:
+        units: Counter[str] = Counter()
+        for written, count in zip(parsed, np.bincount(places, minlength=len(texts)).tolist(), strict=True):
+            if written:
+                units[written.unit] += count
+        unit = _column_unit(units)
+    fitting = {own: _fits(own, unit) for own in {written.unit for written in parsed if written}}
+    values = np.where(
+        [bool(written and fitting[written.unit]) for written in parsed], both[:, int(mark == ",")], np.nan
+    )
+    remark = ""
+    if doubtful is not None:
+        remark = f"{shown(texts[places[doubtful]])} is read as {values[places[doubtful]]:g}"
+    return Numbers(values[places], unit, (np.isnan(values) & ~gaps)[places], remark)
+
+
+def _decimal_mark(column: Column, both: np.ndarray, notation: Notation) -> tuple[str | None, int | None]:
+    """The mark, from each row's value under either; and a row whose reading rests on little."""
+    with_point, with_comma = ~np.isnan(both.T)
+    only_comma = with_comma & ~with_point
+    n_point, n_comma = int((with_point & ~with_comma).sum()), int(only_comma.sum())
+    mark = notation.decimal if not (n_point or n_comma) else "," if n_comma > n_point else "."
+    twofold = with_point & with_comma & (both[:, 0] != both[:, 1])
+    if not twofold.any():
+        return mark, None
+    if mark is None:
+        problem = "whose mark may be for decimals or thousands: say which with --decimal '.' or ','"
+        raise column.error(twofold, problem)
+    lone = (n_point, n_comma) == (0, 1) and twofold.sum() >= 50
+    if lone and not re.search(r",\d{3}", column.cells[int(only_comma.argmax())].as_py()):
+        raise column.error(only_comma, "but all other marks have three digits after them: correct it")
+    return mark, int(twofold.argmax()) if n_point + n_comma < 3 else None
+
+
+def _column_unit(units: Counter[str]) -> str:
+    """The commonest unit. A currency counts even if most cells go without it."""
+    ranked = [unit for unit, _ in units.most_common()] or [""]
+    return ranked[0] or next((unit for unit in ranked if re.fullmatch(_CURRENCY, unit)), "")
+
+
+def _fits(own: str, unit: str) -> bool:
+    """Whether a cell in the unit `own` belongs in a column in `unit`. Beside 15%, 0.2 could be 20%."""
+    if not own:
+        return not _SCALES.fullmatch(unit) or unit in ("m", "mm")
+    if not unit:
+        return re.fullmatch(_CURRENCY, own) is not None
+    return (
+        own.casefold().removesuffix("s") == unit.casefold().removesuffix("s")
+        if len(unit) > 2
+        else own == unit
+    )

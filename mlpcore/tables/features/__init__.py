@@ -1,0 +1,1 @@
+"""Turn the values of parsed columns into a network's inputs."""

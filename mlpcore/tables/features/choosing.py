@@ -1,0 +1,180 @@
+"""Choose each column's features from the training rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mlpcore.tables.cells.categories import OTHER, recode
+from mlpcore.tables.cells.dates import DAY
+from mlpcore.tables.cells.recognise import Found, is_whole
+from mlpcore.tables.features.columns import ColumnEncoding
+from mlpcore.tables.features.definitions import (
+    Cycle,
+    Feature,
+    Missing,
+    OneHot,
+    Quantile,
+    Ramps,
+    Standardised,
+    coarsened,
+)
+
+YEAR = 365.2425 * DAY
+MAX_CATEGORY_INPUTS = 2048  # over all columns; past these budgets the rarest values are pooled
+MAX_INTEGER_INPUTS = 768
+MAX_INTEGER_LEVELS = 500  # an integer column with more different values is only a number
+INTEGER_HEIGHT = 0.2  # small inputs are learned slowly, so these refine the number rather than memorise it
+INTEGER_COUNT = 10  # rarer integers are pooled
+RAMP_HEIGHT = 0.25
+MAX_RAMPS = 24
+RAMP_ROWS = 250  # the fewest training rows on each ramp; with few columns, fewer rows show a bend
+MAX_RAMP_INPUTS = 192
+TAIL_ROWS = 10_000  # with more values to train on, a network learns to undo the soft clip
+TAIL_START, TAIL_END = 4.0, 15.0  # in standard deviations
+_N_QUANTILES = 64
+_SAMPLE_ROWS = 100_000  # enough for quantiles
+
+
+@dataclass
+class _Levels:
+    """The values that could each have an input, the commonest first."""
+
+    values: np.ndarray
+    essential: bool  # the column has no other features
+    height: float = 1.0
+    step: float = 0.0
+    period: float = 0.0
+
+
+@dataclass
+class _Draft:
+    features: list[Feature] = field(default_factory=list)
+    levels: list[_Levels] = field(default_factory=list)
+
+
+def design(
+    names: Sequence[str], columns: Sequence[Found], training: np.ndarray
+) -> list[tuple[ColumnEncoding, np.ndarray] | None]:
+    """Each column's encoding and its values for all rows, or None if training shows it nothing to learn."""
+    n_measures = max(sum(found.kind not in ("category", "boolean") for found in columns), 1)
+    # Ramps cost memory in every row, so a large table gets fewer.
+    affordable = min(MAX_RAMP_INPUTS, 50_000_000 // len(training)) // n_measures
+    n_ramps = min(MAX_RAMPS, len(training) // min(RAMP_ROWS, 12 * n_measures**2), affordable)
+    drafts = [_draft(found.kind, found.values[training], n_ramps) for found in columns]
+    levels = [own for draft in drafts for own in draft.levels]
+    _share([own for own in levels if own.essential], MAX_CATEGORY_INPUTS, at_least=4)
+    _share([own for own in levels if not own.essential], MAX_INTEGER_INPUTS, at_least=0)
+    return [_finish(*parts) for parts in zip(names, columns, drafts, strict=True)]
+
+
+def _draft(kind: str, values: np.ndarray, n_ramps: int) -> _Draft:
+    filled = values[~np.isnan(values)]
+    draft = _Draft([Missing()] if 0 < len(filled) < len(values) else [])
+    if not len(filled) or (filled.min() == filled.max() and not draft.features):
+        return draft
+    if kind in ("category", "boolean"):
+        least = 1 if len(values) < 200 else 2 if len(values) < 5000 else 5
+        draft.levels.append(_Levels(_frequent(filled, least), essential=True))
+        return draft
+    span = filled.max() - filled.min()
+    if span > 0:
+        draft.features += _scales(filled, n_ramps)
+    if (
+        kind == "number"
+        and is_whole(filled)
+        and 2 < len(np.unique(filled[:_SAMPLE_ROWS])) <= MAX_INTEGER_LEVELS
+    ):
+        draft.levels.append(_Levels(_frequent(filled, INTEGER_COUNT), False, INTEGER_HEIGHT))
+    if kind == "address":
+        for step in (1.0, 2.0**8, 2.0**16, 2.0**24):  # the host, and its /24, /16 and /8 networks
+            draft.levels.append(_Levels(_frequent(coarsened(filled, step, 0), 10), False, step=step))
+    if kind in ("date", "time") and np.ptp(filled % DAY) > 0 and (kind == "time" or span >= DAY):
+        draft.features += [Cycle(DAY), Cycle(DAY / 2)]
+    if kind == "date" and span >= 14 * DAY:
+        draft.levels.append(_Levels(_frequent(coarsened(filled, DAY, 7), 5), False, step=DAY, period=7))
+    if kind == "date" and span >= 0.9 * YEAR:
+        draft.features.append(Cycle(YEAR))
+    return draft
+
+
+def _scales(filled: np.ndarray, n_ramps: int) -> list[Feature]:
+    """A number standardised, as a quantile, and as ramps, which let the network bend sharply anywhere."""
+    ordered = np.sort(filled[:: len(filled) // _SAMPLE_ROWS + 1])
+
+    def at_shares(count: int) -> np.ndarray:
+        return np.unique(ordered[np.linspace(0, len(ordered) - 1, count + 1).round().astype(np.intp)])
+
+    # A few wild cells must not squeeze all the others together.
+    low, high = ordered[len(ordered) // 200], ordered[-1 - len(ordered) // 200]
+    usual = np.clip(ordered, low - (high - low), high + (high - low)) if high > low else filled
+    standardised = Standardised(float(usual.mean()), float(usual.std()) or 1.0)
+    features: list[Feature] = [standardised]
+    knots = at_shares(_N_QUANTILES)
+    if len(knots) > 2:
+        ranks = (np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, "right")) / len(ordered)
+        features.append(Quantile(tuple(knots.tolist()), tuple(((ranks - 1) * 3**0.5).tolist())))  # variance 1
+    if n_ramps > 2 and len(knots) > _N_QUANTILES // 2:
+        features.append(Ramps(tuple(at_shares(n_ramps).tolist()), RAMP_HEIGHT))
+    if len(filled) <= TAIL_ROWS and len(knots) > _N_QUANTILES // 2:
+        features += _long_tail(filled, standardised.center, standardised.spread)
+    return features
+
+
+def _long_tail(filled: np.ndarray, center: float, spread: float) -> list[Feature]:
+    """For sizes and amounts whose largest values the soft clip would flatten: the plain standard score."""
+    farthest = float(np.abs(filled - center).max()) / spread
+    if farthest <= TAIL_START:
+        return []
+    reach = min(1.5 * farthest, TAIL_END)
+    return [Ramps((center - reach * spread, center + reach * spread), reach)]
+
+
+def _frequent(values: np.ndarray, least: int) -> np.ndarray:
+    distinct, counts = np.unique(values, return_counts=True)
+    return distinct[np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= least)]]
+
+
+def _share(levels: list[_Levels], budget: int, at_least: int) -> None:
+    """Cut the longest lists to one length, so that all fit the budget."""
+    lengths = sorted(len(own.values) for own in levels)
+    for index, length in enumerate(lengths):
+        fair = budget // (len(lengths) - index)
+        if length > fair:
+            for own in levels:
+                own.values = own.values[: fair if fair >= 4 else at_least]
+            return
+        budget -= length
+
+
+def _finish(name: str, found: Found, draft: _Draft) -> tuple[ColumnEncoding, np.ndarray] | None:
+    values, keys = found.values, []
+    if found.kind == "category" and found.categories and draft.levels:
+        kept = np.sort(draft.levels[0].values).astype(np.intp)
+        keys = [found.categories.keys[code] for code in kept]
+        new_codes = np.full(len(found.categories.keys), OTHER)
+        new_codes[kept] = draft.levels[0].values = np.arange(len(kept), dtype=float)
+        values = recode(values, new_codes.tolist())
+    features = draft.features + [
+        OneHot(tuple(np.sort(own.values).tolist()), own.height, own.step, own.period)
+        for own in draft.levels
+        if len(own.values)
+    ]
+    if not features:
+        return None
+    cased = bool(found.categories and found.categories.cased)
+    pooled = found.kind == "category" and bool((values == OTHER).any())
+    encoding = ColumnEncoding(
+        name,
+        found.kind,
+        tuple(features),
+        found.unit,
+        found.date_order,
+        tuple(keys),
+        cased,
+        pooled,
+        found.remark,
+    )
+    return encoding, values

@@ -1,0 +1,1 @@
+"""Find the cells of a table in a file or in memory."""
