@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mlpcore.base.encoded import Label
 from mlpcore.base.text import aligned, counted, printable
-from mlpcore.model.encoding import Label
 
 Metrics = dict[str, Any]  # plain JSON values; None where a metric is undefined
 Table = list[list[str]]

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
+from mlpcore.base.wording import as_command
 from mlpcore.cli.arguments import parse
 from mlpcore.cli.terminal import say
 
@@ -24,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse(argv)
     module, function = arguments.run.split(".")  # a command imports only what it needs
     try:
-        with warnings.catch_warnings():
+        with as_command(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(f"mlpcore: {message}")
             warnings.filterwarnings("ignore", module="PIL")  # about odd tags, and sizes within our limit
             status = getattr(import_module(f"{__name__}.{module}"), function)(arguments)

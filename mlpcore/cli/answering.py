@@ -12,12 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from mlpcore.base.encoded import Encoded
 from mlpcore.base.text import counted, csv_cell, printable
 from mlpcore.cli.outputs import check_outputs
 from mlpcore.cli.terminal import recall_card, say
 from mlpcore.metrics import format_metrics, winners
-from mlpcore.model.encoding import Encoded, Target
 from mlpcore.model.model import Model
+from mlpcore.model.target import Target
 
 CSV_CHUNK_ROWS = 8192
 MAX_BLANKS_NAMED = 10

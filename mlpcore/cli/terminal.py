@@ -8,8 +8,8 @@ from itertools import zip_longest
 
 import numpy as np
 
+from mlpcore.base.encoded import Label
 from mlpcore.base.text import printable
-from mlpcore.model.encoding import Label
 
 MAX_PICTURE_WIDTH = 48
 MAX_BARS = 12

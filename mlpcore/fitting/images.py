@@ -19,7 +19,7 @@ from mlpcore.images.encoding import ImageEncoding
 from mlpcore.images.handwriting.normalising import normalise
 from mlpcore.images.handwriting.pen import generate_digits, look_like_digits
 from mlpcore.images.reading.sources import ImageSet, open_images
-from mlpcore.model.encoding import Target
+from mlpcore.model.target import Target
 from mlpcore.network.mlp import MLP
 from mlpcore.network.optimizers import SGD, Adam, Cosine
 from mlpcore.network.rows import Rows

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mlpcore.model.encoding import Encoded, Encoding, Target
+from mlpcore.base.encoded import Encoded
+from mlpcore.model.encoding import Encoding
+from mlpcore.model.target import Target
 
 if TYPE_CHECKING:
     from mlpcore.network.mlp import MLP

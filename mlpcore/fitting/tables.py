@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from mlpcore.base.encoded import Encoded
 from mlpcore.fitting.blending import best_blend
 from mlpcore.fitting.plan import Options, Plan
-from mlpcore.model.encoding import Encoded, Target
+from mlpcore.model.target import Target
 from mlpcore.network.mlp import MLP
 from mlpcore.network.optimizers import SGD, Adam, Cosine
 from mlpcore.tables.answers import Answers, labelled

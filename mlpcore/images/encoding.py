@@ -9,11 +9,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from mlpcore.base.encoded import Encoded
 from mlpcore.base.threads import most_threads
 from mlpcore.images.handwriting import normalising as handwriting
 from mlpcore.images.reading.loading import THRESHOLD, check_size, has_dark_ink
 from mlpcore.images.reading.sources import ImageSet, open_images
-from mlpcore.model.encoding import Encoded, Target
 
 MAX_INPUTS = 512 * 512
 FAINT = (8, 224)  # an image whose grey levels span this much has something on it, but at low contrast
@@ -69,14 +69,14 @@ class ImageEncoding:
         self,
         source: Any,
         *,
-        target: Target | None = None,
+        labelled: bool = False,
         keep: Sequence[str] = (),
         threads: int | None = None,
     ) -> Encoded:
-        """Encode files, folders, IDX, arrays or Pillow images. Given a `target`, also read their labels."""
+        """Encode files, folders, IDX, arrays or Pillow images. If `labelled`, also read their labels."""
         if unknown := set(keep) - {"file"}:
             raise ValueError(f"images have no column {min(unknown)!r} to keep")
-        found = open_images(source, labelled=target is not None, shape=self.size[::-1])
+        found = open_images(source, labelled=labelled, shape=self.size[::-1])
         if self.handwriting:
             rows = handwriting.normalise(found, most_threads(threads, math.inf)).reshape(len(found), -1)
         else:

@@ -12,9 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mlpcore import metrics
+from mlpcore.base.encoded import Encoded, Label
 from mlpcore.base.files import FilePath
 from mlpcore.base.text import printable
-from mlpcore.model.encoding import Encoded, Encoding, Label, Target
+from mlpcore.model.encoding import Encoding
+from mlpcore.model.target import Target
 from mlpcore.network import modelfile
 from mlpcore.network.mlp import MLP
 from mlpcore.network.rows import Rows
@@ -104,8 +106,10 @@ class Model:
         spelling = {name: value for name, value in spelling.items() if value is not None}
         if spelling and self.encoding.kind != "table":
             raise ValueError(f"the {min(spelling).replace('_', '-')} option is for tables, not images")
-        options = spelling if self.encoding.kind == "table" else {"threads": threads}
-        return self.encoding.encode(source, target=self.target if labelled else None, keep=keep, **options)
+        options = (
+            spelling | {"labels": self.labels} if self.encoding.kind == "table" else {"threads": threads}
+        )
+        return self.encoding.encode(source, labelled=labelled, keep=keep, **options)
 
     def scores(self, data: Encoded, *, threads: int | None = None) -> np.ndarray:
         """The network's outputs, a column for each label. Those of a classic network need not sum to 1."""

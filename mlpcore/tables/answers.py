@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from mlpcore.model.encoding import Label, Target
+from mlpcore.base.encoded import Label
 from mlpcore.tables.cells.categories import TRUTH, case_matters, category_key, read_categories
 from mlpcore.tables.cells.numbers import Notation, read_numbers
 from mlpcore.tables.cells.recognise import Found, is_whole, recognise
@@ -68,18 +68,18 @@ def learn_answers(column: Column, notation: Notation, task: str | None) -> Answe
     return Answers(places, tuple(_labels(column, found, distinct)), found.unit, note)
 
 
-def read_answers(column: Column, notation: Notation, target: Target, unit: str) -> np.ndarray:
+def read_answers(column: Column, notation: Notation, labels: Sequence[Label] | None, unit: str) -> np.ndarray:
     """A new target column: quantities, or the model's labels, or the cell's text if it matches none."""
-    if target.labels is None:
+    if labels is None:
         return read_numbers(column, notation, unit).values
-    if not any(isinstance(label, str | bool) for label in target.labels):
+    if not any(isinstance(label, str | bool) for label in labels):
         values = read_numbers(column, notation, unit).values
         distinct = np.unique(values[~np.isnan(values)])
         places = np.where(np.isnan(values), np.nan, np.searchsorted(distinct, values))
         return labelled(places, [int(value) if value.is_integer() else value for value in distinct.tolist()])
-    texts = list(map(str, target.labels))
+    texts = list(map(str, labels))
     found = read_categories(column, notation, case_matters(texts))
-    known = {category_key(text, found.cased): label for text, label in zip(texts, target.labels, strict=True)}
+    known = {category_key(text, found.cased): label for text, label in zip(texts, labels, strict=True)}
     if len(known) == 2 and {TRUTH.get(key) for key in known} == {0, 1}:
         by_truth = {TRUTH[key]: label for key, label in known.items()}
         known = {word: by_truth[truth] for word, truth in TRUTH.items()}

@@ -10,8 +10,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from mlpcore.base.encoded import Encoded, Label
 from mlpcore.base.text import counted, printable
-from mlpcore.model.encoding import Encoded, Target
 from mlpcore.tables.answers import read_answers
 from mlpcore.tables.cells.dates import check_order
 from mlpcore.tables.cells.numbers import Notation, check_mark, customary_mark, shown_mark
@@ -63,21 +63,28 @@ class TableEncoding:
         self,
         source: Any,
         *,
-        target: Target | None = None,
+        labelled: bool = False,
+        labels: Sequence[Label] | None = None,
         keep: Sequence[str] = (),
         date_order: str | None = None,
         decimal: str | None = None,
     ) -> Encoded:
-        """Encode a path, a list of paths or a DataFrame. `date_order` and `decimal` settle doubts."""
+        """Encode a path, a list of paths or a DataFrame. `date_order` and `decimal` settle doubts.
+
+        If `labelled`, also read the answers: as classes if the model has `labels`, and else as quantities.
+        """
         several = (
             isinstance(source, list) and source and all(isinstance(s, str | os.PathLike) for s in source)
         )
         notation = Notation(check_mark(decimal), check_order(date_order), frozenset(self.missing))
-        parts = [self._encode_one(one, target, keep, notation) for one in (source if several else [source])]
+        parts = [
+            self._encode_one(one, labelled, labels, keep, notation)
+            for one in (source if several else [source])
+        ]
         values, answers, kept, notes = zip(*parts, strict=True)
         return Encoded(
             self.inputs.rows(np.concatenate(values) if len(parts) > 1 else values[0]),
-            answers=np.concatenate(answers) if target else None,
+            answers=np.concatenate(answers) if labelled else None,
             columns={
                 name: [cell for own in kept for cell in own[i][1]] for i, (name, _) in enumerate(kept[0])
             },
@@ -106,7 +113,12 @@ class TableEncoding:
         return cls(**description | rebuilt)
 
     def _encode_one(
-        self, source: Any, target: Target | None, keep: Sequence[str], notation: Notation
+        self,
+        source: Any,
+        labelled: bool,
+        labels: Sequence[Label] | None,
+        keep: Sequence[str],
+        notation: Notation,
     ) -> tuple[np.ndarray, np.ndarray | None, list[tuple[str, list[str]]], list[str]]:
         one_column = len(self.names) - (self.target_name is not None) == 1
         table = self._named(
@@ -118,13 +130,13 @@ class TableEncoding:
         values = [own.read(column, notation) for own, column in zip(self.columns, columns, strict=True)]
         surprises = map(ColumnEncoding.surprise, self.columns, columns, values)
         answers = None
-        if target is not None:
+        if labelled:
             if self.target_name is None:
                 raise TableError(
                     "this model was trained with its answers given separately: give them here too"
                 )
             (index,) = _located(table, [self.target_name], "holds the true answers")
-            answers = read_answers(table.column(index), notation, target, self.target_unit)
+            answers = read_answers(table.column(index), notation, labels, self.target_unit)
         kept = [(table.names[i], table.column(i).text().to_pylist()) for i in table.find_all(keep)]
         return np.array(values, np.float64).T, answers, kept, [*table.notes, *filter(None, surprises)]
 

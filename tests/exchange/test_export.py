@@ -8,7 +8,7 @@ import pytest
 
 from mlpcore import MLP, Model, fit, load_digits
 from mlpcore.exchange import export
-from mlpcore.model.encoding import Target
+from mlpcore.model.target import Target
 
 assert_close = partial(np.testing.assert_allclose, rtol=1e-5, atol=1e-5)
 

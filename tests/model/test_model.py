@@ -5,7 +5,7 @@ import pytest
 
 from mlpcore import MLP, Model, fit
 from mlpcore.fitting import TrainingInterrupted
-from mlpcore.model.encoding import Target
+from mlpcore.model.target import Target
 
 
 def test_answers_in_the_users_labels(model, bars):

@@ -1,0 +1,28 @@
+"""`Encoded`: what the readers of images and tables hand to a model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+Label = str | int | float | bool
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Raw data made ready for a network, with one row for each input, in order."""
+
+    inputs: Any  # (n, n_inputs), uint8 or float32; or Rows that expand to that, if it would be huge
+    scale: float = 1.0  # the network sees inputs * scale
+    answers: np.ndarray | None = None  # (n,): true labels or values; None or NaN where unknown
+    columns: dict[str, Sequence[str]] = field(default_factory=dict)  # "file", or the kept columns
+    blank: np.ndarray | None = None  # (n,) bool: rows that hold nothing to recognise
+    picture_shape: tuple[int, int] | None = None  # (height, width) if a row is an image, ink high
+    notes: Sequence[str] = ()  # what the user should be told about this data, a line each
+
+    def picture(self, row: int) -> np.ndarray:
+        """One row of images as the network sees it: (height, width), from 0 for paper to 1 for ink."""
+        return self.inputs[row].reshape(self.picture_shape or (1, -1)) * self.scale
