@@ -10,13 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
+from mlpcore.images.formats import GOALS_NAME, is_picture_name
+
 MAX_GOALS_BYTES = 2**24
 MAX_LABEL_LENGTH = 255
-# HEIC is listed so that a phone's photos are refused by name where Pillow cannot read them, not skipped.
-PICTURE_SUFFIXES = (
-    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".dib", ".gif", ".tif", ".tiff", ".webp"),
-    *(".pbm", ".pgm", ".ppm", ".pnm", ".tga", ".pcx", ".avif", ".heic", ".heif"),
-)
 _SYSTEM_FOLDERS = ("__MACOSX", "__pycache__", "@eaDir")
 _SPLIT_NAME = re.compile(r"(?<![a-z])(train|test|val)(ing|id|idation|set)?(?![a-z])", re.IGNORECASE)
 _NUMBER = re.compile(r"([0-9]+)")
@@ -74,7 +71,7 @@ def read_goals(path: Path) -> np.ndarray:
 
 
 def _find_goals(paths: list[str]) -> str | None:
-    return next((path for path in paths if os.path.basename(path).lower() == "goals.txt"), None)
+    return next((path for path in paths if os.path.basename(path).lower() == GOALS_NAME), None)
 
 
 def _match_goals(goals: str, pictures: list[str]) -> np.ndarray:
@@ -83,7 +80,7 @@ def _match_goals(goals: str, pictures: list[str]) -> np.ndarray:
     if len(labels) != len(pictures):
         raise ValueError(f"{goals} has {len(labels)} labels for {len(pictures)} images")
     lines = (_NAMED_GOAL.fullmatch(line) for line in labels.tolist() if isinstance(line, str))
-    named = {line[1]: line[2] for line in lines if line and line[1].lower().endswith(PICTURE_SUFFIXES)}
+    named = {line[1]: line[2] for line in lines if line and is_picture_name(line[1])}
     if not named:
         if len(set(labels)) == len(labels) > 2 and all(_NUMBERED_GOAL.fullmatch(str(one)) for one in labels):
             raise ValueError(
@@ -150,7 +147,7 @@ def _list(folder: str) -> tuple[list[str], list[str], list[str]]:
     subfolders: list[str] = []
     others: list[str] = []
     for entry in sorted(entries, key=_natural_order):
-        is_picture = entry.name.lower().endswith(PICTURE_SUFFIXES)
+        is_picture = is_picture_name(entry.name)
         (subfolders if entry.is_dir() else pictures if is_picture else others).append(entry.path)
     return pictures, subfolders, others
 

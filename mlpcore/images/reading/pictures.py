@@ -11,11 +11,13 @@ import numpy as np
 import PIL
 from PIL import Image, ImageOps, UnidentifiedImageError, features
 
+from mlpcore.images.formats import FORMATS
+
 MAX_PIXELS = 120_000_000  # above a phone's 108-megapixel mode
 UNIT_RANGE = (-0.4, 1.5)  # what resampling can make of an image that ran from 0 to 1
-# Raster formats only: Pillow hands EPS and the like to outside programs.
-_FORMATS: tuple[str, ...] = ("PNG", "JPEG", "BMP", "GIF", "PPM", "DIB", "TIFF", "WEBP", "PCX", "TGA")
-_FORMATS += ("AVIF",) if "avif" in features.modules else ()
+_FORMATS = tuple(
+    name for name in FORMATS if name != "HEIF" and (name != "AVIF" or "avif" in features.modules)
+)
 _ORIENTATION_KEYS = frozenset(("exif", "xmp", "XML:com.adobe.xmp", "Raw profile type exif"))
 # Pillow scales a PNG's pixels to 8 bits but leaves its transparent colour at the file's depth.
 _TRANSPARENCY_SCALES = {"L;2": 85, "L;4": 17, "RGB;16B": 1 / 256}

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from mlpcore.images.formats import GOALS_NAME
 from mlpcore.images.reading.folders import find_labelled, find_pictures
 from mlpcore.images.reading.idx import is_idx, read_idx_images, read_idx_labels
 from mlpcore.images.reading.pictures import flatten, from_pillow, read_picture, resize, to_bytes
@@ -97,7 +98,7 @@ def _open_members(members: Sequence[Any], labelled: bool) -> ImageSet:
 
 
 def _open_path(path: Path, labelled: bool) -> ImageSet:
-    if path.name.lower() == "goals.txt" and path.is_file():
+    if path.name.lower() == GOALS_NAME and path.is_file():
         path = path.parent
     if path.is_dir():
         paths, labels = find_labelled(path) if labelled else (find_pictures(path), None)
