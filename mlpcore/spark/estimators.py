@@ -19,7 +19,7 @@ from mlpcore.spark.models import MLPClassificationModel, MLPRegressionModel, Net
 from mlpcore.spark.params import ClassifierParams, NetworkParams
 from mlpcore.spark.plan import Plan, make_plan
 from mlpcore.spark.reading import Reader, Summary
-from mlpcore.spark.scaling import Scaling, fold
+from mlpcore.spark.scaling import Scaling, unscaled
 
 _MOST_WEIGHTS = 40_000_000  # two copies with their moments must fit Spark's default 1 GB of results
 
@@ -53,7 +53,7 @@ class _NetworkEstimator(Predictor, NetworkParams, DefaultParamsReadable, Default
             trained, losses = averaging.train(start, packed, plan, inputs, outputs)
         finally:
             packed.unpersist()
-        layers = fold([(layer.weights, layer.bias) for layer in trained.layers], inputs, outputs)
+        layers = unscaled(trained, inputs, outputs)
         dtype = "float32" if inputs.fits_float32 and outputs.fits_float32 else "float64"
         model = self._copyValues(self._model(MLP.from_layers(layers, dtype=dtype, **settings)))
         model.lossHistory = losses

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from mlpcore.network.folding import Dense, fold_inputs, fold_outputs
+from mlpcore.network.mlp import MLP
 from mlpcore.network.rows import is_sparse
-
-Layers = list[tuple[np.ndarray, Any]]  # (weights, bias) of each
 
 _CENTRED_FROM = 0.75  # the share of non-zeros. Other columns keep their zeros, which the engine skips.
 _CHUNK_VALUES = 1 << 16  # their float64 copy stays in the processor's cache
@@ -103,9 +103,9 @@ class Scaling(NamedTuple):
         return np.multiply(centred, self.factor.astype(exact), out=np.empty(X.shape, np.float32))
 
 
-def fold(layers: Layers, inputs: Scaling, outputs: Scaling) -> Layers:
-    """Layers that answer raw inputs in raw units as these answer scaled inputs in scaled units."""
-    first, bias = layers[0]
-    first = first * inputs.factor[:, None]
-    *others, (last, bias) = [(first, bias - inputs.centre @ first), *layers[1:]]
-    return [*others, (last * outputs.spread, bias * outputs.spread + outputs.centre)]
+def unscaled(network: MLP, inputs: Scaling, outputs: Scaling) -> list[Dense]:
+    """Layers that take raw inputs and answer in raw units, from a network trained on scaled rows."""
+    layers = [(layer.weights, cast(np.ndarray, layer.bias)) for layer in network.layers]
+    layers[0] = fold_inputs(fold_inputs(layers[0], scale=inputs.factor), shift=-inputs.centre)
+    layers[-1] = fold_outputs(layers[-1], outputs.spread, outputs.centre)
+    return layers

@@ -9,7 +9,7 @@ sparse = pytest.importorskip("scipy.sparse")
 from mlpcore import MLP  # noqa: E402
 from mlpcore.spark.blocks import Block, collect_hand, compact, deal  # noqa: E402
 from mlpcore.spark.plan import Plan, make_plan  # noqa: E402
-from mlpcore.spark.scaling import Scaling, Statistics, fold  # noqa: E402
+from mlpcore.spark.scaling import Scaling, Statistics, unscaled  # noqa: E402
 
 
 def mixed_columns(n=200):
@@ -89,6 +89,6 @@ def test_a_folded_network_answers_raw_rows_as_the_trained_one_answers_scaled_row
     np.testing.assert_allclose(scaled[:, [0, 2]].std(axis=0), 1, rtol=1e-4)
     assert ((scaled[:, 1] == 0) == (X[:, 1] == 0)).all() and not scaled[:, 3:].any()
     network = MLP([5, 6, 1], seed=0)
-    layers = fold([(layer.weights, layer.bias) for layer in network.layers], inputs, outputs)
+    layers = unscaled(network, inputs, outputs)
     folded = MLP.from_layers(layers, dtype="float64")
     np.testing.assert_allclose(folded.predict(X), 500 + 20 * network.predict(scaled), atol=1e-3)
