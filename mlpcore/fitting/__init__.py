@@ -7,12 +7,12 @@ import re
 import sys
 import time
 from collections.abc import Callable
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mlpcore.base.text import counted, printable
+from mlpcore.extras import require
 from mlpcore.fitting.plan import Options, Plan
 from mlpcore.model.model import Model
 
@@ -54,7 +54,7 @@ def fit(
     settings = Options.of(**options)
     kind = "images" if _holds_images(source, target, settings) else "tables"
     settings.check_suits(kind)
-    plan: Plan = import_module(f"{__name__}.{kind}").plan(source, target, settings)
+    plan: Plan = require(f"{__name__}.{kind}", extra="tables").plan(source, target, settings)
     model = Model(plan.network, plan.encoding, plan.target)
     say = _say if verbose else lambda *lines: None
     say(*model.describe().split("\n"), *plan.notes, _announcement(plan))

@@ -13,6 +13,7 @@ import numpy as np
 from mlpcore.base.encoded import Encoded
 from mlpcore.model.encoding import Encoding
 from mlpcore.model.target import Target
+from mlpcore.tables.options import TableOptions
 
 if TYPE_CHECKING:
     from mlpcore.network.mlp import MLP
@@ -38,12 +39,12 @@ _RANGES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "validation": ("a share of the rows, at least 0 and below 1", _is_below(1)),
 }
 _OWNERS = dict.fromkeys(("classic", "handwriting", "size"), "images") | dict.fromkeys(
-    ("task", "ignore", "categorical", "numeric", "missing", "date_order", "decimal", "split_by"), "tables"
+    (field.name for field in fields(TableOptions)), "tables"
 )
 
 
 @dataclass(frozen=True)
-class Options:
+class Options(TableOptions):
     """The keywords of `fit`. None leaves the choice to the recipe."""
 
     hidden: Sequence[int] | None = None
@@ -59,15 +60,6 @@ class Options:
     classic: bool = False
     handwriting: bool = False
     size: tuple[int, int] | None = None  # as in load_images
-    # Tables only
-    task: str | None = None
-    ignore: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-    numeric: Sequence[str] = ()
-    missing: Sequence[str] = ()
-    date_order: str | None = None
-    decimal: str | None = None
-    split_by: str | None = None
 
     @classmethod
     def of(cls, **given: Any) -> Options:

@@ -6,7 +6,7 @@ Its constants were chosen on validation rows of public and generated tables, of 
 from __future__ import annotations
 
 import math
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,7 +19,7 @@ from mlpcore.model.target import Target
 from mlpcore.network.mlp import MLP
 from mlpcore.network.optimizers import SGD, Adam, Cosine
 from mlpcore.tables.answers import Answers, labelled
-from mlpcore.tables.training_table import Choices, Study
+from mlpcore.tables.training_table import TrainingTable
 
 HIDDEN = (128, 128)
 LEARNING_RATE = 0.008
@@ -36,8 +36,7 @@ MANY_CLASSES = 10
 
 def plan(source: Any, target: Any, options: Options) -> Plan:
     """Read the table, fit its encoding on the training rows, and choose the network and its training."""
-    choices = Choices(**{field.name: getattr(options, field.name) for field in fields(Choices)})
-    study = Study(source, target, choices)
+    study = TrainingTable(source, target, options)
     share = _held_out_share(len(study.usable)) if options.validation is None else options.validation
     training, held = study.split(share, options.seed)
     encoding, values = study.encoding(training)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from mlpcore import metrics
 from mlpcore.base.encoded import Encoded, Label
 from mlpcore.base.files import FilePath
 from mlpcore.base.text import printable
+from mlpcore.extras import require
 from mlpcore.model.encoding import Encoding
 from mlpcore.model.target import Target
 from mlpcore.network import modelfile
@@ -164,7 +164,7 @@ class Model:
 
         with modelfile.validating(path):
             module, name = _ENCODINGS[description["input"]]
-            encoding = getattr(import_module(module), name).from_state(*state("encoding"))
+            encoding = getattr(require(module, extra="tables"), name).from_state(*state("encoding"))
             target = Target(*(description["target"][key] for key in ("name", "labels", "mean", "scale")))
             return cls(MLP.from_state(*state("network")), encoding, target)
 

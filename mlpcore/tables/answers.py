@@ -12,7 +12,7 @@ import pyarrow as pa
 from mlpcore.base.encoded import Label
 from mlpcore.tables.cells.categories import TRUTH, case_matters, category_key, read_categories
 from mlpcore.tables.cells.numbers import Notation, read_numbers
-from mlpcore.tables.cells.recognise import Found, is_whole, recognise
+from mlpcore.tables.cells.recognise import ParsedColumn, is_whole, recognise
 from mlpcore.tables.features.columns import KINDS
 from mlpcore.tables.table import Column, TableError, shown
 
@@ -91,7 +91,7 @@ def labelled(places: np.ndarray, labels: Sequence[Label | None]) -> np.ndarray:
     return np.array([*labels, None], object)[np.nan_to_num(places, nan=len(labels)).astype(np.intp)]
 
 
-def _as_numbers_if_all_are(column: Column, notation: Notation) -> Found | None:
+def _as_numbers_if_all_are(column: Column, notation: Notation) -> ParsedColumn | None:
     """Classes 2 and 10 should stay numbers, in that order. But 007 is a code, and keeps its zeros."""
     texts, _ = column.distinct()
     if pa.types.is_boolean(column.cells.type) or any(
@@ -104,7 +104,7 @@ def _as_numbers_if_all_are(column: Column, notation: Notation) -> Found | None:
         return None
 
 
-def _labels(column: Column, found: Found, distinct: np.ndarray) -> list[Label]:
+def _labels(column: Column, found: ParsedColumn, distinct: np.ndarray) -> list[Label]:
     if found.categories is None:
         return list(map(int, distinct)) if is_whole(distinct) else list(distinct.tolist())
     if pa.types.is_boolean(column.cells.type):

@@ -12,7 +12,7 @@ from mlpcore.extras import require
 from mlpcore.tables.answers import labelled
 from mlpcore.tables.cells.dates import check_order
 from mlpcore.tables.cells.numbers import notation_of
-from mlpcore.tables.cells.recognise import Found, recognise
+from mlpcore.tables.cells.recognise import ParsedColumn, recognise
 from mlpcore.tables.reading.layout import Expected
 from mlpcore.tables.reading.sources import open_table
 
@@ -51,7 +51,7 @@ def as_datetimes(seconds: np.ndarray) -> np.ndarray:
     return np.datetime64(0, "ms") + np.rint(seconds * 1000) * np.timedelta64(1, "ms")
 
 
-def _as_array(found: Found) -> np.ndarray:
+def _as_array(found: ParsedColumn) -> np.ndarray:
     if found.kind == "category" and found.categories:
         return labelled(found.values, found.categories.spellings)
     return as_datetimes(found.values) if found.kind == "date" else found.values

@@ -1,9 +1,7 @@
-"""Study a training table: its target, what its columns hold, which rows to hold out, and their encoding."""
+"""A training table: its target, what its columns hold, which rows to hold out, and their encoding."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,35 +12,22 @@ from mlpcore.base.text import counted
 from mlpcore.tables.answers import TASKS, Answers, learn_answers
 from mlpcore.tables.cells.dates import AmbiguousDatesError, check_order
 from mlpcore.tables.cells.numbers import notation_of
-from mlpcore.tables.cells.recognise import ROW_NUMBER, Found, recognise, suspect_code, why_unusable
+from mlpcore.tables.cells.recognise import ROW_NUMBER, ParsedColumn, recognise, suspect_code, why_unusable
 from mlpcore.tables.encoding import TableEncoding
-from mlpcore.tables.features.choosing import design
+from mlpcore.tables.features.choosing import choose_features
+from mlpcore.tables.options import TableOptions
 from mlpcore.tables.reading.layout import Expected
 from mlpcore.tables.reading.sources import column_of, open_table
 from mlpcore.tables.table import Column, Table, TableError, listed, shown
 
 
-@dataclass(frozen=True)
-class Choices:
-    """What the user said about the table. Columns go by name or 1-based number."""
-
-    task: str | None = None
-    ignore: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-    numeric: Sequence[str] = ()
-    missing: Sequence[str] = ()
-    date_order: str | None = None
-    decimal: str | None = None
-    split_by: str | None = None
-
-
-class Study:
+class TrainingTable:
     """A table's columns, parsed. The text of the cells is not kept."""
 
-    def __init__(self, source: Any, target: Any, choices: Choices) -> None:
-        if choices.task not in (None, *TASKS):
-            raise ValueError(f"--task must be {' or '.join(TASKS)}, not {shown(choices.task)}")
-        date_order = check_order(choices.date_order)
+    def __init__(self, source: Any, target: Any, options: TableOptions) -> None:
+        if options.task not in (None, *TASKS):
+            raise ValueError(f"--task must be {' or '.join(TASKS)}, not {shown(options.task)}")
+        date_order = check_order(options.date_order)
         named = isinstance(target, str | int | np.integer)
         table = open_table(source, Expected([str(target)] if named else ()), one_column=not named)
         if not len(table) or not table.names:
@@ -51,23 +36,23 @@ class Study:
         table = table.numbered()
         self._source, self._notes = table.source, list(table.notes)
         self._notation = notation_of(
-            table, decimal=choices.decimal, date_order=date_order, missing=choices.missing
+            table, decimal=options.decimal, date_order=date_order, missing=options.missing
         )
         self._index = "column 1" if table.has_header else None  # pandas and R leave their index unnamed
         self._shape: dict[str, Any] = {
             name: getattr(table, name) for name in ("names", "has_header", "separator")
         }
-        kinds = _forced_kinds(table, choices)
+        kinds = _forced_kinds(table, options)
         column = table.column(table.find(target)) if named else _separate_answers(table, target)
         self.target_name, self._target_in_table = column.name, named
         implied = {"category": "classification", "number": "regression"}.get(kinds.get(column.name, ""))
-        self.answers: Answers = learn_answers(column, self._notation, choices.task or implied)
+        self.answers: Answers = learn_answers(column, self._notation, options.task or implied)
         self.usable = np.flatnonzero(~np.isnan(self.answers.values))  # the rows that have an answer
         self._note_answers(column)
-        self._order = None if choices.split_by is None else self._split_column(table, choices.split_by, kinds)
-        self._found: dict[str, Found] = {}
+        self._order = None if options.split_by is None else self._split_column(table, options.split_by, kinds)
+        self._found: dict[str, ParsedColumn] = {}
         self._left_out: dict[str, str] = {}
-        self._sequence: tuple[str, Found] | None = None
+        self._sequence: tuple[str, ParsedColumn] | None = None
         columns = [own for own in table.columns() if not (named and own.name == column.name)][::-1]
         del table, column
         while columns:  # one at a time, so that a large file's text is freed as its numbers are made
@@ -102,7 +87,11 @@ class Study:
     def encoding(self, training: np.ndarray) -> tuple[TableEncoding, list[np.ndarray]]:
         """An encoding fitted on the `training` rows, and the values of its columns in all rows."""
         designs = dict(
-            zip(self._found, design(list(self._found), list(self._found.values()), training), strict=True)
+            zip(
+                self._found,
+                choose_features(list(self._found), list(self._found.values()), training),
+                strict=True,
+            )
         )
         left_out = self._left_out | {
             name: _why_nothing_to_learn(self._found[name].values[training])
@@ -135,7 +124,7 @@ class Study:
         ):
             self._notes.append(hint)
 
-    def _split_column(self, table: Table, name: str, kinds: dict[str, str]) -> Found:
+    def _split_column(self, table: Table, name: str, kinds: dict[str, str]) -> ParsedColumn:
         column = table.column(table.find(name))
         found = recognise(
             column, self._notation, "category" if kinds.get(column.name) == "category" else None
@@ -179,9 +168,9 @@ class Study:
             self._notes.append(hint)
 
 
-def _forced_kinds(table: Table, choices: Choices) -> dict[str, str]:
-    options = {"number": choices.numeric, "category": choices.categorical, "ignored": choices.ignore}
-    return {table.names[index]: kind for kind, names in options.items() for index in table.find_all(names)}
+def _forced_kinds(table: Table, options: TableOptions) -> dict[str, str]:
+    named = {"number": options.numeric, "category": options.categorical, "ignored": options.ignore}
+    return {table.names[index]: kind for kind, names in named.items() for index in table.find_all(names)}
 
 
 def _separate_answers(table: Table, answers: Any) -> Column:

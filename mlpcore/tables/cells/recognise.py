@@ -41,7 +41,7 @@ _FEW = 12  # different values
 
 
 @dataclass(frozen=True)
-class Found:
+class ParsedColumn:
     """A column's kind and values."""
 
     kind: str  # number, boolean, category, date, time or address
@@ -52,7 +52,7 @@ class Found:
     remark: str = ""  # anything about the reading that the user should check
 
 
-def recognise(column: Column, notation: Notation, kind: str | None = None) -> Found:
+def recognise(column: Column, notation: Notation, kind: str | None = None) -> ParsedColumn:
     """Read a column as what most of its cells are, or as the `kind` "number" or "category"."""
     if kind == "category" or pa.types.is_boolean(column.cells.type):
         return _as_categories(column, notation)
@@ -67,7 +67,7 @@ def recognise(column: Column, notation: Notation, kind: str | None = None) -> Fo
         raise CellError(f"{error}, {advice}") from None
 
 
-def _by_its_cells(column: Column, notation: Notation) -> Found:
+def _by_its_cells(column: Column, notation: Notation) -> ParsedColumn:
     if (values := plain_numbers(column, notation)) is not None:
         if _all_between(values, 1900_01_01, 2099_12_31) and all(map(is_date, _sample(column, notation))):
             return _as_dates(column, notation)
@@ -76,16 +76,16 @@ def _by_its_cells(column: Column, notation: Notation) -> Found:
             values, *((10_000, 70_000) if _DATE_NAME.search(column.name) else (36_526, 50_000))
         )
         remark = "if these are a spreadsheet's dates, format them as dates" if serial else ""
-        return Found("number", screened(column, values, notation), remark=remark)
+        return ParsedColumn("number", screened(column, values, notation), remark=remark)
     cells = _sample(column, notation)
     if _mostly(is_address, cells):
-        return Found("address", read_addresses(column, notation))
+        return ParsedColumn("address", read_addresses(column, notation))
     if _mostly(_is_version, cells) or all(map(_is_season, cells)):
         return _as_categories(column, notation)
     if _mostly(is_date, cells):
         return _as_dates(column, notation)
     if _mostly(is_time, cells):
-        return Found("time", read_times(column, notation))
+        return ParsedColumn("time", read_times(column, notation))
     numeric = [cell for cell in cells if take_apart(cell)]
     words = set(cells).difference(numeric)
     if len(words) > _FEW:
@@ -117,7 +117,7 @@ def _is_hedged(text: str) -> bool:
     return match is not None and take_apart(text[match.end() :]) is not None
 
 
-def why_unusable(name: str, found: Found) -> str | None:
+def why_unusable(name: str, found: ParsedColumn) -> str | None:
     """Why a column would teach a network nothing that holds for new rows, if so."""
     filled = found.values[~np.isnan(found.values)]
     if found.categories is not None and found.kind == "category":
@@ -157,24 +157,24 @@ def _mostly(test: Callable[[str], bool], cells: list[str]) -> bool:
     return 2 * sum(map(test, cells)) > len(cells)
 
 
-def _as_numbers(numbers: Numbers) -> Found:
-    return Found("number", numbers.values, numbers.unit, remark=numbers.remark)
+def _as_numbers(numbers: Numbers) -> ParsedColumn:
+    return ParsedColumn("number", numbers.values, numbers.unit, remark=numbers.remark)
 
 
-def _as_dates(column: Column, notation: Notation) -> Found:
+def _as_dates(column: Column, notation: Notation) -> ParsedColumn:
     dates = read_dates(column, notation)
     remarks = [ORDERS.get(dates.order or ""), clock_remark(column, dates.values)]
-    return Found("date", dates.values, date_order=dates.order, remark=", ".join(filter(None, remarks)))
+    return ParsedColumn("date", dates.values, date_order=dates.order, remark=", ".join(filter(None, remarks)))
 
 
-def _as_categories(column: Column, notation: Notation, remark: str = "") -> Found:
+def _as_categories(column: Column, notation: Notation, remark: str = "") -> ParsedColumn:
     found = read_categories(column, notation)
     if {TRUTH.get(key) for key in found.keys} == {0, 1} and not all(map(str.isdecimal, found.keys)):
-        return Found("boolean", truth_values(found), categories=found)
-    return Found("category", found.codes, categories=found, remark=remark)
+        return ParsedColumn("boolean", truth_values(found), categories=found)
+    return ParsedColumn("category", found.codes, categories=found, remark=remark)
 
 
-def _as_numbers_or_codes(column: Column, notation: Notation) -> Found:
+def _as_numbers_or_codes(column: Column, notation: Notation) -> ParsedColumn:
     """Odd cells among numbers are an error, unless they are so regular that the column must hold codes."""
     numbers = scan_numbers(column, notation)
     if not numbers.odd.any():

@@ -9,7 +9,7 @@ import numpy as np
 
 from mlpcore.tables.cells.categories import OTHER, recode
 from mlpcore.tables.cells.dates import DAY
-from mlpcore.tables.cells.recognise import Found, is_whole
+from mlpcore.tables.cells.recognise import ParsedColumn, is_whole
 from mlpcore.tables.features.columns import ColumnEncoding
 from mlpcore.tables.features.definitions import (
     Cycle,
@@ -55,8 +55,8 @@ class _Draft:
     levels: list[_Levels] = field(default_factory=list)
 
 
-def design(
-    names: Sequence[str], columns: Sequence[Found], training: np.ndarray
+def choose_features(
+    names: Sequence[str], columns: Sequence[ParsedColumn], training: np.ndarray
 ) -> list[tuple[ColumnEncoding, np.ndarray] | None]:
     """Each column's encoding and its values for all rows, or None if training shows it nothing to learn."""
     n_measures = max(sum(found.kind not in ("category", "boolean") for found in columns), 1)
@@ -149,7 +149,7 @@ def _share(levels: list[_Levels], budget: int, at_least: int) -> None:
         budget -= length
 
 
-def _finish(name: str, found: Found, draft: _Draft) -> tuple[ColumnEncoding, np.ndarray] | None:
+def _finish(name: str, found: ParsedColumn, draft: _Draft) -> tuple[ColumnEncoding, np.ndarray] | None:
     values, keys = found.values, []
     if found.kind == "category" and found.categories and draft.levels:
         kept = np.sort(draft.levels[0].values).astype(np.intp)
