@@ -28,6 +28,7 @@ def read_table(
     missing: Sequence[str] = (),
     date_order: str | None = None,
     decimal: str | None = None,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
     """A DataFrame of all columns, or of those named, indexed by the rows' numbers in the file.
 
@@ -35,7 +36,7 @@ def read_table(
     and the rest becomes text with one spelling for each value. The `numeric` columns must hold numbers.
     Skipped rows are reported as warnings.
     """
-    table = open_table(source, Expected(columns or ()))
+    table = open_table(source, Expected(columns or ()), encoding=encoding)
     notation = notation_of(table, decimal=decimal, date_order=check_order(date_order), missing=missing)
     names = table.names if columns is None else columns
     kinds = dict.fromkeys(table.find_all(numeric), "number")

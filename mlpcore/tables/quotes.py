@@ -29,12 +29,16 @@ _NAMES = {
 }
 
 
-def read_quotes(source: Any, *, date_order: str | None = None, decimal: str | None = None) -> pd.DataFrame:
+def read_quotes(
+    source: Any, *, date_order: str | None = None, decimal: str | None = None, encoding: str | None = None
+) -> pd.DataFrame:
     """Open, high, low, close and volume, indexed by date, oldest first.
 
     Rows that have a clock time for a date, lack a figure or repeat another are skipped with a warning.
     """
-    table = open_table(source, Expected([name for names in _NAMES.values() for name in names]))
+    table = open_table(
+        source, Expected([name for names in _NAMES.values() for name in names]), encoding=encoding
+    )
     notation = notation_of(table, decimal=decimal, date_order=check_order(date_order))
     texts, places = _column(table, "date").distinct()
     live = np.array([is_clock(text) for text in texts], bool)[places]

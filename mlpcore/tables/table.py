@@ -58,6 +58,7 @@ class Column:
     cells: pa.ChunkedArray
     source: str  # the file's name
     rows: np.ndarray  # each cell's row number, as a spreadsheet would show it
+    categorical: bool = False  # its source declares it so, as with a pandas Categorical
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -115,12 +116,13 @@ class Table:
     has_header: bool = True
     separator: str = ""  # empty unless the source is delimited text
     notes: tuple[str, ...] = ()  # what was skipped on the way
+    categorical: frozenset[int] = frozenset()  # the columns that the source declares to be categories
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def column(self, index: int) -> Column:
-        return Column(self.names[index], self.cells[index], self.source, self.rows)
+        return Column(self.names[index], self.cells[index], self.source, self.rows, index in self.categorical)
 
     def columns(self) -> list[Column]:
         return [self.column(index) for index in range(len(self.names))]

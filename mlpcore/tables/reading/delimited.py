@@ -16,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from mlpcore.base.wording import option
 from mlpcore.tables.reading.layout import HEAD_ROWS, Expected, Layout, find_layout, is_value, tidied
 from mlpcore.tables.reading.non_data_rows import is_footnote, make_table
 from mlpcore.tables.table import Table, TableError
@@ -26,13 +27,14 @@ _SEPARATORS = "\t;|,"  # a comma comes last, since it also turns up inside numbe
 _BATCH_CELLS = 200_000
 
 
-def read_delimited(path: Path, expected: Expected) -> Table:
+def read_delimited(path: Path, expected: Expected, encoding: str | None = None) -> Table:
     """Read UTF-8 text, gzipped if its name says so."""
     try:
-        return _read(path.name, _opener(path), expected)
+        return _read(path.name, _opener(path, encoding), expected)
     except UnicodeDecodeError:
         raise TableError(
-            f'{path.name} is not UTF-8 text: save it as "CSV UTF-8", .xlsx or .parquet'
+            f"{path.name} is not {encoding or 'UTF-8'} text: name its encoding, as in"
+            f" {option('encoding', 'cp1252')}"
         ) from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise TableError(f"{path.name} is not a whole gzip file: {error}") from None
@@ -40,7 +42,7 @@ def read_delimited(path: Path, expected: Expected) -> Table:
         raise TableError(f"{path.name} is not a table, or a quote in it is never closed: {error}") from None
 
 
-def _opener(path: Path) -> Callable[[], Any]:
+def _opener(path: Path, encoding: str | None) -> Callable[[], Any]:
     piped = None if path.is_file() else path.read_bytes()  # a pipe can be read only once
 
     def open_bytes() -> IO[bytes] | gzip.GzipFile:
@@ -48,7 +50,11 @@ def _opener(path: Path) -> Callable[[], Any]:
             return gzip.open(path if piped is None else io.BytesIO(piped))
         return path.open("rb") if piped is None else io.BytesIO(piped)
 
-    return open_bytes
+    if encoding is None:
+        return open_bytes
+    with open_bytes() as stream:
+        utf8 = stream.read().decode(encoding).encode()
+    return lambda: io.BytesIO(utf8)
 
 
 def _lines(source: str, stream: IO[bytes]) -> Iterator[str]:

@@ -27,10 +27,12 @@ if TYPE_CHECKING:
 _THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
-def open_table(source: Any, expected: Expected, *, one_column: bool = False) -> Table:
+def open_table(
+    source: Any, expected: Expected, *, one_column: bool = False, encoding: str | None = None
+) -> Table:
     """Read a path, or a DataFrame or what can become one: an array, a dict, or a list of rows.
 
-    A flat list or Series is one row, unless `one_column` is expected.
+    A flat list or Series is one row, unless `one_column` is expected. `encoding` is that of a text file.
     """
     if not isinstance(source, str | os.PathLike):
         return _from_frame(_as_frame(source, expected, one_column), "the table")
@@ -46,7 +48,7 @@ def open_table(source: Any, expected: Expected, *, one_column: bool = False) -> 
         return _from_workbook(sheets, path.name, expected)
     if suffix in (".parquet", ".pq"):
         return _from_frame(_through_pandas("read_parquet", path), path.name)
-    return read_delimited(path, expected)
+    return read_delimited(path, expected, encoding)
 
 
 def column_of(values: Any, name: str) -> Column:
@@ -56,7 +58,7 @@ def column_of(values: Any, name: str) -> Column:
             f"expected a column's name or one answer for each row, but got shape {np.shape(values)}"
         )
     series = require("pandas", extra="tables").Series(values)
-    return Column(name, _cells(series), "the answers", np.arange(len(series)) + 1)
+    return Column(name, _cells(series), "the answers", np.arange(len(series)) + 1, series.dtype == "category")
 
 
 def _through_pandas(reader: str, path: Path, **options: Any) -> Any:
@@ -130,7 +132,8 @@ def _from_frame(frame: pd.DataFrame, source: str) -> Table:
         frame = frame.reset_index()
     names = tuple(tidy(str(name)) or f"column {index + 1}" for index, name in enumerate(frame.columns))
     cells = tuple(_cells(series) for _, series in frame.items())
-    return Table(source, names, cells, np.arange(len(frame)) + 1, has_header)
+    categorical = frozenset(index for index, dtype in enumerate(frame.dtypes) if dtype == "category")
+    return Table(source, names, cells, np.arange(len(frame)) + 1, has_header, categorical=categorical)
 
 
 def _cells(series: pd.Series) -> pa.ChunkedArray:
