@@ -7,6 +7,7 @@ the data's own labels and units.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from mlpcore.base.notes import DataWarning
 from mlpcore.history import History
 from mlpcore.network.mlp import MLP, Recall
 from mlpcore.network.optimizers import (
@@ -37,6 +38,7 @@ __all__ = [
     "Adam",
     "ConjugateGradient",
     "Cosine",
+    "DataWarning",
     "DivergenceError",
     "History",
     "InverseScaling",

@@ -59,6 +59,7 @@ class Column:
     source: str  # the file's name
     rows: np.ndarray  # each cell's row number, as a spreadsheet would show it
     categorical: bool = False  # its source declares it so, as with a pandas Categorical
+    typed: bool = False  # its source has types, so "1" is text on purpose
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -117,12 +118,20 @@ class Table:
     separator: str = ""  # empty unless the source is delimited text
     notes: tuple[str, ...] = ()  # what was skipped on the way
     categorical: frozenset[int] = frozenset()  # the columns that the source declares to be categories
+    typed: bool = False  # the source has types, as a DataFrame does and a CSV file does not
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def column(self, index: int) -> Column:
-        return Column(self.names[index], self.cells[index], self.source, self.rows, index in self.categorical)
+        return Column(
+            self.names[index],
+            self.cells[index],
+            self.source,
+            self.rows,
+            index in self.categorical,
+            self.typed,
+        )
 
     def columns(self) -> list[Column]:
         return [self.column(index) for index in range(len(self.names))]

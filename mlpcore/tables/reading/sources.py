@@ -58,7 +58,14 @@ def column_of(values: Any, name: str) -> Column:
             f"expected a column's name or one answer for each row, but got shape {np.shape(values)}"
         )
     series = require("pandas", extra="tables").Series(values)
-    return Column(name, _cells(series), "the answers", np.arange(len(series)) + 1, series.dtype == "category")
+    return Column(
+        name,
+        _cells(series),
+        "the answers",
+        np.arange(len(series)) + 1,
+        series.dtype == "category",
+        typed=True,
+    )
 
 
 def _through_pandas(reader: str, path: Path, **options: Any) -> Any:
@@ -133,7 +140,9 @@ def _from_frame(frame: pd.DataFrame, source: str) -> Table:
     names = tuple(tidy(str(name)) or f"column {index + 1}" for index, name in enumerate(frame.columns))
     cells = tuple(_cells(series) for _, series in frame.items())
     categorical = frozenset(index for index, dtype in enumerate(frame.dtypes) if dtype == "category")
-    return Table(source, names, cells, np.arange(len(frame)) + 1, has_header, categorical=categorical)
+    return Table(
+        source, names, cells, np.arange(len(frame)) + 1, has_header, categorical=categorical, typed=True
+    )
 
 
 def _cells(series: pd.Series) -> pa.ChunkedArray:
