@@ -3,48 +3,51 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from numbers import Integral, Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.random import RandomState
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.model_selection import train_test_split
-from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mlpcore.base.threads import available_cores
 from mlpcore.network.mlp import MLP
 from mlpcore.sklearn import solvers
-from mlpcore.sklearn.inputs import Samples, check_pair, check_weights, plain_rows
-from mlpcore.sklearn.link import Link, draw, follow
+from mlpcore.sklearn.inputs import Data, Matrix, Samples, check_pair, check_weights, plain_rows
+from mlpcore.sklearn.link import Link, initialise, synchronise
+from mlpcore.sklearn.parameters import Parameters
 from mlpcore.sklearn.stopping import forget_curves
 
-#: For the parameters that scikit-learn's estimators lack.
-ADDED_CONSTRAINTS = {
-    "dropout": [Interval(Real, 0, 1, closed="left")],
-    "n_jobs": [
-        None,
-        Interval(Integral, 1, None, closed="left"),
-        Interval(Integral, None, -1, closed="right"),
-    ],
-}
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
-class BaseMLP(BaseEstimator, ABC):
+class BaseMLP(Parameters, BaseEstimator, ABC):
     """The estimator's side of training. The subclasses say what the targets mean."""
 
-    _link: Link | None = None
+    coefs_: list[np.ndarray]
+    intercepts_: list[np.ndarray]
+    out_activation_: str
+    n_outputs_: int
+    loss_: float
+    loss_curve_: list[float]
     validation_loss_curve_: list[float] | None
+    best_loss_: float | None  # None with early stopping
+    validation_scores_: list[float] | None  # this and the next are None without it
+    best_validation_score_: float | None
+    _link: Link | None = None  # pickles store this name
 
     @abstractmethod
-    def _define_outputs(self, y: Any) -> None:
+    def _define_outputs(self, y: Matrix) -> None:
         """Set `n_outputs_`, `out_activation_` and whatever else the first targets decide."""
 
     @abstractmethod
-    def _encode(self, y: Any) -> np.ndarray:
+    def _encode(self, y: Matrix) -> np.ndarray:
         """Checked targets as the network takes them."""
 
     @abstractmethod
@@ -55,19 +58,19 @@ class BaseMLP(BaseEstimator, ABC):
         return data, validation
 
     def _loss_divisor(self) -> int:
-        """The network's loss over the one that scikit-learn reports, penalty aside."""
+        """The network's loss, without its penalty, divided by this is what scikit-learn reports."""
         return 1
 
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
+        X: Data,
+        y: Data,
+        sample_weight: ArrayLike | None = None,
         *,
-        X_val: Any = None,
-        y_val: Any = None,
-        sample_weight_val: Any = None,
-    ) -> Any:
+        X_val: Data | None = None,
+        y_val: Data | None = None,
+        sample_weight_val: ArrayLike | None = None,
+    ) -> Self:
         """Learn from rows `X` and targets `y`, and return the estimator. A failed fit leaves it as it was.
 
         `X_val` and `y_val` give `validation_loss_curve_`. With `early_stopping`, they also take the place of
@@ -78,44 +81,51 @@ class BaseMLP(BaseEstimator, ABC):
             raise ValueError("X_val and y_val must be given together, and sample_weight_val needs them both")
         with self._undoing_failure():
             fresh = not (self.warm_start and self.__sklearn_is_fitted__())
-            X, y = check_pair(self, X, y, reset=fresh, y_numeric=not is_classifier(self))
+            rows, targets = check_pair(self, X, y, reset=fresh)
             if fresh:
-                self._define_outputs(y)
+                self._define_outputs(targets)
             else:
-                self._check_warm_start(y)
-            data, validation = Samples(X, self._encode(y), check_weights(sample_weight, X)), None
-            if X_val is not None:
-                validation = self._more_samples(X_val, y_val, sample_weight_val)
+                self._check_warm_start(targets)
+            data, validation = self._samples(rows, targets, sample_weight), None
+            if X_val is not None and y_val is not None:
+                validation = self._validation_samples(X_val, y_val, sample_weight_val)
             data, validation = self._weigh(data, validation)
             random = check_random_state(self.random_state)
-            link = self._begin(X, random) if fresh else self._begin_again()
+            link = self._begin(rows, random) if fresh else self._begin_warm()
             if self.early_stopping and self.solver != "lbfgs":
                 data, validation = self._hold_out(data, validation, random)
             self._train(link, data, validation, random, once=False)
         return self
 
-    def _partial_fit(self, X: Any, y: Any, sample_weight: Any, define_outputs: Callable[[Any], None]) -> Any:
+    def _partial_fit(
+        self, X: Data, y: Data, sample_weight: ArrayLike | None, define_outputs: Callable[[Matrix], None]
+    ) -> Self:
         fresh = not self.__sklearn_is_fitted__()
         if fresh:
             self._validate_params()
         if self.early_stopping and self.solver != "lbfgs":
             raise ValueError("partial_fit does not support early_stopping=True")
         with self._undoing_failure():
-            X, y = check_pair(self, X, y, reset=fresh, y_numeric=not is_classifier(self))
-            define_outputs(y)
-            data, _ = self._weigh(Samples(X, self._encode(y), check_weights(sample_weight, X)), None)
+            rows, targets = check_pair(self, X, y, reset=fresh)
+            define_outputs(targets)
+            data, _ = self._weigh(self._samples(rows, targets, sample_weight), None)
             link = None if fresh else self._current_link()
-            random = None if link and link.has_optimizer else check_random_state(self.random_state)
-            self._train(link or self._begin(X, random), data, None, random, once=True)
+            if link and link.has_optimizer:  # Training is under way, and keeps its seed.
+                self._train(link, data, None, None, once=True)
+            else:
+                random = check_random_state(self.random_state)
+                self._train(link or self._begin(rows, random), data, None, random, once=True)
         return self
 
-    def _check_warm_start(self, y: Any) -> None:
+    def _check_warm_start(self, y: Matrix) -> None:
         """Refuse targets that `fit` cannot go on with."""
 
-    def _more_samples(self, X: Any, y: Any, sample_weight: Any) -> Samples:
+    def _samples(self, X: Matrix, y: Matrix, sample_weight: ArrayLike | None) -> Samples:
+        return Samples(X, self._encode(y), check_weights(sample_weight, X))
+
+    def _validation_samples(self, X: Data, y: Data, sample_weight: ArrayLike | None) -> Samples:
         try:
-            X, y = check_pair(self, X, y, reset=False, y_numeric=not is_classifier(self))
-            return Samples(X, self._encode(y), check_weights(sample_weight, X))
+            return self._samples(*check_pair(self, X, y, reset=False), sample_weight)
         except ValueError as error:
             raise ValueError(f"In X_val, y_val or sample_weight_val: {error}") from error
 
@@ -124,29 +134,31 @@ class BaseMLP(BaseEstimator, ABC):
         before = dict(vars(self))
         try:
             yield
-        except Warning:  # turned into an error by a filter: the fit itself stands
+        except Warning:  # A filter made a warning an error, but the fit itself succeeded.
             raise
         except BaseException:
             self.__dict__ = before
             raise
 
-    def _begin(self, X: Any, random: Any) -> Link:
+    def _begin(self, X: Matrix, random: RandomState) -> Link:
         sizes = self.hidden_layer_sizes
-        hidden = list(sizes) if np.iterable(sizes) else [sizes]
+        hidden = list(sizes) if isinstance(sizes, Iterable) else [sizes]
         if not all(isinstance(size, (int, np.integer)) and size > 0 for size in hidden):
             raise ValueError(f"hidden_layer_sizes must be > 0, got {hidden}. Each must be a whole number.")
         forget_curves(self)
         self.t_ = self._no_improvement_count = 0
-        return draw(self, [X.shape[1], *hidden, self.n_outputs_], X.dtype.name, random)
+        return initialise(self, [X.shape[1], *hidden, self.n_outputs_], X.dtype.name, random)
 
-    def _begin_again(self) -> Link:
+    def _begin_warm(self) -> Link:
         """A warm start keeps the weights and the curves, but not the optimizer."""
         for name in ("loss_curve_", "validation_scores_"):
             if getattr(self, name, None) is not None:  # a copy, in case the fit has to be undone
                 setattr(self, name, list(getattr(self, name)))
-        return follow(self, None)
+        return synchronise(self, None)
 
-    def _hold_out(self, data: Samples, validation: Samples | None, random: Any) -> tuple[Samples, Samples]:
+    def _hold_out(
+        self, data: Samples, validation: Samples | None, random: RandomState
+    ) -> tuple[Samples, Samples]:
         """The same rows as scikit-learn holds out, which it stratifies for two classes only."""
         if validation is None:
             kept, held = train_test_split(
@@ -163,12 +175,12 @@ class BaseMLP(BaseEstimator, ABC):
         return data, validation
 
     def _train(
-        self, link: Link, data: Samples, validation: Samples | None, random: Any, *, once: bool
+        self, link: Link, data: Samples, validation: Samples | None, random: RandomState | None, *, once: bool
     ) -> None:
         if random is not None:
             link.network.seed = random.randint(2**31 - 1)
         solvers.configure(self, link)
-        link.lend(self)
+        link.expose(self)
         self._link, self.n_iter_, self.n_layers_ = link, 0, len(link.network.sizes)
         self.__dict__.setdefault("t_", 0)  # these two are missing where the weights were assigned
         self.__dict__.setdefault("validation_loss_curve_", None)
@@ -187,18 +199,18 @@ class BaseMLP(BaseEstimator, ABC):
         if link is None or not link.is_current(self):
             if not self.__sklearn_is_fitted__():
                 check_is_fitted(self)
-            link = self._link = follow(self, link)
+            link = self._link = synchronise(self, link)
         return link
 
     @property
     def network_(self) -> MLP:
         """The `mlpcore.MLP` that does the work. `coefs_` and `intercepts_` are views of its weights."""
         link = self._current_link()
-        if not link.lent:
-            link.lend(self)
+        if not link.exposed:
+            link.expose(self)
         return link.network
 
-    def _outputs(self, X: Any) -> np.ndarray:
+    def _outputs(self, X: Data) -> np.ndarray:
         """(n_rows,) for one output, and otherwise (n_rows, n_outputs)."""
         network, threads = self._current_link().network, self._threads()
         rows, outputs = plain_rows(self, X), None
@@ -206,8 +218,8 @@ class BaseMLP(BaseEstimator, ABC):
             try:  # noqa: SIM105 (suppress would take as long as the prediction)
                 outputs = network.predict(rows, threads=threads)
             except ValueError:
-                pass  # scikit-learn's words for NaN and infinity follow
-        if outputs is None:
+                pass  # validate_data, below, reports NaN and infinity in scikit-learn's words.
+        if rows is None or outputs is None:
             rows = validate_data(self, X, accept_sparse="csr", reset=False)
             outputs = network.predict(rows, threads=threads)
         if outputs.itemsize == 4 and np.promote_types(rows.dtype, np.float32).itemsize > 4:
@@ -217,13 +229,13 @@ class BaseMLP(BaseEstimator, ABC):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coefs_") and hasattr(self, "intercepts_") and hasattr(self, "out_activation_")
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        """Views would come back as copies, cut off from the network, so they are left out."""
+        """Leave out views of the network's weights, which would be unpickled as separate copies."""
         state = dict(super().__getstate__())
         if self._link is not None and self.__sklearn_is_fitted__() and self._link.is_current(self):
             state["coefs_"] = state["intercepts_"] = None
@@ -232,4 +244,4 @@ class BaseMLP(BaseEstimator, ABC):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if self._link is not None and state.get("coefs_", ()) is None:
-            self._link.lend(self)
+            self._link.expose(self)

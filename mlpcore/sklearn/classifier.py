@@ -3,29 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from scipy import sparse
+from numpy.typing import ArrayLike
 from sklearn import neural_network
 from sklearn.base import ClassifierMixin
 from sklearn.preprocessing import LabelBinarizer
+from sklearn.utils import Tags
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import type_of_target, unique_labels
 
 from mlpcore.network.mlp import MLP
-from mlpcore.sklearn.base import ADDED_CONSTRAINTS, BaseMLP
-from mlpcore.sklearn.inputs import Samples
+from mlpcore.sklearn.base import BaseMLP
+from mlpcore.sklearn.inputs import Data, Matrix, Samples
+from mlpcore.sklearn.parameters import ADDED_CONSTRAINTS
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
-def _takes_steps(estimator: Any) -> bool:
+def _is_stochastic(estimator: BaseMLP) -> bool:
     if estimator.solver == "lbfgs":
         raise AttributeError("partial_fit is only available for stochastic optimizers, and lbfgs is not one")
     return True
 
 
+@dataclass(eq=False, repr=False)
 class MLPClassifier(ClassifierMixin, BaseMLP):
     """A drop-in replacement for `sklearn.neural_network.MLPClassifier`, whose documentation applies.
 
@@ -38,47 +45,20 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     Added attributes: `network_` and `validation_loss_curve_`.
     """
 
+    _: KW_ONLY
+    class_weight: dict[Any, float] | str | None = None
+
     loss = "log_loss"
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
+    _parameter_constraints: ClassVar[dict[str, list[object]]] = {
         **neural_network.MLPClassifier._parameter_constraints,
         **ADDED_CONSTRAINTS,
         "class_weight": [None, dict, StrOptions({"balanced"})],
     }
 
-    def __init__(
-        self,
-        hidden_layer_sizes: Any = (100,),
-        activation: str = "relu",
-        *,
-        solver: str = "adam",
-        alpha: float = 0.0001,
-        batch_size: int | str = "auto",
-        learning_rate: str = "constant",
-        learning_rate_init: float = 0.001,
-        power_t: float = 0.5,
-        max_iter: int = 200,
-        shuffle: bool = True,
-        random_state: int | np.random.RandomState | None = None,
-        tol: float = 1e-4,
-        verbose: bool | int = False,
-        warm_start: bool = False,
-        momentum: float = 0.9,
-        nesterovs_momentum: bool = True,
-        early_stopping: bool = False,
-        validation_fraction: float = 0.1,
-        beta_1: float = 0.9,
-        beta_2: float = 0.999,
-        epsilon: float = 1e-8,
-        n_iter_no_change: float = 10,
-        max_fun: int = 15000,
-        dropout: float = 0.0,
-        class_weight: dict[Any, float] | str | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
-
-    @available_if(_takes_steps)
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> MLPClassifier:
+    @available_if(_is_stochastic)
+    def partial_fit(
+        self, X: Data, y: Data, sample_weight: ArrayLike | None = None, classes: ArrayLike | None = None
+    ) -> Self:
         """Train for one epoch. The first call needs all `classes`; any batch may lack some of them."""
         if self.class_weight == "balanced":
             raise ValueError(
@@ -87,16 +67,16 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
             )
         return self._partial_fit(X, y, sample_weight, lambda y: self._declare_classes(classes, y))
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Data) -> Matrix:
         """The likeliest label for each row, or a row of indicators after a multilabel fit."""
         outputs = self._outputs(X)
         chosen = self._choose(outputs)
         if chosen.ndim == 1:
-            return self.classes_.take(chosen, mode="clip")  # a lone class has no second label
+            return self.classes_.take(chosen, mode="clip")  # After a fit to one class, index 1 has no label.
         binarizer = self._label_binarizer
         return binarizer.inverse_transform(outputs) if binarizer.sparse_input_ else chosen.astype(int)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Data) -> np.ndarray:
         """A probability for each row and class, in the order of `classes_`."""
         outputs = self._outputs(X)
         if outputs.ndim == 2:
@@ -105,7 +85,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         both[:, 0], both[:, 1] = 1.0 - outputs, outputs
         return both
 
-    def predict_log_proba(self, X: Any) -> np.ndarray:
+    def predict_log_proba(self, X: Data) -> np.ndarray:
         """The logarithm of `predict_proba`."""
         return np.log(self.predict_proba(X))
 
@@ -113,17 +93,17 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         return hasattr(self, "_label_binarizer") and self._label_binarizer.y_type_ == "multilabel-indicator"
 
     def _choose(self, outputs: np.ndarray) -> np.ndarray:
-        """Outputs in the form that `_encode` gives."""
+        """The predicted classes, in the form that `_encode` gives."""
         return outputs > 0.5 if outputs.ndim == 1 or self._is_multilabel() else outputs.argmax(axis=1)
 
-    def _define_outputs(self, y: Any) -> None:
+    def _define_outputs(self, y: Data) -> None:
         self._label_binarizer = LabelBinarizer().fit(y)
         self.classes_ = self._label_binarizer.classes_
         kind = self._label_binarizer.y_type_
         self.n_outputs_ = 1 if kind == "binary" else len(self.classes_)
         self.out_activation_ = "softmax" if kind == "multiclass" else "logistic"
 
-    def _declare_classes(self, classes: Any, y: Any) -> None:
+    def _declare_classes(self, classes: ArrayLike | None, y: Matrix) -> None:
         if not hasattr(self, "classes_") or not self.__sklearn_is_fitted__():
             if classes is None:
                 raise ValueError("classes must be passed on the first call to partial_fit.")
@@ -136,7 +116,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
                 f"was: {self.classes_!r}"
             )
 
-    def _check_warm_start(self, y: Any) -> None:
+    def _check_warm_start(self, y: Matrix) -> None:
         if not hasattr(self, "classes_"):
             self._define_outputs(y)
         elif set(classes := unique_labels(y)) != set(self.classes_):
@@ -145,12 +125,12 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
                 f"Previously got {self.classes_}, `y` has {classes}"
             )
 
-    def _encode(self, y: Any) -> np.ndarray:
+    def _encode(self, y: Matrix) -> np.ndarray:
         """Each label's place in `classes_`, or rows of indicators."""
         if self._is_multilabel():
             if y.shape[1:] != self.classes_.shape or type_of_target(y) != "multilabel-indicator":
                 raise ValueError(f"y must have {len(self.classes_)} columns of 0 and 1, as it had at first")
-            return (y.toarray() if sparse.issparse(y) else y).astype(bool).view(np.uint8)
+            return (y if isinstance(y, np.ndarray) else y.toarray()).astype(bool).view(np.uint8)
         if y.ndim != 1:
             raise ValueError("The object was not fitted with multilabel input: y must have one label a row.")
         places = {label: place for place, label in enumerate(self.classes_.tolist())}
@@ -196,7 +176,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
 
         return accuracy
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags

@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import copy
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from sklearn import neural_network
+from sklearn.neural_network._stochastic_optimizers import BaseOptimizer
 from sklearn.utils.validation import check_is_fitted
 
 from mlpcore.network.mlp import MLP
 from mlpcore.network.optimizers import SGD, Adam
 from mlpcore.sklearn.classifier import MLPClassifier
-from mlpcore.sklearn.link import Link, follow
+from mlpcore.sklearn.link import Link, synchronise
 from mlpcore.sklearn.regressor import MLPRegressor
 from mlpcore.sklearn.solvers import configure
 
 _PRIVATE = ("_label_binarizer", "_no_improvement_count")
 
 
-def from_sklearn(fitted: Any) -> MLPClassifier | MLPRegressor:
+def from_sklearn(
+    fitted: neural_network.MLPClassifier | neural_network.MLPRegressor,
+) -> MLPClassifier | MLPRegressor:
     """A copy of a fitted scikit-learn MLP, which predicts the same and can go on learning."""
     if not isinstance(fitted, (neural_network.MLPClassifier, neural_network.MLPRegressor)):
         raise ValueError(
@@ -34,14 +36,15 @@ def from_sklearn(fitted: Any) -> MLPClassifier | MLPRegressor:
         if name in parameters or name in _PRIVATE or (name.endswith("_") and not name.startswith("_")):
             setattr(ours, name, copy.deepcopy(value))
     ours.validation_loss_curve_ = None
-    link = follow(ours, None)
+    link = synchronise(ours, None)
     configure(ours, link)
-    ours._link = Link(_resume(link.network, getattr(fitted, "_optimizer", None)), link.names, True)
-    ours._link.lend(ours)
+    network = _resume(link.network, fitted._optimizer) if hasattr(fitted, "_optimizer") else link.network
+    ours._link = Link(network, link.names, has_optimizer=True)
+    ours._link.expose(ours)
     return ours
 
 
-def _resume(network: MLP, theirs: Any) -> MLP:
+def _resume(network: MLP, theirs: BaseOptimizer) -> MLP:
     """The network with the rate and the memory of scikit-learn's optimizer."""
     if isinstance(network.optimizer, SGD) and hasattr(theirs, "velocities"):
         network.optimizer = replace(network.optimizer, learning_rate=theirs.learning_rate)
@@ -54,10 +57,10 @@ def _resume(network: MLP, theirs: Any) -> MLP:
     description, arrays = network.to_state()
     description["clock"].update(clock)
     n_layers = len(network.layers)
-    for flat, parts in zip(arrays["moments"], moments, strict=False):  # plain descent keeps none
+    for flat, parts in zip(arrays["moments"], moments, strict=False):  # SGD without momentum has no moments.
         values = np.concatenate(
             [part.ravel() for layer in range(n_layers) for part in parts[layer::n_layers]]
         )
-        if values.shape == flat.shape:  # not so if layers were pruned after training
+        if values.shape == flat.shape:  # They differ if layers were pruned after training.
             flat[:] = values
     return MLP.from_state(description, arrays)

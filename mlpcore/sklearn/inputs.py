@@ -7,11 +7,19 @@ around it. Anything else goes through it, and so gets its errors and warnings.
 from __future__ import annotations
 
 import sys
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import _check_sample_weight, column_or_1d, validate_data
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Data: TypeAlias = ArrayLike | sparse.spmatrix | sparse.sparray  # as a user gives it
+Matrix: TypeAlias = np.ndarray | sparse.csr_matrix | sparse.csr_array  # once it is checked
 
 _FEW_ROWS = 1000  # above this, the time that validation takes no longer matters
 _CSR = (sparse.csr_matrix, sparse.csr_array)
@@ -20,7 +28,7 @@ _CSR = (sparse.csr_matrix, sparse.csr_array)
 class Samples(NamedTuple):
     """Rows, with their targets and weights, as `MLP.train` takes them."""
 
-    X: Any
+    X: Matrix
     y: np.ndarray
     weights: np.ndarray | None
 
@@ -28,45 +36,52 @@ class Samples(NamedTuple):
         return Samples(self.X[rows], self.y[rows], None if self.weights is None else self.weights[rows])
 
 
-def _small_array(values: Any) -> np.ndarray | None:
+def _small_array(values: list | np.ndarray) -> np.ndarray | None:
     try:
         return np.asarray(values) if len(values) <= _FEW_ROWS else None
     except (TypeError, ValueError):
         return None
 
 
-def plain_rows(estimator: Any, X: Any) -> Any:
+def plain_rows(estimator: BaseEstimator, X: Data) -> Matrix | None:
     """`X` as numbers, if validation could find no fault with it but NaN or infinity. Otherwise None."""
-    kind, names = type(X), getattr(estimator, "feature_names_in_", None)
+    names = getattr(estimator, "feature_names_in_", None)
+    rows: Matrix | None
     if names is not None:
-        is_frame = "pandas" in sys.modules and kind is sys.modules["pandas"].DataFrame
-        if not is_frame or len(X) > _FEW_ROWS or X.columns.tolist() != list(names):
-            return None
-        X = X.to_numpy()
-    elif kind is list:
-        X = _small_array(X)
-    elif kind is not np.ndarray and kind not in _CSR:
+        rows = _small_frame(X, names)
+    elif type(X) is np.ndarray or type(X) in _CSR:
+        rows = cast("Matrix", X)
+    else:
+        rows = _small_array(X) if type(X) is list else None
+    if rows is None or rows.ndim != 2 or rows.dtype.kind not in "fiub":
         return None
-    if X is None or X.ndim != 2 or X.dtype.kind not in "fiub":
-        return None
-    n_rows, n_columns = X.shape
-    return X if n_rows and n_columns == getattr(estimator, "n_features_in_", None) else None
+    n_rows, n_columns = rows.shape
+    return rows if n_rows and n_columns == getattr(estimator, "n_features_in_", None) else None
 
 
-def _plain_pair(estimator: Any, X: Any, y: Any, kinds: str) -> tuple[Any, np.ndarray] | None:
-    if (y := _small_array(y) if type(y) in (list, np.ndarray) else None) is None:
+def _small_frame(X: Data, names: np.ndarray) -> np.ndarray | None:
+    if "pandas" not in sys.modules or type(X) is not sys.modules["pandas"].DataFrame:
         return None
-    if (X := plain_rows(estimator, X)) is None or y.shape != X.shape[:1] or y.dtype.kind not in kinds:
-        return None
-    finite = np.isfinite(X.data if type(X) in _CSR else X).all()
-    return (X, y) if finite and (y.dtype.kind != "f" or np.isfinite(y).all()) else None
+    frame: DataFrame = X
+    return frame.to_numpy() if len(frame) <= _FEW_ROWS and frame.columns.tolist() == list(names) else None
 
 
-def check_pair(estimator: Any, X: Any, y: Any, *, reset: bool, y_numeric: bool) -> tuple[Any, Any]:
+def _plain_pair(estimator: BaseEstimator, X: Data, y: Data) -> tuple[Matrix, np.ndarray] | None:
+    targets = _small_array(y) if type(y) is list or type(y) is np.ndarray else None
+    if targets is None or targets.dtype.kind not in ("fiubU" if is_classifier(estimator) else "fiub"):
+        return None
+    rows = plain_rows(estimator, X)
+    if rows is None or targets.shape != rows.shape[:1]:
+        return None
+    finite = np.isfinite(rows.data if type(rows) in _CSR else rows).all()
+    return (rows, targets) if finite and (targets.dtype.kind != "f" or np.isfinite(targets).all()) else None
+
+
+def check_pair(estimator: BaseEstimator, X: Data, y: Data, *, reset: bool) -> tuple[Matrix, Matrix]:
     """Rows and targets to learn from. `reset` lets the rows set the estimator's columns."""
-    if not reset and (pair := _plain_pair(estimator, X, y, "fiub" if y_numeric else "fiubU")):
+    if not reset and (pair := _plain_pair(estimator, X, y)):
         return pair
-    X, y = validate_data(
+    rows, targets = validate_data(
         estimator,
         X,
         y,
@@ -75,12 +90,12 @@ def check_pair(estimator: Any, X: Any, y: Any, *, reset: bool, y_numeric: bool) 
         dtype=(np.float64, np.float32),
         order="C",  # each epoch gathers whole rows
         multi_output=True,
-        y_numeric=y_numeric,
+        y_numeric=not is_classifier(estimator),
     )
-    return X, column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
+    return rows, column_or_1d(targets, warn=True) if targets.shape[1:] == (1,) else targets
 
 
-def check_weights(sample_weight: Any, X: Any) -> np.ndarray | None:
+def check_weights(sample_weight: ArrayLike | None, X: Matrix) -> np.ndarray | None:
     if sample_weight is None:
         return None
     return _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)

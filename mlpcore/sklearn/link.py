@@ -9,45 +9,47 @@ from __future__ import annotations
 import copy
 import math
 from operator import is_
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mlpcore.base.checks import check_choice
+from mlpcore.network.activations import ACTIVATIONS
 from mlpcore.network.mlp import MLP
 from mlpcore.network.rows import as_numbers
 
-#: scikit-learn's names for activations, and ours
-ACTIVATIONS = {
-    "identity": "linear",
-    "logistic": "sigmoid",
-    "tanh": "tanh",
-    "relu": "relu",
-    "softmax": "softmax",
-    "exp": "exp",
-}
+if TYPE_CHECKING:
+    from mlpcore.sklearn.base import BaseMLP
+
+_FROM_SKLEARN = {row.sklearn: name for name, row in ACTIVATIONS.items() if row.sklearn}
 
 
 class Link:
-    """A network, and views of its weights in scikit-learn's order: all matrices, then all biases."""
+    """A network, and views of its weights in scikit-learn's order: all matrices, then all biases.
+
+    Pickles store this class's module, name and arguments.
+    """
 
     def __init__(self, network: MLP, names: tuple[str, str], has_optimizer: bool = False) -> None:
         self.network = network
         self.names = names  # of the hidden and the output activation
-        self.has_optimizer = has_optimizer  # the estimator's own, that is, and not the network's default
-        self.views: list[Any] = [layer.weights for layer in network.layers]
-        self.views += [layer.bias for layer in network.layers]
-        self.lent = False
+        self.has_optimizer = (
+            has_optimizer  # False until the estimator's solver replaces the network's default
+        )
+        self.views: list[np.ndarray] = [layer.weights for layer in network.layers]
+        self.views += [layer.bias for layer in network.layers if layer.bias is not None]
+        self.exposed = False
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type[Link], tuple[MLP, tuple[str, str], bool]]:
         return Link, (self.network, self.names, self.has_optimizer)
 
-    def lend(self, estimator: Any) -> None:
+    def expose(self, estimator: BaseMLP) -> None:
+        """Make the estimator's `coefs_` and `intercepts_` views of the network's weights."""
         n_layers = len(self.views) // 2
         estimator.coefs_, estimator.intercepts_ = self.views[:n_layers], self.views[n_layers:]
-        self.lent = True
+        self.exposed = True
 
-    def is_current(self, estimator: Any) -> bool:
+    def is_current(self, estimator: BaseMLP) -> bool:
         arrays = [*estimator.coefs_, *estimator.intercepts_]
         return (
             len(arrays) == len(self.views)
@@ -56,17 +58,17 @@ class Link:
         )
 
 
-def _options(names: tuple[str, str], dtype: Any) -> dict[str, Any]:
+def _options(names: tuple[str, str], dtype: str) -> dict[str, Any]:
     return {
-        "activation": ACTIVATIONS[check_choice("activation", names[0], ACTIVATIONS)],
-        "output": ACTIVATIONS[check_choice("out_activation_", names[1], ACTIVATIONS)],
+        "activation": _FROM_SKLEARN[check_choice("activation", names[0], _FROM_SKLEARN)],
+        "output": _FROM_SKLEARN[check_choice("out_activation_", names[1], _FROM_SKLEARN)],
         "averaging": "batch",
         "dtype": dtype,
         "seed": 0,
     }
 
 
-def draw(estimator: Any, sizes: list[int], dtype: str, random: np.random.RandomState) -> Link:
+def initialise(estimator: BaseMLP, sizes: list[int], dtype: str, random: np.random.RandomState) -> Link:
     """A new network, with the starting weights that scikit-learn would draw from this generator."""
     names = estimator.activation, estimator.out_activation_
     network = MLP(sizes, **_options(names, dtype))
@@ -78,7 +80,7 @@ def draw(estimator: Any, sizes: list[int], dtype: str, random: np.random.RandomS
     return Link(network, names)
 
 
-def follow(estimator: Any, link: Link | None) -> Link:
+def synchronise(estimator: BaseMLP, link: Link | None) -> Link:
     """A link whose network has the estimator's present arrays. It keeps the optimizer of `link` if it can."""
     coefs = [as_numbers("each array in coefs_", array) for array in estimator.coefs_]
     intercepts = [as_numbers("each array in intercepts_", array) for array in estimator.intercepts_]
@@ -94,7 +96,7 @@ def follow(estimator: Any, link: Link | None) -> Link:
         return Link(
             MLP.from_layers(list(zip(coefs, intercepts, strict=True)), **_options(names, dtype)), names
         )
-    if link.lent:  # someone may be keeping the old arrays, to put them back later
+    if link.exposed:  # The user may have kept the old views to restore later, so leave them unchanged.
         link = Link(copy.copy(link.network), names, link.has_optimizer)
     for view, array in zip(link.views, arrays, strict=True):
         view[...] = array

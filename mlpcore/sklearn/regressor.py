@@ -3,20 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import neural_network
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
+from mlpcore.base.checks import check_choice
 from mlpcore.network.mlp import MLP
 from mlpcore.network.rows import as_numbers
-from mlpcore.sklearn.base import ADDED_CONSTRAINTS, BaseMLP
-from mlpcore.sklearn.inputs import Samples
+from mlpcore.sklearn.base import BaseMLP
+from mlpcore.sklearn.inputs import Data, Matrix, Samples
+from mlpcore.sklearn.parameters import ADDED_CONSTRAINTS
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_OUTPUTS = {"squared_error": "identity", "poisson": "exp"}  # scikit-learn's output for each of its losses
 
 
-class MLPRegressor(RegressorMixin, BaseMLP):
+@dataclass(eq=False, repr=False)
+class _Loss:
+    """scikit-learn takes `loss` first, and a dataclass takes the fields of its last base first."""
+
+    loss: str = "squared_error"
+
+
+@dataclass(eq=False, repr=False)
+class MLPRegressor(RegressorMixin, BaseMLP, _Loss):
     """A drop-in replacement for `sklearn.neural_network.MLPRegressor`, whose documentation applies.
 
     Added parameters:
@@ -27,60 +44,28 @@ class MLPRegressor(RegressorMixin, BaseMLP):
     Added attributes: `network_` and `validation_loss_curve_`.
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
+    _parameter_constraints: ClassVar[dict[str, list[object]]] = {
         **neural_network.MLPRegressor._parameter_constraints,
         **ADDED_CONSTRAINTS,
     }
 
-    def __init__(
-        self,
-        loss: str = "squared_error",
-        hidden_layer_sizes: Any = (100,),
-        activation: str = "relu",
-        *,
-        solver: str = "adam",
-        alpha: float = 0.0001,
-        batch_size: int | str = "auto",
-        learning_rate: str = "constant",
-        learning_rate_init: float = 0.001,
-        power_t: float = 0.5,
-        max_iter: int = 200,
-        shuffle: bool = True,
-        random_state: int | np.random.RandomState | None = None,
-        tol: float = 1e-4,
-        verbose: bool | int = False,
-        warm_start: bool = False,
-        momentum: float = 0.9,
-        nesterovs_momentum: bool = True,
-        early_stopping: bool = False,
-        validation_fraction: float = 0.1,
-        beta_1: float = 0.9,
-        beta_2: float = 0.999,
-        epsilon: float = 1e-8,
-        n_iter_no_change: float = 10,
-        max_fun: int = 15000,
-        dropout: float = 0.0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
-
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> MLPRegressor:
+    def partial_fit(self, X: Data, y: Data, sample_weight: ArrayLike | None = None) -> Self:
         """Train for one epoch."""
         define = self._check_warm_start if self.__sklearn_is_fitted__() else self._define_outputs
         return self._partial_fit(X, y, sample_weight, define)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Data) -> np.ndarray:
         """A value for each row, or a row of values after a fit to several targets."""
         return self._outputs(X)
 
-    def _define_outputs(self, y: Any) -> None:
+    def _define_outputs(self, y: Matrix) -> None:
         self.n_outputs_ = _width(y)
-        self.out_activation_ = "exp" if self.loss == "poisson" else "identity"
+        self.out_activation_ = _OUTPUTS[check_choice("loss", self.loss, _OUTPUTS)]
 
-    def _check_warm_start(self, y: Any) -> None:
+    def _check_warm_start(self, y: Matrix) -> None:
         self.n_outputs_ = self._current_link().network.sizes[-1]
 
-    def _encode(self, y: Any) -> np.ndarray:
+    def _encode(self, y: Matrix) -> np.ndarray:
         if _width(y) != self.n_outputs_:
             raise ValueError(f"y has {_width(y)} values a row, but the model has {self.n_outputs_} outputs")
         return as_numbers("y", y)
@@ -94,7 +79,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         spread = np.average((y - np.average(y, axis=0, weights=weights)) ** 2, axis=0, weights=weights)
 
         def r2(network: MLP) -> float:
-            """`r2_score` can take longer than an epoch, so it is left with the constant targets."""
+            """`r2_score` can take longer than an epoch, so it is used only for constant targets."""
             predicted = network.predict(X, threads=self._threads())
             if not spread.all():
                 return r2_score(y, predicted, sample_weight=weights)
@@ -103,5 +88,5 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         return r2
 
 
-def _width(y: Any) -> int:
+def _width(y: Matrix) -> int:
     return 1 if y.ndim == 1 else y.shape[1]

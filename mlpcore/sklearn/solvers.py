@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import math
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sklearn.exceptions import ConvergenceWarning
 
+from mlpcore.base.checks import check_choice
 from mlpcore.history import History
 from mlpcore.network.mlp import MLP
 from mlpcore.network.optimizers import LBFGS, SGD, Adam, Optimizer
 from mlpcore.network.training.monitor import DivergenceError
 from mlpcore.sklearn.inputs import Samples
 from mlpcore.sklearn.link import Link
-from mlpcore.sklearn.stopping import Referee, open_curves
+from mlpcore.sklearn.stopping import EpochCallback, open_curves
+
+if TYPE_CHECKING:
+    from mlpcore.sklearn.base import BaseMLP
 
 _KINDS = {"sgd": SGD, "adam": Adam, "lbfgs": LBFGS}
-_AUTO_BATCH = 200
+_AUTO_BATCH = 200  # scikit-learn's
 _LBFGS_ADVICE = {
     "epochs": "raise max_iter",
     "max_evaluations": "raise max_fun",
@@ -25,19 +29,20 @@ _LBFGS_ADVICE = {
 }
 
 
-def make_optimizer(estimator: Any) -> Optimizer:
-    if estimator.solver == "lbfgs":
+def make_optimizer(estimator: BaseMLP) -> Optimizer:
+    solver = check_choice("solver", estimator.solver, _KINDS)
+    if solver == "lbfgs":
         return LBFGS(estimator.tol, max_evaluations=estimator.max_fun)
-    if estimator.solver == "adam":
+    if solver == "adam":
         return Adam(estimator.learning_rate_init, estimator.beta_1, estimator.beta_2, estimator.epsilon)
     momentum = min(estimator.momentum, math.nextafter(1, 0))  # scikit-learn allows 1 itself
     return SGD(estimator.learning_rate_init, momentum, bool(estimator.nesterovs_momentum))
 
 
-def configure(estimator: Any, link: Link) -> None:
+def configure(estimator: BaseMLP, link: Link) -> None:
     """Pass the parameters on. As in scikit-learn, an optimizer that is under way keeps its own."""
     network = link.network
-    settings = {
+    settings: dict[str, object] = {
         "l2": estimator.alpha,
         "batch_size": _AUTO_BATCH if estimator.batch_size == "auto" else estimator.batch_size,
         "shuffle": bool(estimator.shuffle),
@@ -52,7 +57,7 @@ def configure(estimator: Any, link: Link) -> None:
 
 
 def _train(
-    estimator: Any, network: MLP, data: Samples, validation: Samples | None, **options: Any
+    estimator: BaseMLP, network: MLP, data: Samples, validation: Samples | None, **options: Any
 ) -> History:
     network.history = None
     try:
@@ -84,25 +89,27 @@ def _warn(message: str, category: type[Warning] = UserWarning) -> None:
     warnings.warn(message, category, stacklevel=5)  # the caller of fit or partial_fit
 
 
-def descend(estimator: Any, network: MLP, data: Samples, validation: Samples | None, *, once: bool) -> None:
+def descend(
+    estimator: BaseMLP, network: MLP, data: Samples, validation: Samples | None, *, once: bool
+) -> None:
     """Train by SGD or Adam, for one epoch if `once`."""
-    if estimator.batch_size != "auto" and estimator.batch_size > len(data.y):
+    if estimator.batch_size != "auto" and int(estimator.batch_size) > len(data.y):
         _warn("Got `batch_size` less than 1 or larger than sample size. It is going to be clipped")
     open_curves(estimator)
-    referee, history = Referee(estimator, data, validation), None
+    callback, history = EpochCallback(estimator, data, validation), None
     try:
         epochs = 1 if once else estimator.max_iter
-        history = _train(estimator, network, data, validation, epochs=epochs, callback=referee)
+        history = _train(estimator, network, data, validation, epochs=epochs, callback=callback)
     except KeyboardInterrupt:
         _warn("Training interrupted by user.")
     except DivergenceError as error:
-        if referee.best_weights is None:
+        if callback.best_weights is None or estimator.validation_scores_ is None:
             raise
         estimator.validation_scores_.append(math.nan)
         _warn(f"{error} The weights with the best validation score are kept.", ConvergenceWarning)
     finally:
-        if referee.best_weights is not None:
-            network.weights = referee.best_weights
+        if callback.best_weights is not None:
+            network.weights = callback.best_weights
     if not once and history is not None and history.stop_reason == "epochs":
         _warn(
             f"Stochastic Optimizer: Maximum iterations ({estimator.max_iter}) reached "
@@ -111,7 +118,7 @@ def descend(estimator: Any, network: MLP, data: Samples, validation: Samples | N
         )
 
 
-def minimize(estimator: Any, network: MLP, data: Samples, validation: Samples | None) -> None:
+def minimize(estimator: BaseMLP, network: MLP, data: Samples, validation: Samples | None) -> None:
     """Train by L-BFGS."""
     history = _train(estimator, network, data, validation, epochs=estimator.max_iter)
     estimator.n_iter_, divisor = len(history.loss), estimator._loss_divisor()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,18 +13,21 @@ from mlpcore.network.mlp import MLP
 from mlpcore.network.optimizers import SGD
 from mlpcore.sklearn.inputs import Samples
 
-_ADAPTIVE_DIVISOR, _LEAST_RATE = 5, 1e-6
+if TYPE_CHECKING:
+    from mlpcore.sklearn.base import BaseMLP
+
+_ADAPTIVE_DIVISOR, _LEAST_RATE = 5, 1e-6  # scikit-learn's
 
 
-def forget_curves(estimator: Any) -> None:
+def forget_curves(estimator: BaseMLP) -> None:
     for name in ("loss_curve_", "best_loss_", "validation_scores_", "best_validation_score_"):
-        vars(estimator).pop(name, None)
+        estimator.__dict__.pop(name, None)
     estimator.validation_loss_curve_ = None
 
 
-def open_curves(estimator: Any) -> None:
+def open_curves(estimator: BaseMLP) -> None:
     """Start whichever records are missing. A warm start may follow a fit with other settings."""
-    state = vars(estimator)
+    state = estimator.__dict__
     for name in ("best_loss_", "validation_scores_", "best_validation_score_"):
         state.setdefault(name, None)
     state.setdefault("loss_curve_", [])
@@ -35,13 +38,13 @@ def open_curves(estimator: Any) -> None:
         estimator.best_loss_ = math.inf
 
 
-class Referee:
+class EpochCallback:
     """Records each epoch on the estimator, and answers whether training should stop."""
 
-    def __init__(self, estimator: Any, data: Samples, validation: Samples | None) -> None:
+    def __init__(self, estimator: BaseMLP, data: Samples, validation: Samples | None) -> None:
         self._estimator, self._n_rows = estimator, len(data.y)
-        self._score = estimator._scorer(validation) if estimator.early_stopping else None
-        #: Those with the best validation score, once this call has raised it.
+        self._score = estimator._scorer(validation) if estimator.early_stopping and validation else None
+        #: The weights with the best validation score. None until this fit improves on that score.
         self.best_weights: np.ndarray | None = None
         self._divisor = estimator._loss_divisor()
 
@@ -51,48 +54,53 @@ class Referee:
         estimator.t_ += self._n_rows
         estimator.loss_ = (history.loss[-1] - history.penalty[-1]) / self._divisor + history.penalty[-1]
         estimator.loss_curve_.append(estimator.loss_)
-        self._say(f"Iteration {estimator.n_iter_}, loss = {estimator.loss_:.8f}")
-        improved = self._judge_score(network) if self._score else self._judge_loss()
+        self._log(f"Iteration {estimator.n_iter_}, loss = {estimator.loss_:.8f}")
+        improved = (
+            self._score_improved(self._score(network), network) if self._score else self._loss_improved()
+        )
         estimator._no_improvement_count = 0 if improved else estimator._no_improvement_count + 1
         if estimator.solver == "sgd" and estimator.learning_rate == "invscaling":
             _set_rate(network, estimator.learning_rate_init * (estimator.t_ + 1) ** -float(estimator.power_t))
-        return estimator._no_improvement_count > estimator.n_iter_no_change and self._give_up(network)
+        return estimator._no_improvement_count > estimator.n_iter_no_change and self._stop_or_slow_down(
+            network
+        )
 
-    def _judge_loss(self) -> bool:
+    def _loss_improved(self) -> bool:
         estimator = self._estimator
+        assert estimator.best_loss_ is not None
         best, estimator.best_loss_ = estimator.best_loss_, min(estimator.best_loss_, estimator.loss_)
         return estimator.loss_ <= best - estimator.tol
 
-    def _judge_score(self, network: MLP) -> bool:
-        assert self._score is not None
-        estimator, score = self._estimator, self._score(network)
+    def _score_improved(self, score: float, network: MLP) -> bool:
+        estimator = self._estimator
+        assert estimator.validation_scores_ is not None and estimator.best_validation_score_ is not None
         estimator.validation_scores_.append(score)
-        self._say(f"Validation score: {score:f}")
+        self._log(f"Validation score: {score:f}")
         best = estimator.best_validation_score_
         if score > best:
             estimator.best_validation_score_, self.best_weights = score, network.weights.copy()
         return score >= best + estimator.tol
 
-    def _give_up(self, network: MLP) -> bool:
-        """Progress has stalled. The adaptive schedule goes on at a lower rate, while there is one."""
+    def _stop_or_slow_down(self, network: MLP) -> bool:
+        """Whether to stop now that progress has stalled. The adaptive schedule lowers the rate instead."""
         estimator, optimizer = self._estimator, network.optimizer
         stalled = (
             f"{'Validation score' if self._score else 'Training loss'} did not improve more than "
             f"tol={estimator.tol:f} for {estimator.n_iter_no_change} consecutive epochs."
         )
         if not isinstance(optimizer, SGD) or estimator.learning_rate != "adaptive":
-            self._say(f"{stalled} Stopping.")
+            self._log(f"{stalled} Stopping.")
             return True
         if optimizer.learning_rate <= _LEAST_RATE:
-            self._say(f"{stalled} Learning rate too small. Stopping.")
+            self._log(f"{stalled} Learning rate too small. Stopping.")
             return True
         rate = optimizer.learning_rate / _ADAPTIVE_DIVISOR
-        self._say(f"{stalled} Setting learning rate to {rate:f}")
+        self._log(f"{stalled} Setting learning rate to {rate:f}")
         _set_rate(network, rate)
         estimator._no_improvement_count = 0
         return False
 
-    def _say(self, line: str) -> None:
+    def _log(self, line: str) -> None:
         if self._estimator.verbose:
             print(line)
 

@@ -1,7 +1,7 @@
 """Pickles that release 0.1.0 wrote must open, answer the same and train on the same in every later release.
 
-That release wrote version-1/pickles/ by running pickles.py. Never rewrite them: if this test fails, the change
-breaks pickles that people have saved, perhaps by moving a class whose module they name.
+That release wrote version-1/pickles/ by running pickles.py. Never rewrite them: if this test fails, the
+change breaks pickles that people have saved, perhaps by moving a class whose module they name.
 """
 
 import json

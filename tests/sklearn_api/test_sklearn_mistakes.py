@@ -11,7 +11,8 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn_cases import assert_same_weights, make, pair, problem, quiet, step, weights
 
 from mlpcore import DivergenceError
-from mlpcore.sklearn.stopping import Referee
+from mlpcore.sklearn import MLPRegressor
+from mlpcore.sklearn.stopping import EpochCallback
 
 pytestmark = quiet
 
@@ -196,6 +197,13 @@ def test_ctrl_c_keeps_what_was_learned(monkeypatch):
 
     X, y = problem("values")
     expected = make("values", max_iter=3).fit(X, y)
-    monkeypatch.setattr(Referee, "_say", interrupt)
+    monkeypatch.setattr(EpochCallback, "_log", interrupt)
     with pytest.warns(UserWarning, match="interrupted"):
         assert_same_weights(make("values").fit(X, y), expected, 0)
+
+
+def test_an_unknown_solver_is_refused_between_batches():
+    X, y = np.eye(4), np.arange(4.0)
+    model = MLPRegressor().partial_fit(X, y).set_params(solver="rmsprop")
+    with pytest.raises(ValueError, match=r"solver must be one of .* not 'rmsprop'"):
+        model.partial_fit(X, y)
