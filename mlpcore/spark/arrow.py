@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 
 from mlpcore.spark.blocks import common_width
+from mlpcore.spark.scaling import Matrix
 
 _SPARSE = 0  # the `type` of a sparse vector
 _LEAST_DENSITY = 0.05  # sparse vectors that are fuller than this are quicker as dense rows
@@ -22,7 +21,7 @@ def read_numbers(column: pa.Array, name: str) -> np.ndarray:
     return values
 
 
-def read_features(column: pa.Array, name: str) -> Any:
+def read_features(column: pa.Array, name: str) -> Matrix:
     """One or more arrays or unwrapped vectors, as a 2-D array or, if they are mostly zeros, a CSR matrix."""
     _refuse_nulls(column, name)
     is_vector = pa.types.is_struct(column.type)

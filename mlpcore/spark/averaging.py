@@ -11,9 +11,9 @@ from pyspark import StorageLevel, TaskContext
 
 from mlpcore.network.mlp import MLP
 from mlpcore.network.optimizers import Cosine, Stepper
-from mlpcore.spark.blocks import Block, collect_hand, deal, unpack
+from mlpcore.spark.blocks import Block, join_chunks, round_robin, unpack
 from mlpcore.spark.gathering import gather
-from mlpcore.spark.plan import Plan
+from mlpcore.spark.hyperparameters import Hyperparameters
 from mlpcore.spark.scaling import Scaling
 
 if TYPE_CHECKING:
@@ -25,14 +25,14 @@ class Round(NamedTuple):
     """All that a partition needs, besides its rows."""
 
     network: MLP
-    plan: Plan
-    turn: int
+    chosen: Hyperparameters
+    round_index: int
     inputs: Scaling
     outputs: Scaling
 
 
 class Average(NamedTuple):
-    """Of the networks, and their losses, that came from rows of this total weight."""
+    """The weighted mean of some partitions' networks and losses. `weight` is their rows' total."""
 
     weight: float
     loss: float
@@ -50,44 +50,46 @@ class Average(NamedTuple):
 
 
 def train(
-    network: MLP, packed: RDD[Row], plan: Plan, inputs: Scaling, outputs: Scaling
+    network: MLP, packed: RDD[Row], chosen: Hyperparameters, inputs: Scaling, outputs: Scaling
 ) -> tuple[MLP, list[float]]:
-    """The trained network, for scaled rows, and the training loss of each round. It uncaches `packed`."""
-    hands = (
+    """Give the network trained on scaled rows, and each round's loss. `packed` is uncached on the way."""
+    partitions = (
         packed.map(unpack)
-        .mapPartitionsWithIndex(partial(deal, n_hands=plan.partitions))
-        .partitionBy(plan.partitions, int)
-        .mapPartitions(collect_hand)
+        .mapPartitionsWithIndex(partial(round_robin, n_partitions=chosen.partitions))
+        .partitionBy(chosen.partitions, int)
+        .mapPartitions(join_chunks)
         .persist(StorageLevel.MEMORY_AND_DISK)
     )
     optimizer, seed, losses = network.optimizer, network.seed, []
     assert isinstance(optimizer, Stepper)
     velocity = np.zeros_like(network.weights)
     try:
-        for turn in range(plan.rounds):
-            last = turn == plan.rounds - 1
+        for round_index in range(chosen.rounds):
+            last = round_index == chosen.rounds - 1
             network.seed = seed
             network.optimizer = replace(
                 optimizer,
-                learning_rate=optimizer.learning_rate * plan.rate(turn),
+                learning_rate=optimizer.learning_rate * chosen.rate(round_index),
                 schedule=Cosine(warmup=0) if last else None,
             )
-            average = _run(hands, Round(network, plan, turn, inputs, outputs))
+            average = _run(partitions, Round(network, chosen, round_index, inputs, outputs))
             packed.unpersist()
             losses.append(average.loss)
             before, network = network.weights, MLP.from_state(average.description, average.arrays)
-            if turn and not last:  # Nesterov's momentum; the first step only leaves the random start
-                velocity = plan.momentum * velocity + (network.weights - before)
-                network.weights += plan.momentum * velocity
+            if (
+                round_index and not last
+            ):  # Nesterov's momentum; the step from the random start would mislead it
+                velocity = chosen.momentum * velocity + (network.weights - before)
+                network.weights += chosen.momentum * velocity
     finally:
-        hands.unpersist()
+        partitions.unpersist()
     return network, losses
 
 
-def _run(hands: RDD[Block], task: Round) -> Average:
-    shared = hands.context.broadcast(task)
+def _run(partitions: RDD[Block], task: Round) -> Average:
+    shared = partitions.context.broadcast(task)
     try:
-        copies = hands.map(partial(_train_copy, shared))
+        copies = partitions.map(partial(_train_copy, shared))
         average = gather(copies, Average.merge, 3 * task.network.weights.nbytes)
     finally:
         shared.destroy()
@@ -95,16 +97,16 @@ def _run(hands: RDD[Block], task: Round) -> Average:
     return average
 
 
-def _train_copy(shared: Broadcast[Round], hand: Block) -> Average:
-    original, plan, turn, inputs, outputs = shared.value
-    network = MLP.from_state(*original.to_state())  # a worker's next task sees the same broadcast value
+def _train_copy(shared: Broadcast[Round], partition: Block) -> Average:
+    original, chosen, round_index, inputs, outputs = shared.value
+    network = MLP.from_state(*original.to_state())  # a copy: the worker's next task reuses the broadcast
     context = TaskContext.get()
     assert context is not None
     network.seed = (network.seed + context.partitionId()) % 2**64
     loss = 0.0
-    rows, epochs = plan.work(turn, len(hand.y), network.seed)
+    rows, epochs = chosen.work(round_index, len(partition.y), network.seed)
     if epochs:
-        X, y, weights = hand.take(rows)
+        X, y, weights = partition.take(rows)
         loss = network.train(
             inputs.apply(X),
             y if network.output == "softmax" else outputs.apply(y[:, None]),
@@ -113,4 +115,4 @@ def _train_copy(shared: Broadcast[Round], hand: Block) -> Average:
             threads=context.cpus(),
             progress=False,
         ).loss[-1]
-    return Average(hand.total_weight, loss, *network.to_state())
+    return Average(partition.total_weight, loss, *network.to_state())

@@ -1,20 +1,20 @@
-"""Rows as compact arrays, and the deal that makes each training partition a fair sample of them."""
+"""Rows as compact arrays, spread round-robin so that each training partition is a fair sample."""
 
 from __future__ import annotations
 
 import pickle
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from mlpcore.network.rows import is_sparse
-from mlpcore.spark.scaling import fits_float32
+from mlpcore.spark.scaling import Matrix, fits_float32
 
 
 class Block(NamedTuple):
-    X: Any  # (n_rows, n_inputs), unscaled: an array or a CSR matrix
+    X: Matrix  # (n_rows, n_inputs), unscaled
     y: np.ndarray  # (n_rows,) float64
     weights: np.ndarray | None  # (n_rows,) above zero
 
@@ -25,24 +25,27 @@ class Block(NamedTuple):
     def total_weight(self) -> float:
         return float(len(self.y) if self.weights is None else self.weights.sum())
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Dense rows travel compressed: LZ4 is far faster than the way between Python and the JVM."""
+    def __reduce__(self) -> tuple[Callable[..., Block], tuple[object, ...]]:
+        """Compress dense rows: LZ4 costs far less than moving the bytes between Python and the JVM."""
         if is_sparse(self.X):
             return Block, tuple(self)
         packed = pa.compress(np.ascontiguousarray(self.X), "lz4", asbytes=True)
         return _expand, (packed, self.X.shape, self.X.dtype, self.y, self.weights)
 
 
-def _expand(packed: bytes, shape: tuple[int, int], dtype: np.dtype, *others: Any) -> Block:
+def _expand(
+    packed: bytes, shape: tuple[int, int], dtype: np.dtype, y: np.ndarray, weights: np.ndarray | None
+) -> Block:
     values = pa.decompress(packed, shape[0] * shape[1] * dtype.itemsize, "lz4")
-    return Block(np.frombuffer(values, dtype).reshape(shape), *others)
+    return Block(np.frombuffer(values, dtype).reshape(shape), y, weights)
 
 
-Place = tuple[int, int]  # of a block: its partition, and its turn there
+# (training partition, ((source partition, number of the block there), rows))
+Chunk = tuple[int, tuple[tuple[int, int], Block]]
 
 
 def unpack(row: Sequence[bytes]) -> Block:
-    """A block from the cache, or the error that took its place."""
+    """Give a cached block, or raise the error that was cached in its place."""
     block = pickle.loads(row[0])
     if isinstance(block, ValueError):
         raise block
@@ -58,7 +61,7 @@ def common_width(widths: np.ndarray, name: str) -> int:
     return most
 
 
-def compact(X: Any) -> Any:
+def compact(X: Matrix) -> Matrix:
     """Dense rows in the smallest type that keeps their detail: each round reads them from Spark's cache."""
     if is_sparse(X):
         return X
@@ -68,18 +71,19 @@ def compact(X: Any) -> Any:
     return X.astype(np.float32, copy=False) if fits_float32(np.maximum(-low, high), high - low) else X
 
 
-def deal(partition: int, blocks: Iterable[Block], n_hands: int) -> Iterator[tuple[int, tuple[Place, Block]]]:
-    """Deal a partition's rows out in turn, like cards."""
-    dealt = partition
-    for turn, block in enumerate(blocks):
-        for first in range(min(n_hands, len(block.y))):
-            yield (dealt + first) % n_hands, ((partition, turn), block.take(slice(first, None, n_hands)))
-        dealt += len(block.y)
+def round_robin(source: int, blocks: Iterable[Block], n_partitions: int) -> Iterator[Chunk]:
+    """Send the rows of source partition number `source` to each training partition in turn."""
+    offset = source
+    for index, block in enumerate(blocks):
+        for first in range(min(n_partitions, len(block.y))):
+            rows = block.take(slice(first, None, n_partitions))
+            yield (offset + first) % n_partitions, ((source, index), rows)
+        offset += len(block.y)
 
 
-def collect_hand(cards: Iterable[tuple[int, tuple[Place, Block]]]) -> Iterator[Block]:
-    """All that was dealt to one hand as one block, whatever the order in which it arrived."""
-    blocks = [block for _, (_, block) in sorted(cards, key=lambda card: card[1][0])]
+def join_chunks(chunks: Iterable[Chunk]) -> Iterator[Block]:
+    """Join a training partition's chunks into one block, in an order that does not depend on arrival."""
+    blocks = [block for _, (_, block) in sorted(chunks, key=lambda chunk: chunk[1][0])]
     if not blocks:
         return
     inputs, targets, weights = zip(*blocks, strict=True)
@@ -88,7 +92,7 @@ def collect_hand(cards: Iterable[tuple[int, tuple[Place, Block]]]) -> Iterator[B
     )
 
 
-def _stack(parts: tuple[Any, ...]) -> Any:
+def _stack(parts: tuple[Matrix, ...]) -> Matrix:
     if not any(map(is_sparse, parts)):
         return np.concatenate(parts)
 

@@ -15,9 +15,9 @@ from pyspark.sql import DataFrame, is_remote
 from mlpcore.network.mlp import MLP
 from mlpcore.network.optimizers import Adam
 from mlpcore.spark import averaging, columns
+from mlpcore.spark.hyperparameters import Hyperparameters, choose_hyperparameters
 from mlpcore.spark.models import MLPClassificationModel, MLPRegressionModel, NetworkModel
 from mlpcore.spark.params import ClassifierParams, NetworkParams
-from mlpcore.spark.plan import Plan, make_plan
 from mlpcore.spark.reading import Reader, Summary
 from mlpcore.spark.scaling import Scaling, unscaled
 
@@ -42,15 +42,15 @@ class _NetworkEstimator(Predictor, NetworkParams, DefaultParamsReadable, Default
         packed = reader.pack(table).persist(StorageLevel.MEMORY_AND_DISK)
         try:
             summary = reader.summarise(packed)
-            plan = self._plan(summary, packed.getNumPartitions())
+            chosen = self._hyperparameters(summary, packed.getNumPartitions())
             n_inputs = len(summary.inputs.mean)
             inputs = (
                 Scaling.for_inputs(summary.inputs) if self.getStandardization() else Scaling.none(n_inputs)
             )
             outputs, options = self._outputs(dataset, summary)
-            settings = self._settings(plan) | options
+            settings = self._settings(chosen) | options
             start = self._start(n_inputs, len(outputs.centre), settings)
-            trained, losses = averaging.train(start, packed, plan, inputs, outputs)
+            trained, losses = averaging.train(start, packed, chosen, inputs, outputs)
         finally:
             packed.unpersist()
         layers = unscaled(trained, inputs, outputs)
@@ -58,11 +58,11 @@ class _NetworkEstimator(Predictor, NetworkParams, DefaultParamsReadable, Default
         model = self._copyValues(self._model(MLP.from_layers(layers, dtype=dtype, **settings)))
         model.lossHistory = losses
         return model.setParams(
-            numPartitions=plan.partitions,
-            epochs=plan.epochs,
-            rounds=plan.rounds,
-            batchSize=plan.batch_size,
-            weightDecay=plan.weight_decay,
+            numPartitions=chosen.partitions,
+            epochs=chosen.epochs,
+            rounds=chosen.rounds,
+            batchSize=chosen.batch_size,
+            weightDecay=chosen.weight_decay,
         )
 
     def _select(self, dataset: DataFrame) -> tuple[Reader, DataFrame]:
@@ -75,8 +75,8 @@ class _NetworkEstimator(Predictor, NetworkParams, DefaultParamsReadable, Default
             *([columns.numbers(dataset, weight).alias("weight")] if weight else []),
         )
 
-    def _plan(self, summary: Summary, source_partitions: int) -> Plan:
-        return make_plan(
+    def _hyperparameters(self, summary: Summary, source_partitions: int) -> Hyperparameters:
+        return choose_hyperparameters(
             summary.inputs.n_rows,
             summary.stored_values,
             source_partitions,
@@ -87,12 +87,12 @@ class _NetworkEstimator(Predictor, NetworkParams, DefaultParamsReadable, Default
             weight_decay=self.getOrDefault(self.weightDecay),
         )
 
-    def _settings(self, plan: Plan) -> dict[str, Any]:
+    def _settings(self, chosen: Hyperparameters) -> dict[str, Any]:
         value = self.getOrDefault
         return {
             "activation": value(self.activation),
-            "optimizer": Adam(value(self.learningRate), weight_decay=plan.weight_decay),
-            "batch_size": plan.batch_size,
+            "optimizer": Adam(value(self.learningRate), weight_decay=chosen.weight_decay),
+            "batch_size": chosen.batch_size,
             "dropout": value(self.dropout),
             "seed": self.getSeed() % 2**64,  # Spark's seeds may be negative
         }

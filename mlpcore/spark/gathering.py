@@ -5,43 +5,44 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from pyspark import RDD
 
 T = TypeVar("T")
 
-_MOST_RESULTS = 64  # that the driver or one task takes in
+_MOST_RESULTS = 64  # merged by the driver or by one task
 _MOST_BYTES = 256 << 20
 
 
-def gather(results: RDD[Any], merge: Callable[[T, T], T], result_bytes: int) -> T | None:
+def gather(results: RDD[T], merge: Callable[[T, T], T], result_bytes: int) -> T | None:
     """Merge all `results`, if there are any. A tree of tasks does it where they are many or large.
 
     A ValueError in a task is raised here as it stands: Spark would retry it, and bury it in a Java trace.
     """
 
-    def merged(values: Iterable[Any]) -> list[Any]:
+    def merged(values: Iterable[T | ValueError]) -> list[T | ValueError]:
         try:
-            values = map(_raised, values)
-            first = next(values, None)
-            return [] if first is None else [reduce(merge, values, first)]
+            checked: Iterator[T] = (_raised(value) for value in values)
+            first = next(checked, None)
+            return [] if first is None else [reduce(merge, checked, first)]
         except ValueError as error:
             return [error]
 
     fan_in = max(2, min(_MOST_RESULTS, _MOST_BYTES // result_bytes))
-    results = results.mapPartitions(merged)
-    while results.getNumPartitions() > fan_in:
-        results = (
-            results.mapPartitionsWithIndex(lambda index, values: [(index, value) for value in values])
-            .partitionBy(math.ceil(results.getNumPartitions() / fan_in), lambda index: index // fan_in)
+    partial = results.mapPartitions(merged)
+    while partial.getNumPartitions() > fan_in:
+        partial = (
+            partial.mapPartitionsWithIndex(lambda index, values: [(index, value) for value in values])
+            .partitionBy(math.ceil(partial.getNumPartitions() / fan_in), lambda index: index // fan_in)
             .mapPartitions(lambda pairs: merged(_in_order(pairs)))
         )
-    return next(map(_raised, merged(results.collect())), None)
+    final = merged(partial.collect())
+    return _raised(final[0]) if final else None
 
 
-def _raised(value: Any) -> Any:
+def _raised(value: T | ValueError) -> T:
     if isinstance(value, ValueError):
         raise value
     return value

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import ArrayLike
 from pyspark.ml.base import PredictionModel
 from pyspark.ml.classification import ProbabilisticClassificationModel
 from pyspark.ml.functions import array_to_vector
@@ -39,7 +40,7 @@ class NetworkModel(PredictionModel, NetworkParams, MLReadable, MLWritable):
     def numFeatures(self) -> int:
         return self.network.sizes[0]
 
-    def predict(self, value: Any) -> float:
+    def predict(self, value: Vector | ArrayLike) -> float:
         """The prediction for one vector or sequence of numbers."""
         return float(self._answer(value, "prediction"))
 
@@ -53,7 +54,7 @@ class NetworkModel(PredictionModel, NetworkParams, MLReadable, MLWritable):
     def _thresholds(self) -> list[float] | None:
         return None
 
-    def _answer(self, value: Any, name: str) -> np.ndarray:
+    def _answer(self, value: Vector | ArrayLike, name: str) -> np.ndarray:
         row = as_numbers("value", value.toArray() if isinstance(value, Vector) else value).reshape(1, -1)
         return Scorer(self.network, "value", self._thresholds()).answers(row)[name][0]
 
@@ -64,7 +65,7 @@ class NetworkModel(PredictionModel, NetworkParams, MLReadable, MLWritable):
             if taken.count(name.lower()) > 1:
                 raise ValueError(f"there is already a column {name!r}: drop it, or set another {answer}Col")
         network = MLP.from_state(*self.network.to_state())
-        network.optimizer = SGD()  # so that no optimizer's moments travel
+        network.optimizer = SGD()  # so that Adam's moments are not sent to the executors
         scorer, wanted = Scorer(network, self.getFeaturesCol(), self._thresholds()), list(names)
         fields = [f"{answer} {'double' if answer == 'prediction' else 'array<double>'}" for answer in wanted]
 
@@ -99,10 +100,10 @@ class MLPClassificationModel(NetworkModel, ProbabilisticClassificationModel, Cla
     def numClasses(self) -> int:
         return self.network.sizes[-1]
 
-    def predictRaw(self, value: Any) -> Vector:
+    def predictRaw(self, value: Vector | ArrayLike) -> Vector:
         return DenseVector(self._answer(value, "rawPrediction"))
 
-    def predictProbability(self, value: Any) -> Vector:
+    def predictProbability(self, value: Vector | ArrayLike) -> Vector:
         return DenseVector(self._answer(value, "probability"))
 
     def _thresholds(self) -> list[float] | None:

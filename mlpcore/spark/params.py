@@ -11,18 +11,19 @@ from pyspark.ml.param import Param, Params
 from pyspark.ml.param.shared import HasSeed, HasStandardization, HasWeightCol
 
 from mlpcore.base.checks import check_choice, check_int, check_number
-from mlpcore.network.settings import HIDDEN, LOSSES
+from mlpcore.network.activations import ACTIVATIONS, HIDDEN
 
 P = TypeVar("P", bound="NetworkParams")
 
 MOST_PARTITIONS = 100_000
+_LOSSES = ACTIVATIONS["softmax"].losses
 
 
 def _param(name: str, doc: str, check: Callable[[str, Any], Any]) -> Param[Any]:
     return Param(Params._dummy(), name, doc, partial(check, name))
 
 
-def _sizes(name: str, sizes: Any) -> list[int]:
+def _sizes(name: str, sizes: object) -> list[int]:
     if not isinstance(sizes, list | tuple | np.ndarray) or not np.ndim(sizes):
         raise ValueError(f"{name} must be a list of sizes, such as [100], not {sizes!r}")
     return [check_int(f"each of {name}", size, 1) for size in sizes]
@@ -54,18 +55,18 @@ def _with_accessors(cls: type[P]) -> type[P]:
 @_with_accessors
 class NetworkParams(HasSeed, HasStandardization, HasWeightCol):
     hiddenLayers = _param("hiddenLayers", "the size of each hidden layer", _sizes)
-    activation = _param("activation", "relu, tanh, sigmoid or linear", partial(check_choice, options=HIDDEN))
+    activation = _param("activation", f"one of {', '.join(HIDDEN)}", partial(check_choice, options=HIDDEN))
     learningRate = _param("learningRate", "Adam's rate at the start", partial(check_number, positive=True))
-    weightDecay = _param("weightDecay", "as in AdamW; None suits it to the data", _or_none(check_number))
+    weightDecay = _param("weightDecay", "as in AdamW; None chooses from the data", _or_none(check_number))
     dropout = _param(
         "dropout", "the share of hidden units left out of a step", partial(check_number, below=0.999)
     )
-    epochs = _param("epochs", "passes over the rows; None suits it to the data", _count)
-    rounds = _param("rounds", "how many times to average; None suits it to the data", _count)
-    batchSize = _param("batchSize", "rows in each step of a partition; None suits it to the data", _count)
+    epochs = _param("epochs", "passes over the rows; None chooses from the data", _count)
+    rounds = _param("rounds", "how many times to average; None chooses from the data", _count)
+    batchSize = _param("batchSize", "rows in each step of a partition; None chooses from the data", _count)
     numPartitions = _param(
         "numPartitions",
-        "how many copies train side by side; None suits it to the data",
+        "how many copies train side by side; None chooses from the data",
         _or_none(check_int, 1, MOST_PARTITIONS),
     )
 
@@ -92,7 +93,7 @@ class NetworkParams(HasSeed, HasStandardization, HasWeightCol):
 
 @_with_accessors
 class ClassifierParams(NetworkParams):
-    loss = _param("loss", "cross_entropy or squared_error", partial(check_choice, options=LOSSES["softmax"]))
+    loss = _param("loss", " or ".join(_LOSSES), partial(check_choice, options=_LOSSES))
 
     def __init__(self) -> None:
         super().__init__()

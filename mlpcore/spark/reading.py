@@ -29,7 +29,7 @@ _SETTING = threading.Lock()  # CrossValidator fits from several threads
 
 @contextmanager
 def _small_batches(session: SparkSession) -> Iterator[None]:
-    """Arrow batches that stay in the processor's cache: wide rows pass twice as fast as in Spark's 64 MB."""
+    """Use Arrow batches that fit the processor's cache. Wide rows move twice as fast as in Spark's 64 MB."""
     with _SETTING:
         before = session.conf.get(_BATCH_BYTES, None)
         session.conf.set(_BATCH_BYTES, "2m")
@@ -70,7 +70,7 @@ class Reader:
             return ordered.mapInArrow(self._pack, "block binary").rdd
 
     def summarise(self, packed: RDD[Row]) -> Summary:
-        """Raises what was wrong with the rows, if anything."""
+        """Merge the blocks' statistics on the driver. Any ValueError from reading the rows is raised here."""
         with np.errstate(all="ignore"):
             summary = gather(packed.map(unpack).map(_summarise), self._merge, _SUMMARY_BYTES)
         if summary is None:

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
 from mlpcore.network.folding import Dense, fold_inputs, fold_outputs
 from mlpcore.network.mlp import MLP
 from mlpcore.network.rows import is_sparse
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Matrix: TypeAlias = "np.ndarray | csr_array"
 
 _CENTRED_FROM = 0.75  # the share of non-zeros. Other columns keep their zeros, which the engine skips.
 _CHUNK_VALUES = 1 << 16  # their float64 copy stays in the processor's cache
@@ -20,7 +25,7 @@ def fits_float32(size: np.ndarray, spread: np.ndarray) -> bool:
 
 
 class Statistics(NamedTuple):
-    """Of each column of some rows."""
+    """Per-column statistics of some rows, in a form that can be merged."""
 
     n_rows: int
     nonzeros: np.ndarray
@@ -28,9 +33,9 @@ class Statistics(NamedTuple):
     squares: np.ndarray  # the sum of squared distances from the mean
 
     @classmethod
-    def of(cls, X: Any) -> Statistics:
+    def of(cls, X: Matrix) -> Statistics:
         count, width = X.shape
-        if is_sparse(X):
+        if not isinstance(X, np.ndarray):
             rough = np.bincount(X.indices, X.data, width) / count
             distances, unstored = X.data - rough[X.indices], count - np.bincount(X.indices, minlength=width)
             sums = np.bincount(X.indices, distances, width) - unstored * rough
@@ -44,7 +49,7 @@ class Statistics(NamedTuple):
                 sums += distances.sum(axis=0)
                 squares += np.einsum("ij,ij->j", distances, distances)
             nonzeros = np.count_nonzero(X, axis=0)
-        # Taking out the rounding of the first mean tells a constant from a timestamp that hardly moves.
+        # Correct for the first mean's rounding error, so that a constant column has no variance.
         return cls(count, nonzeros, rough + sums / count, np.maximum(squares - sums**2 / count, 0))
 
     def merge(self, other: Statistics) -> Statistics:
@@ -58,7 +63,7 @@ class Statistics(NamedTuple):
 
 
 class Scaling(NamedTuple):
-    """Each column as (value - centre) / spread. A constant column has no spread, and counts for nothing."""
+    """Each column as (value - centre) / spread. A constant column has no spread, and becomes 0."""
 
     centre: np.ndarray
     spread: np.ndarray
@@ -77,7 +82,7 @@ class Scaling(NamedTuple):
     def for_inputs(cls, columns: Statistics) -> Scaling:
         """Standardise, but divide a column with many zeros by the typical size of its other values.
 
-        Its deviation would make too much of a rare category, or of a pixel that is seldom inked.
+        Dividing by the small deviation of a rare category or a seldom inked pixel would give huge inputs.
         """
         standard, centred = cls.standard(columns), columns.nonzeros >= _CENTRED_FROM * columns.n_rows
         typical = np.sqrt((columns.squares + columns.n_rows * columns.mean**2) / columns.nonzeros.clip(1))
@@ -91,7 +96,7 @@ class Scaling(NamedTuple):
     def fits_float32(self) -> bool:
         return fits_float32(np.abs(self.centre) * (self.spread > 0), self.spread) and self.spread.max() < 1e30
 
-    def apply(self, X: Any) -> Any:
+    def apply(self, X: Matrix) -> Matrix:
         """The scaled rows, in float32."""
         if is_sparse(X):
             from scipy.sparse import csr_array, diags

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +11,7 @@ from pyspark import TaskContext
 
 from mlpcore.network.mlp import MLP
 from mlpcore.spark.arrow import as_lists, read_features
+from mlpcore.spark.scaling import Matrix
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Scorer:
     features: str  # the column's name, for messages
     thresholds: Sequence[float] | None = None
 
-    def answers(self, X: Any, threads: int | None = None) -> dict[str, np.ndarray]:
+    def answers(self, X: Matrix, threads: int | None = None) -> dict[str, np.ndarray]:
         """`prediction` for each row, and for a classifier `rawPrediction` and `probability`."""
         if X.shape[1] != self.network.sizes[0]:
             raise ValueError(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLReader, MLWriter
@@ -12,11 +12,14 @@ from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLReader, 
 from mlpcore.network.mlp import MLP
 from mlpcore.network.modelfile import ModelFileError
 
+if TYPE_CHECKING:
+    from mlpcore.spark.models import NetworkModel
+
 _PART_BYTES = 1 << 20
 
 
 class ModelWriter(MLWriter):
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: NetworkModel) -> None:
         super().__init__()
         self._model = model
 
@@ -31,11 +34,11 @@ class ModelWriter(MLWriter):
 
 
 class ModelReader(MLReader):
-    def __init__(self, kind: Any) -> None:
+    def __init__(self, kind: type[NetworkModel]) -> None:
         super().__init__()
         self._kind = kind
 
-    def load(self, path: str) -> Any:
+    def load(self, path: str) -> NetworkModel:
         path = str(path)
         metadata = DefaultParamsReader.loadMetadata(path, self.sparkSession)
         if metadata["class"] != f"{self._kind.__module__}.{self._kind.__name__}":

@@ -96,7 +96,7 @@ def test_a_large_model_is_saved_whole(spark, tmp_path):
         ({"layers": [4, 3]}, r"no parameter 'layers'; it has .*hiddenLayers"),
         ({"hiddenLayers": 100}, "must be a list"),
         ({"hiddenLayers": [0]}, "each of hiddenLayers must be a whole number"),
-        ({"activation": "gelu"}, "activation must be one of"),
+        ({"activation": "softmax"}, "activation must be one of"),
         ({"learningRate": 0}, "learningRate must be a finite number, above 0"),
         ({"seed": "a"}, "seed"),
         ({"epochs": 2.5}, "epochs must be a whole number"),

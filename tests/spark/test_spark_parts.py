@@ -1,4 +1,4 @@
-"""The parts that run without a cluster: the deal, the plan and the scaling."""
+"""The parts that run without a cluster: the round-robin, the hyperparameters and the scaling."""
 
 import numpy as np
 import pytest
@@ -7,8 +7,8 @@ pytest.importorskip("pyspark")
 sparse = pytest.importorskip("scipy.sparse")
 
 from mlpcore import MLP  # noqa: E402
-from mlpcore.spark.blocks import Block, collect_hand, compact, deal  # noqa: E402
-from mlpcore.spark.plan import Plan, make_plan  # noqa: E402
+from mlpcore.spark.blocks import Block, compact, join_chunks, round_robin  # noqa: E402
+from mlpcore.spark.hyperparameters import Hyperparameters, choose_hyperparameters  # noqa: E402
 from mlpcore.spark.scaling import Scaling, Statistics, unscaled  # noqa: E402
 
 
@@ -17,33 +17,33 @@ def mixed_columns(n=200):
     return np.column_stack([1.7e9 + a, 1e4 * b * (b > 0.8), -c, np.zeros(n), np.full(n, 0.1)])
 
 
-def test_the_deal_is_even_loses_nothing_and_ignores_the_order_of_arrival():
+def test_round_robin_is_even_loses_nothing_and_ignores_the_order_of_arrival():
     rows = np.split(np.arange(1000.0), [1, 8, 700])
     sources = [[Block(y[:, None], y, None) for y in part] for part in (rows[:3], [], rows[3:])]
-    cards = [card for index, blocks in enumerate(sources) for card in deal(index, blocks, 7)]
-    hands = []
-    for hand in range(7):
-        own = [card for card in cards if card[0] == hand]
-        [block], [again] = collect_hand(own), collect_hand(own[::-1])
+    chunks = [chunk for index, blocks in enumerate(sources) for chunk in round_robin(index, blocks, 7)]
+    seen = []
+    for partition in range(7):
+        own = [chunk for chunk in chunks if chunk[0] == partition]
+        [block], [again] = join_chunks(own), join_chunks(own[::-1])
         assert block.y.tolist() == again.y.tolist() == block.X[:, 0].tolist()
         assert abs(len(block.y) - 1000 / 7) < 2
-        hands += block.y.tolist()
-    assert sorted(hands) == list(range(1000))
+        seen += block.y.tolist()
+    assert sorted(seen) == list(range(1000))
 
 
 @pytest.mark.parametrize(("epochs", "rounds"), [(1, 1), (7, 3), (3, 3), (1, 8), (5, 7), (2, 40)])
 @pytest.mark.parametrize("n_rows", [1, 10, 101])
 def test_the_rounds_visit_each_row_once_an_epoch(epochs, rounds, n_rows):
     visits = np.zeros(n_rows)
-    for turn in range(rounds):
-        rows, times = Plan(2, epochs, rounds, 16, 0).work(turn, n_rows, seed=0)
+    for round_index in range(rounds):
+        rows, times = Hyperparameters(2, epochs, rounds, 16, 0).work(round_index, n_rows, seed=0)
         assert (times > 0) == (visits[rows].size > 0)
         visits[rows] += times
     assert (visits == epochs).all()
 
 
 def test_a_round_shorter_than_an_epoch_samples_the_whole_partition():
-    rows, _ = Plan(2, 1, 10, 16, 0).work(0, 10_000, seed=0)
+    rows, _ = Hyperparameters(2, 1, 10, 16, 0).work(0, 10_000, seed=0)
     assert abs(rows.mean() - 5000) < 300
 
 
@@ -51,7 +51,7 @@ def test_a_round_shorter_than_an_epoch_samples_the_whole_partition():
     ("n_rows", "width", "source", "expected"), [(150, 4, 200, 1), (60_000, 784, 2, 2), (10**7, 1000, 1, 75)]
 )
 def test_partitions_are_neither_tiny_nor_too_large_to_hold(n_rows, width, source, expected):
-    plan = make_plan(
+    chosen = choose_hyperparameters(
         n_rows,
         n_rows * width,
         source,
@@ -61,7 +61,7 @@ def test_partitions_are_neither_tiny_nor_too_large_to_hold(n_rows, width, source
         batch_size=None,
         weight_decay=None,
     )
-    assert plan.partitions == expected
+    assert chosen.partitions == expected
 
 
 @pytest.mark.parametrize(

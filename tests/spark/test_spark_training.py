@@ -74,8 +74,8 @@ def test_retried_tasks_do_not_change_the_result(rings, monkeypatch, tmp_path):
         yield from (batch[::-1] for batch in batches)  # as after a shuffle, the order is not the same
         fail_once("reading")
 
-    def train_unreliably(shared, hand):
-        result = sys.modules["mlpcore.spark.averaging"]._train_copy(shared, hand)
+    def train_unreliably(shared, partition):
+        result = sys.modules["mlpcore.spark.averaging"]._train_copy(shared, partition)
         if shared.value.turn == 1:
             fail_once("training")
         return result

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 # Tuned on validation rows of MNIST and of tables of 150 to 20,000 rows.
-_ROWS_TO_VISIT = 800_000  # on one partition; n of them need the root of n times as many
+_ROWS_TO_VISIT = 800_000  # with one partition; n partitions visit sqrt(n) times as many
 _FEWEST_EPOCHS, _MOST_EPOCHS = 5, 100
 _MOST_ROUNDS = 40
 _MOST_MOMENTUM = 0.8
@@ -17,7 +17,9 @@ _ROWS_FOR_ONE_PARTITION = 4000
 _MOST_PARTITION_VALUES = 1 << 27  # 1 GB of float64: Spark cannot pass Python an object of 2 GB
 
 
-class Plan(NamedTuple):
+class Hyperparameters(NamedTuple):
+    """The parameters of one run that depend on the size of the data."""
+
     partitions: int
     epochs: int
     rounds: int
@@ -26,23 +28,23 @@ class Plan(NamedTuple):
 
     @property
     def momentum(self) -> float:
-        """Of the average from round to round. It makes up for the step that averaging shortens."""
+        """The momentum applied to the average between rounds. It makes up for averaging's shorter steps."""
         return min(1 - self.partitions**-0.5, _MOST_MOMENTUM)
 
-    def rate(self, turn: int) -> float:
+    def rate(self, round_index: int) -> float:
         """The share of the learning rate with which a round starts."""
-        return (1 + math.cos(math.pi * turn / self.rounds)) / 2
+        return (1 + math.cos(math.pi * round_index / self.rounds)) / 2
 
-    def work(self, turn: int, n_rows: int, seed: int) -> tuple[slice | np.ndarray, int]:
+    def work(self, round_index: int, n_rows: int, seed: int) -> tuple[slice | np.ndarray, int]:
         """A round's share of the epochs over a partition: which rows, and how many times (0 if none)."""
-        start, end = (n_rows * self.epochs * edge // self.rounds for edge in (turn, turn + 1))
+        start, end = (n_rows * self.epochs * edge // self.rounds for edge in (round_index, round_index + 1))
         if self.epochs >= self.rounds:
             return slice(None), end // n_rows - start // n_rows
         order = np.random.default_rng(seed).permutation(n_rows)  # the same in each round
         return order[np.arange(start, end) % n_rows], int(end > start)
 
 
-def make_plan(
+def choose_hyperparameters(
     n_rows: int,
     n_values: int,
     source_partitions: int,
@@ -52,12 +54,12 @@ def make_plan(
     rounds: int | None,
     batch_size: int | None,
     weight_decay: float | None,
-) -> Plan:
-    """Fill in what the user left open."""
+) -> Hyperparameters:
+    """Choose each value that the user left as None."""
     partitions = partitions or min(source_partitions, math.ceil(math.sqrt(n_rows / _ROWS_FOR_ONE_PARTITION)))
     partitions = min(n_rows, max(partitions, math.ceil(n_values / _MOST_PARTITION_VALUES)))
     root = math.sqrt(partitions)
-    return Plan(
+    return Hyperparameters(
         partitions,
         epochs or max(_FEWEST_EPOCHS, round(root * min(_ROWS_TO_VISIT / n_rows, _MOST_EPOCHS))),
         rounds or min(1 + math.ceil(6 * (root - 1)), _MOST_ROUNDS),
