@@ -38,6 +38,8 @@ class _NetworkEstimator(Predictor, NetworkParams, DefaultParamsReadable, Default
     def _fit(self, dataset: DataFrame) -> NetworkModel:
         if is_remote():
             raise ValueError("training needs a classic Spark session: Spark Connect has no broadcasts")
+        if dataset.isStreaming:
+            raise ValueError("training passes over the rows many times: read them with read, not readStream")
         reader, table = self._select(dataset)
         packed = reader.pack(table).persist(StorageLevel.MEMORY_AND_DISK)
         try:

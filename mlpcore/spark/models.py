@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ from pyspark.ml.linalg import DenseVector, Vector
 from pyspark.ml.regression import RegressionModel
 from pyspark.ml.util import MLReadable, MLWritable
 from pyspark.sql import DataFrame
-from pyspark.sql.functions import arrow_udf
+from pyspark.sql.functions import array, arrow_udf, explode, lit
 
 from mlpcore.network.mlp import MLP
 from mlpcore.network.optimizers import SGD
@@ -23,6 +24,17 @@ from mlpcore.spark import columns
 from mlpcore.spark.params import ClassifierParams, NetworkParams
 from mlpcore.spark.scoring import Scorer
 from mlpcore.spark.storage import ModelReader, ModelWriter
+
+
+def _row_by_row(dataset: DataFrame) -> DataFrame:
+    """The same rows, behind a step that is not columnar.
+
+    Spark 4.3 hands a Parquet or ORC scan's batches straight to an Arrow UDF, and fails there if any column
+    holds vectors. Exploding one constant prevents that. It keeps the rows' order and partitions, lets later
+    filters reach the scan, works on streams, and changes no setting of the session.
+    """
+    spare = f"_{uuid4().hex}"
+    return dataset.withColumn(spare, explode(array(lit(0)))).drop(spare)
 
 
 class NetworkModel(PredictionModel, NetworkParams, MLReadable, MLWritable):
@@ -74,7 +86,7 @@ class NetworkModel(PredictionModel, NetworkParams, MLReadable, MLWritable):
             return scorer.score(column, wanted)
 
         scores = score(columns.features(dataset, scorer.features))
-        return dataset.withColumns(
+        return _row_by_row(dataset).withColumns(
             {
                 name: scores[answer] if answer == "prediction" else array_to_vector(scores[answer])
                 for answer, name in names.items()
