@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from mlpcore.images.parallel import share_out
 from mlpcore.images.warp import warp_rows
 
-_PIECE = 192  # rows: they stay in the cache, and a thread that starts late just takes fewer pieces
+_FEWEST_ROWS_PER_THREAD = 384  # distorting these takes about twice as long as starting a thread
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,14 @@ class Distortion:
         indices = np.ascontiguousarray(indices, np.int64)
         out = np.empty((len(indices), rows.shape[1]), np.uint8)
         limits = asdict(self)
+        n_parts = min(threads, len(out) // _FEWEST_ROWS_PER_THREAD)
 
-        def work(part: slice) -> None:
-            warp_rows(rows, indices[part], int(seed) % 2**64, limits, out[part])
+        def warp(indices: np.ndarray, out: np.ndarray) -> None:
+            warp_rows(rows, indices, int(seed) % 2**64, limits, out)
 
-        share_out(work, len(out), _PIECE, threads)
+        if n_parts < 2:
+            warp(indices, out)
+            return out
+        with ThreadPoolExecutor(n_parts) as pool:  # no thread outlives the call, so forking stays safe
+            list(pool.map(warp, np.array_split(indices, n_parts), np.array_split(out, n_parts)))
         return out

@@ -140,7 +140,7 @@ class ImageEncoding:
             raise ValueError(f"images cannot have threshold {threshold!r}")
         if polarity is not None and (polarity.shape, polarity.dtype) != ((size[0] * size[1],), np.int8):
             raise ValueError("the polarity weights do not fit the size of the images")
-        full_contrast = description.get("full_contrast", False)
+        full_contrast = description["full_contrast"]
         if not isinstance(full_contrast, bool):
             raise ValueError(f"images cannot have full_contrast {full_contrast!r}")
         return cls(size, scale, threshold, version is not None, dark_ink, polarity, full_contrast)

@@ -6,13 +6,14 @@ they compute needs a new `VERSION`, with this one kept.
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 from PIL import Image
 
 from mlpcore.images.handwriting.marks import keep_character
 from mlpcore.images.handwriting.paper import clean_ink, lift_ink
 from mlpcore.images.handwriting.strokes import fit_to_box
-from mlpcore.images.parallel import share_out
 from mlpcore.images.reading.pictures import flatten
 from mlpcore.images.reading.sources import ImageSet
 
@@ -34,8 +35,11 @@ def normalise(found: ImageSet, threads: int = 1) -> np.ndarray:
         else:
             result[part] = [_normalise_one(flatten(picture)) for picture in ImageSet(items)]
 
+    parts = [slice(start, start + 256) for start in range(0, len(found), 256)]
     # Small files are read under the GIL, where a second thread only gets in the way.
-    share_out(work, len(found), 256, threads if isinstance(found.items, np.ndarray) else 1)
+    threads = min(threads, len(parts) // 2) if isinstance(found.items, np.ndarray) else 1
+    with ThreadPoolExecutor(max(threads, 1)) as pool:
+        list((pool.map if threads > 1 else map)(work, parts))
     return result
 
 
