@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from mlpcore.base.splitting import held_at_random
 from mlpcore.base.text import counted
 from mlpcore.base.threads import most_threads
 from mlpcore.fitting.plan import Options, Plan
@@ -29,8 +30,8 @@ _FEWEST_TO_SPLIT = 10  # a class with fewer images needs them all
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """What a run uses where the options say nothing."""
+class Defaults:
+    """Hyperparameters for where the options say nothing."""
 
     hidden: tuple[int, ...]
     learning_rate: float
@@ -46,8 +47,7 @@ def plan(source: Any, target: Any, options: Options) -> Plan:
     if options.handwriting:
         return _plan_handwriting(found, meaning, classes, options)
     encoding, rows = ImageEncoding.learn(found, classes, size=options.size, binary=options.classic)
-    share = (options.validation or 0.0) if options.classic else options.validation
-    held = _hold_out(classes, share, options.seed)
+    held = _held_out(classes, options)
     order = np.flatnonzero(~held)
     if options.classic:
         if (np.diff(classes) >= 0).all():  # it learns in the order given, and would forget all but the last
@@ -56,9 +56,9 @@ def plan(source: Any, target: Any, options: Options) -> Plan:
         epochs = min(10_000, max(1_200_000 // len(rows), 10))
         train = {"epochs": options.epochs or epochs, "target_loss": 0.001}
     else:
-        recipe = _plain_recipe(len(rows), encoding.n_inputs)
-        network = _network(encoding.n_inputs, classes.max() + 1, recipe, options)
-        train = {"epochs": options.epochs or recipe.epochs}
+        defaults = _plain_defaults(len(rows), encoding.n_inputs)
+        network = _network(encoding.n_inputs, classes.max() + 1, defaults, options)
+        train = {"epochs": options.epochs or defaults.epochs}
     kept = Rows(rows[order], scale=encoding.scale)
     whole = Plan(encoding, meaning, network, kept, classes[order], train)
     return _with_held_out(whole, encoding, found, rows, classes, held)
@@ -74,7 +74,7 @@ def _plan_handwriting(found: ImageSet, meaning: Target, classes: np.ndarray, opt
         raise ValueError(f"found writing in only {written.sum()} of the {len(rows)} images")
     notes = [] if written.all() else [_tell_blanks(found, np.flatnonzero(~written))]
     held = np.zeros(len(rows), bool)
-    held[written] = _hold_out(classes[written], options.validation, options.seed)
+    held[written] = _held_out(classes[written], options)
     kept, answers = rows[written & ~held], classes[written & ~held]
     if list(map(str, meaning.labels or ())) == list("0123456789") and look_like_digits(kept, answers):
         extra, digits = generate_digits(min(len(kept) // 10, 1200), options.seed)
@@ -82,43 +82,45 @@ def _plan_handwriting(found: ImageSet, meaning: Target, classes: np.ndarray, opt
         notes.append(
             f"Added {counted(len(extra), 'generated digit')} in European styles, such as a crossed 7"
         )
-    recipe = _handwriting_recipe(len(kept))
-    network = _network(encoding.n_inputs, classes.max() + 1, recipe, options)
+    defaults = _handwriting_defaults(len(kept))
+    network = _network(encoding.n_inputs, classes.max() + 1, defaults, options)
     distorted = Rows(kept, scale=encoding.scale, augment=Distortion())
-    whole = Plan(encoding, meaning, network, distorted, answers, {"epochs": options.epochs or recipe.epochs})
+    whole = Plan(
+        encoding, meaning, network, distorted, answers, {"epochs": options.epochs or defaults.epochs}
+    )
     return _with_held_out(replace(whole, notes=notes), encoding, found, rows, classes, held)
 
 
-def _plain_recipe(n_images: int, n_inputs: int) -> Recipe:
+def _plain_defaults(n_images: int, n_inputs: int) -> Defaults:
     batch_size = int(np.clip(n_images // 32, 4, 128))
     epochs = max(15, math.ceil(1500 * batch_size / n_images))
-    return Recipe((512,), 0.003 * min(1, 784 / n_inputs), batch_size, epochs)
+    return Defaults((512,), 0.003 * min(1, 784 / n_inputs), batch_size, epochs)
 
 
-def _handwriting_recipe(n_images: int) -> Recipe:
+def _handwriting_defaults(n_images: int) -> Defaults:
     if n_images > 10_000:
         epochs = int(np.clip(6_000_000 // n_images, 20, 135))
-        return Recipe((512, 256), 0.002, 256, epochs, weight_decay=0.03)
+        return Defaults((512, 256), 0.002, 256, epochs, weight_decay=0.03)
     epochs = int(np.clip(300_000 // n_images, 60, 1000))
-    return Recipe((256, 128), 0.005, int(np.clip(n_images // 8, 4, 128)), epochs)
+    return Defaults((256, 128), 0.005, int(np.clip(n_images // 8, 4, 128)), epochs)
 
 
-def _network(n_inputs: int, n_classes: int, recipe: Recipe, options: Options) -> MLP:
+def _network(n_inputs: int, n_classes: int, defaults: Defaults, options: Options) -> MLP:
     schedule = Cosine(warmup=0.05)
     optimizer: SGD | Adam
     if options.momentum is None:
-        rate = options.learning_rate or recipe.learning_rate
+        rate = options.learning_rate or defaults.learning_rate
         optimizer = Adam(rate, weight_decay=recipe.weight_decay, schedule=schedule)
     else:
-        rate = options.learning_rate or 2.5 * recipe.learning_rate * recipe.batch_size * (
+        rate = options.learning_rate or 2.5 * defaults.learning_rate * defaults.batch_size * (
             1 - options.momentum
         )
         optimizer = SGD(rate, momentum=options.momentum, schedule=schedule)
     return MLP(
-        [n_inputs, *(recipe.hidden if options.hidden is None else options.hidden), int(n_classes)],
+        [n_inputs, *(defaults.hidden if options.hidden is None else options.hidden), int(n_classes)],
         output="softmax",
         optimizer=optimizer,
-        batch_size=options.batch_size or recipe.batch_size,
+        batch_size=options.batch_size or defaults.batch_size,
         label_smoothing=0.05 if options.target_loss is None else 0,  # it puts a floor under the loss
         seed=options.seed,
     )
@@ -164,16 +166,13 @@ def _name_classes(found: ImageSet) -> tuple[Target, np.ndarray]:
     return Target(labels=tuple(labels.tolist())), classes
 
 
-def _hold_out(classes: np.ndarray, share: float | None, seed: int) -> np.ndarray:
-    """Mark the same share of each class, always leaving one to train on."""
-    held = np.zeros(len(classes), bool)
-    order = np.random.default_rng(seed).permutation(len(classes))
-    order = order[np.argsort(classes[order], kind="stable")]
-    for members in np.split(order, np.cumsum(np.bincount(classes))):
-        if share is not None:
-            held[members[: min(round(share * len(members)), len(members) - 1)]] = True
-        elif len(members) >= _FEWEST_TO_SPLIT:
-            held[members[: round(min(0.1, _MOST_HELD_OUT / len(classes)) * len(members))]] = True
+def _held_out(classes: np.ndarray, options: Options) -> np.ndarray:
+    """Mark the images to hold out. Unless the user gave a share, small classes keep all of theirs."""
+    if options.validation is not None or options.classic:
+        return held_at_random(len(classes), options.validation or 0.0, options.seed, classes)
+    held = np.bincount(classes)[classes] >= _FEWEST_TO_SPLIT
+    share = min(0.1, _MOST_HELD_OUT / len(classes))
+    held[held] = held_at_random(int(held.sum()), share, options.seed, classes[held])
     return held
 
 
