@@ -110,7 +110,7 @@ def _network(n_inputs: int, n_classes: int, defaults: Defaults, options: Options
     optimizer: SGD | Adam
     if options.momentum is None:
         rate = options.learning_rate or defaults.learning_rate
-        optimizer = Adam(rate, weight_decay=recipe.weight_decay, schedule=schedule)
+        optimizer = Adam(rate, weight_decay=defaults.weight_decay, schedule=schedule)
     else:
         rate = options.learning_rate or 2.5 * defaults.learning_rate * defaults.batch_size * (
             1 - options.momentum
