@@ -46,7 +46,7 @@ def kernels(translated: str, isa: str, dtype: str) -> Extension:
     return Extension(
         f"mlpcore.engine.{name}",
         [str(source)],
-        depends=[translated, *map(str, ENGINE.glob("*.h"))],
+        depends=[translated, *map(str, ENGINE.rglob("*.h"))],
         include_dirs=[str(ENGINE), numpy.get_include()],
         define_macros=[
             ("PyInit_kernels", f"PyInit_{name}"),

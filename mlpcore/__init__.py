@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from mlpcore.base.notes import DataWarning
 from mlpcore.history import History
+from mlpcore.network.losses import Huber, Quantile
 from mlpcore.network.mlp import MLP, Recall
 from mlpcore.network.optimizers import (
     LBFGS,
+    RPROP,
     SGD,
     Adagrad,
     Adam,
@@ -20,6 +22,7 @@ from mlpcore.network.optimizers import (
     InverseScaling,
     LineSearch,
     ReduceOnPlateau,
+    RMSprop,
 )
 from mlpcore.network.rows import Rows
 from mlpcore.network.training.monitor import DivergenceError
@@ -33,6 +36,7 @@ __version__ = "0.1.0"
 __all__ = [
     "LBFGS",
     "MLP",
+    "RPROP",
     "SGD",
     "Adagrad",
     "Adam",
@@ -41,9 +45,12 @@ __all__ = [
     "DataWarning",
     "DivergenceError",
     "History",
+    "Huber",
     "InverseScaling",
     "LineSearch",
     "Model",
+    "Quantile",
+    "RMSprop",
     "Recall",
     "ReduceOnPlateau",
     "Rows",

@@ -1,4 +1,4 @@
-"""How many threads to use. The count never changes a result, so it can follow the clock."""
+"""How many threads to use. The count never changes a result, so it can be chosen by timing."""
 
 from __future__ import annotations
 
@@ -92,7 +92,7 @@ class Pacer:
             self.seconds = min(2 * self.seconds, LONGEST_SLICE, max(self._until_trial, _SHORTEST_SLICE))
 
     def _change_to(self, other: int) -> None:
-        """The count that is left rests for longer each time that its whole spell has lost time."""
+        """Back off: wait three times as long before retrying a thread count that was slower."""
         lost = self._spell_seconds - self._spell_steps * self._cost[other]
         rest = min(3 * self._rest[self.threads], _LONGEST_REST) if lost > 0 else _SHORTEST_REST
         self._rest[self.threads] = rest

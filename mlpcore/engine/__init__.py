@@ -37,27 +37,6 @@ class Clock(TypedDict):
     beta2_power: float
 
 
-class Recipe(TypedDict):
-    """What a training step does. Zero turns an option off."""
-
-    method: str  # descent, momentum, nesterov, adam, adagrad, or accumulate for the gradient alone
-    learning_rate: float
-    momentum: float  # also Adam's beta1
-    beta2: float
-    epsilon: float
-    weight_decay: float
-    l1: float
-    l2: float
-    dropout: float
-    label_smoothing: float
-    power: float  # of inverse scaling
-    warmup: float
-    cosine: bool
-    batch_averaging: bool
-    shuffle: bool
-    seed: int
-
-
 def supported_isas() -> list[str]:
     """The instruction sets that were built and that this machine runs, slowest first."""
     if find_spec("mlpcore.engine.cpu") is None:

@@ -1,5 +1,5 @@
 """Which instruction sets this processor and operating system can run."""
-from .host cimport has_avx2, has_avx512
+include "simd/host.pxi"
 
 
 def runnable():

@@ -1,14 +1,19 @@
 # The interface of kernels.pyx, which is built as _<isa>_<dtype> for each instruction set and precision.
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
 
-from mlpcore.engine import Clock, Piece, Recipe
+from mlpcore.engine import Clock, Piece
 
 class Network:
     def __init__(
-        self, weights: np.ndarray, layers: Sequence[tuple[int, int, str, int, int]], has_bias: bool, loss: str
+        self,
+        weights: np.ndarray,
+        layers: Sequence[tuple[int, int, str, int, int]],
+        has_bias: bool,
+        loss: str,
+        loss_parameters: Sequence[float],
     ) -> None: ...
     def predict(self, X: object) -> np.ndarray | None: ...
     def populate(self, x: object) -> bool | None: ...
@@ -18,7 +23,13 @@ class Network:
 class Predictor:
     block_rows: int
     def __init__(
-        self, network: Network, n_rows: int, compressed: bool, density: float, threads: int
+        self,
+        network: Network,
+        n_rows: int,
+        sparse: bool,
+        density: float,
+        threads: int,
+        derivatives: bool = False,
     ) -> None: ...
     def predict(self, inputs: Piece, first: int, outputs: np.ndarray) -> bool: ...
     def losses(
@@ -37,22 +48,23 @@ class Trainer:
     work: float
     penalties: list[float]
     position: int
-    steps: int
+    micro_batches: int
+    micro_batch_size: int
     failed: bool
     def __init__(
         self,
         network: Network,
-        recipe: Recipe,
+        hyper: Mapping[str, object],
         *,
         n_moments: int,
         n_rows: int,
         rows: np.ndarray | None,
         batch_size: int,
         epochs: float,
-        compressed: bool,
+        sparse: bool,
         threads: int,
     ) -> None: ...
-    def configure(self, recipe: Recipe) -> None: ...
+    def configure(self, hyper: Mapping[str, object]) -> None: ...
     def start(self, clock: Clock) -> None: ...
     def load(self, moments: np.ndarray) -> None: ...
     def store(self, moments: np.ndarray) -> Clock | None: ...

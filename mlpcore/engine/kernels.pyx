@@ -5,40 +5,44 @@ Each uses only those above it.
 """
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, M_LN2, M_LOG2E, M_PI, M_SQRT2, cos, isfinite, pow, sqrt
+from libc.math cimport INFINITY, M_LN2, M_LOG2E, M_PI, M_SQRT2, NAN, cos, isfinite, pow, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
-from .host cimport *
-from .simd cimport *
+from collections import defaultdict
 
 import numpy
 
 cnp.import_array()
 
-include "elementary.pxi"
-include "matrix.pxi"
-include "activation.pxi"
-include "loss.pxi"
-include "matmul.pxi"
-include "skipping.pxi"
-include "layout.pxi"
-include "gather.pxi"
-include "update.pxi"
-include "team.pxi"
-include "exchange.pxi"
-include "passes.pxi"
-include "compressed.pxi"
-include "plan.pxi"
-include "step.pxi"
-include "online.pxi"
-include "epochs.pxi"
-include "across.pxi"
-include "inference.pxi"
-include "network.pxi"
-include "predictor.pxi"
-include "trainer.pxi"
+include "simd/simd.pxi"
+include "simd/host.pxi"
+include "simd/elementary.pxi"
+include "simd/matrix.pxi"
+include "math/activation.pxi"
+include "math/dropout.pxi"
+include "math/loss.pxi"
+include "math/optimizer.pxi"
+include "product/matmul.pxi"
+include "product/skipping.pxi"
+include "product/layout.pxi"
+include "product/gather.pxi"
+include "product/passes.pxi"
+include "product/sparse.pxi"
+include "parallel/team.pxi"
+include "parallel/mailboxes.pxi"
+include "parallel/partition.pxi"
+include "train/update.pxi"
+include "train/step.pxi"
+include "train/online.pxi"
+include "train/epochs.pxi"
+include "predict/rows_in_lanes.pxi"
+include "predict/jacobian.pxi"
+include "predict/inference.pxi"
+include "predict/network.pxi"
+include "predict/predictor.pxi"
+include "train/trainer.pxi"
 
 
 def fma_peak():

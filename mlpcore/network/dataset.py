@@ -13,17 +13,10 @@ import numpy as np
 from mlpcore.base.checks import check_number
 from mlpcore.base.splitting import held_at_random
 from mlpcore.engine import Piece
+from mlpcore.network.activations import ACTIVATIONS
+from mlpcore.network.losses import Quantile
 from mlpcore.network.rows import Rows, as_numbers, input_rows
 from mlpcore.network.settings import Settings
-
-_REACH = {
-    "sigmoid": (0, 1),
-    "softmax": (0, 1),
-    "tanh": (-1, 1),
-    "relu": (0, math.inf),
-    "exp": (0, math.inf),
-    "linear": (-math.inf, math.inf),
-}
 
 
 @dataclass
@@ -62,7 +55,12 @@ def dataset(settings: Settings, X: Any, y: Any, sample_weight: Any = None, prefi
         raise ValueError(f"{prefix}X has no rows")
     if len(targets) != len(inputs):
         raise ValueError(f"{prefix}X has {len(inputs)} rows, but {prefix}y has {len(targets)}")
-    if targets.width == settings.sizes[-1]:
+    quantiles = isinstance(settings.loss, Quantile)
+    if quantiles and targets.width != 1:
+        raise ValueError(
+            f"Quantile needs one column of targets, but {prefix}y has {targets.width} values a row"
+        )
+    if quantiles or targets.width == settings.sizes[-1]:
         _check_targets(targets, settings)
     elif targets.width == 1:
         _check_labels(targets, settings)
@@ -74,7 +72,7 @@ def dataset(settings: Settings, X: Any, y: Any, sample_weight: Any = None, prefi
 
 
 def _check_targets(targets: Rows, settings: Settings) -> None:
-    low, high = _REACH[settings.output]
+    low, high = ACTIVATIONS[settings.output].low, ACTIVATIONS[settings.output].high
     largest = 3.4e38 if settings.dtype == "float32" else 1.7e308
     for first, values in targets.chunks():
         least, most = float(values.min()) * targets.scale, float(values.max()) * targets.scale
@@ -128,6 +126,8 @@ def _check_weights(name: str, weights: Any, n_rows: int) -> np.ndarray | None:
 def _classes(data: Dataset, settings: Settings) -> np.ndarray | None:
     """Each row's class, or None where the targets are not classes."""
     n_outputs, width = settings.sizes[-1], data.targets.width
+    if isinstance(settings.loss, Quantile):
+        return None
     if not (width < n_outputs or settings.output == "softmax" or (settings.output, width) == ("sigmoid", 1)):
         return None
     parts = [
@@ -174,9 +174,16 @@ def _split(data: Dataset, fraction: float, settings: Settings) -> tuple[Dataset,
 
 
 def prepare(
-    settings: Settings, X: Any, y: Any, validation: Any, sample_weight: Any, class_weight: Any
+    settings: Settings,
+    X: Any,
+    y: Any,
+    validation: Any,
+    sample_weight: Any,
+    class_weight: Any,
+    *,
+    shared: bool = False,
 ) -> tuple[Dataset, Dataset | None]:
-    """The training and validation data of one `train` call."""
+    """The training and validation data of one `train` call. `shared` if the user's code runs meanwhile."""
     data, held = dataset(settings, X, y, sample_weight), None
     if settings.shuffle:
         data.inputs = data.inputs.for_shuffling()
@@ -187,6 +194,9 @@ def prepare(
         data, held = _split(data, check_number("validation", validation, below=1, positive=True), settings)
     elif validation is not None:
         raise ValueError("validation must be a fraction, (X, y) or (X, y, sample_weight)")
+    if shared:
+        for part in filter(None, (data, held)):
+            part.inputs = part.inputs.detached()
     if class_weight is not None:
         factors = _class_factors(class_weight, data, settings)
         data = _weighted(data, factors, settings)

@@ -1,4 +1,4 @@
-"""Outputs and losses for any number of rows, in slices short enough for Ctrl-C."""
+"""Outputs, derivatives and losses for any number of rows, in slices short enough for Ctrl-C."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
+from mlpcore.base.checks import check_int
 from mlpcore.base.threads import most_threads
 from mlpcore.network.dataset import Dataset
 from mlpcore.network.rows import Rows, as_numbers, input_rows, is_sparse
@@ -19,7 +20,9 @@ _SLICE_WORK = 1e8  # vector operations: tens of milliseconds
 _SMALL = 20_000  # values: a copy in C order may let the engine take its quick path
 
 
-def _predictor(state: State, rows: Rows, n_rows: int, threads: int | None) -> tuple[Predictor, int]:
+def _predictor(
+    state: State, rows: Rows, n_rows: int, threads: int | None, derivatives: bool = False
+) -> tuple[Predictor, int]:
     """A predictor, and how many rows to give it at a time."""
     sizes = state.settings.sizes
     n_weights, n_units = state.weights.size, sum(sizes)
@@ -27,8 +30,12 @@ def _predictor(state: State, rows: Rows, n_rows: int, threads: int | None) -> tu
         unread = sizes[0] - rows.values.nnz / len(rows)
         n_weights, n_units = n_weights - unread * sizes[1], n_units - unread
     row_work = (n_weights + 16 * n_units) * state.weights.itemsize / 64 + 16 * len(sizes)
+    if derivatives:
+        row_work *= 1 + sizes[-1]
     threads = most_threads(threads, n_rows * row_work)
-    predictor = state.kernels.Predictor(state.network, n_rows, rows.sparse, rows.density(), threads)
+    predictor = state.kernels.Predictor(
+        state.network, n_rows, rows.sparse, rows.density(), threads, derivatives
+    )
     unit = predictor.block_rows * threads
     return predictor, math.ceil(_SLICE_WORK * threads / row_work / unit) * unit
 
@@ -64,17 +71,43 @@ def predict(state: State, X: Any, threads: int | None) -> np.ndarray:
             return outputs
     if not isinstance(X, Rows) and X.ndim == 1:
         return predict(state, one_sample(state, X, "X"), threads).reshape(-1)
-    settings = state.settings
-    rows = input_rows(X, settings.sizes[0], settings.dtype)
-    outputs = np.empty((len(rows), settings.sizes[-1]), settings.dtype)
+    outputs = _fill(state, X, threads, derivatives=False)
+    return outputs[:, 0] if outputs.shape[1] == 1 else outputs
+
+
+def hidden(state: State, X: Any, layer: int, threads: int | None) -> np.ndarray:
+    n_hidden = len(state.settings.activations)
+    if not n_hidden:
+        raise ValueError("this network has no hidden layer")
+    first_layers = state.prefix(check_int("layer", layer, -n_hidden, n_hidden - 1) % n_hidden + 1)
+    return _for_rows_or_sample(first_layers, X, threads, derivatives=False)
+
+
+def input_gradient(state: State, X: Any, threads: int | None) -> np.ndarray:
+    return _for_rows_or_sample(state, X, threads, derivatives=True)
+
+
+def _for_rows_or_sample(state: State, X: Any, threads: int | None, *, derivatives: bool) -> np.ndarray:
+    if not isinstance(X, Rows) and not is_sparse(X):
+        X = as_numbers("X", X)
+    if not isinstance(X, Rows) and X.ndim == 1:
+        return _fill(state, one_sample(state, X, "X"), threads, derivatives=derivatives)[0]
+    return _fill(state, X, threads, derivatives=derivatives)
+
+
+def _fill(state: State, X: Any, threads: int | None, *, derivatives: bool) -> np.ndarray:
+    """The outputs, (rows, outputs), or their derivatives, (rows, outputs, inputs)."""
+    sizes, dtype = state.settings.sizes, state.settings.dtype
+    rows = input_rows(X, sizes[0], dtype)
+    results = np.empty((len(rows), sizes[-1], sizes[0]) if derivatives else (len(rows), sizes[-1]), dtype)
     if len(rows):
-        predictor, step = _predictor(state, rows, len(rows), threads)
+        predictor, step = _predictor(state, rows, len(rows), threads, derivatives)
         step = min(step, rows.chunk_rows(predictor.block_rows))
         for first in range(0, len(rows), step):
             end = min(first + step, len(rows))
-            if not predictor.predict(rows.piece(None, first, end), first, outputs[first:end]):
+            if not predictor.predict(rows.piece(None, first, end), first, results[first:end]):
                 explain_failure(state, rows)
-    return outputs[:, 0] if settings.sizes[-1] == 1 else outputs
+    return results
 
 
 def mean_loss(state: State, data: Dataset, threads: int | None) -> float:

@@ -6,26 +6,26 @@ import math
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from functools import wraps
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
 from mlpcore.base.checks import check_int, check_number
 from mlpcore.history import History
 from mlpcore.network import inference
+from mlpcore.network.activations import ACTIVATIONS
 from mlpcore.network.dataset import dataset, prepare
-from mlpcore.network.optimizers import SGD, Adam, Minimizer, Optimizer
+from mlpcore.network.optimizers import SGD, Minimizer
 from mlpcore.network.rows import as_numbers
-from mlpcore.network.settings import LOSSES, MOST_LAYERS, Settings
+from mlpcore.network.settings import DEFAULTS, FIXED, MOST_LAYERS, Settings
 from mlpcore.network.state import State
 from mlpcore.network.training import loop
 from mlpcore.network.training.minimizing import Objective, minimize
 from mlpcore.network.training.monitor import Monitor
 from mlpcore.network.training.progress import Progress
 from mlpcore.network.weights import Layer, assign, initialise
-
-T = TypeVar("T")
 
 
 class Recall(NamedTuple):
@@ -35,28 +35,45 @@ class Recall(NamedTuple):
     scores: np.ndarray
 
 
-class _Setting(Generic[T]):
-    """A constructor argument as an attribute."""
+def _setting_property(name: str) -> property:
+    def read(net: MLP) -> object:
+        return getattr(net._state.settings, name)
 
-    def __init__(self, name: str, *, fixed: bool = True) -> None:
-        self._name, self._fixed = name, fixed
+    def write(net: MLP, value: object) -> None:
+        if name not in DEFAULTS or name in FIXED:
+            raise AttributeError(f"{name} is fixed when the network is made")
+        net._state.change(name, value, training=net._training.locked())
 
-    def __get__(self, net: MLP, owner: type | None = None) -> T:
-        return self if net is None else getattr(net._state.settings, self._name)
-
-    def __set__(self, net: MLP, value: T) -> None:
-        if self._fixed:
-            raise AttributeError(f"{self._name} is fixed when the network is made")
-        net._state.change(self._name, value, training=net._training.locked())
+    return property(read, write)
 
 
-class MLP:
+if TYPE_CHECKING:
+    _Configurable = Settings  # which is what the class below amounts to
+else:
+
+    class _Configurable:
+        """Gives `MLP` an argument and an attribute for each field of `Settings`."""
+
+        __slots__ = ()
+
+        @wraps(Settings.__init__, assigned=())  # for its signature
+        def __init__(self, sizes, **settings):
+            self._adopt(State(Settings(sizes, **settings)))
+            initialise(self.layers, self._state.settings)
+
+    for _name in ("sizes", "activations", *DEFAULTS):
+        setattr(_Configurable, _name, _setting_property(_name))
+
+
+class MLP(_Configurable):
     """A multilayer perceptron. The constructor says what is learned and how; all of it is saved.
 
     sizes            of each layer, inputs first
-    activation       of the hidden layers, one name or one for each: "sigmoid", "tanh", "relu" or "linear"
+    activation       of the hidden layers, one name or one for each: "sigmoid", "tanh", "relu", "leaky_relu",
+                     "silu", "gelu" or "linear"
     output           one of those, "softmax" or "exp"
-    loss             "squared_error", "cross_entropy" or "poisson"; the default follows `output`
+    loss             "squared_error", "absolute_error", "cross_entropy", "poisson", Huber() or Quantile(...);
+                     the default follows `output`
     init             "uniform", "xavier" or "he"; by default He for ReLU layers and Xavier for the rest
     l1, l2           add l1 * sum(|w|) + l2 / 2 * sum(w ** 2) to the mean loss; biases are exempt
     dropout          the share of hidden units left out of each training step
@@ -66,47 +83,6 @@ class MLP:
 
     __module__ = "mlpcore.network"  # pickles store this name
     __slots__ = ("__weakref__", "_network", "_state", "_training", "history")  # a misspelt setting fails
-
-    sizes = _Setting[tuple[int, ...]]("sizes")
-    activations = _Setting[tuple[str, ...]]("activation")
-    output = _Setting[str]("output")
-    loss = _Setting[str]("loss")
-    bias = _Setting[bool]("bias")
-    init = _Setting[str | None]("init")
-    dtype = _Setting[str]("dtype")
-    optimizer = _Setting[Optimizer]("optimizer", fixed=False)
-    batch_size = _Setting[int]("batch_size", fixed=False)
-    shuffle = _Setting[bool]("shuffle", fixed=False)
-    l1 = _Setting[float]("l1", fixed=False)
-    l2 = _Setting[float]("l2", fixed=False)
-    dropout = _Setting[float]("dropout", fixed=False)
-    label_smoothing = _Setting[float]("label_smoothing", fixed=False)
-    averaging = _Setting[str]("averaging", fixed=False)
-    seed = _Setting[int]("seed", fixed=False)
-
-    def __init__(
-        self,
-        sizes: Sequence[int],
-        *,
-        activation: str | Sequence[str] = "relu",
-        output: str = "linear",
-        loss: str | None = None,
-        optimizer: Optimizer = Adam(),  # noqa: B008 (it is immutable)
-        batch_size: int = 32,
-        shuffle: bool = True,
-        bias: bool = True,
-        init: str | None = None,
-        l1: float = 0,
-        l2: float = 0,
-        dropout: float = 0,
-        label_smoothing: float = 0,
-        averaging: str = "rows",
-        dtype: DTypeLike = "float32",
-        seed: int | None = None,
-    ) -> None:
-        arguments: dict[str, Any] = {name: value for name, value in locals().items() if name != "self"}
-        self._adopt(State(Settings(**arguments)))
-        initialise(self.layers, self._state.settings)
 
     def _adopt(self, state: State) -> None:
         self._state, self._network = state, state.network
@@ -143,19 +119,25 @@ class MLP:
             shuffle=False,
             bias=False,
             init="uniform",
-            seed=seed,
+            **dict[str, Any](seed=seed),
         )
 
     @classmethod
-    def from_layers(cls, layers: Sequence[tuple[ArrayLike, ArrayLike | None]], **options: Any) -> MLP:
-        """A network with these (weights, bias) pairs, shaped (n_in, n_out) and (n_out,) or None."""
-        matrices = [as_numbers("each layer's weights", weights) for weights, _ in layers]
+    def from_layers(cls, layers: Sequence[Layer | tuple[ArrayLike, ArrayLike | None]], **options: Any) -> MLP:
+        """A network with copies of these layers. `options` are the constructor's.
+
+        Each is another network's layer, which brings its activation and precision, or a pair of (n_in, n_out)
+        weights and (n_out,) biases or None.
+        """
+        layers = list(layers)
+        pairs = [(one.weights, one.bias) if isinstance(one, Layer) else one for one in layers]
+        matrices = [as_numbers("each layer's weights", weights) for weights, _ in pairs]
         if not matrices or any(matrix.ndim != 2 for matrix in matrices):
             raise ValueError("layers must be pairs of (n_in, n_out) weights and (n_out,) biases or None")
-        options.setdefault("bias", any(bias is not None for _, bias in layers))
+        options.setdefault("bias", any(bias is not None for _, bias in pairs))
         sizes = (len(matrices[0]), *(matrix.shape[1] for matrix in matrices))
-        net = cls._around(State(Settings(sizes, **_DEFAULTS | options)))
-        for index, (layer, matrix, (_, bias)) in enumerate(zip(net.layers, matrices, layers, strict=True)):
+        net = cls._around(State(Settings(sizes, **_settings_of(layers) | options)))
+        for index, (layer, matrix, (_, bias)) in enumerate(zip(net.layers, matrices, pairs, strict=True)):
             assign(f"layer {index}'s weights", layer.weights, matrix)
             if bias is not None:
                 layer.bias = bias
@@ -221,7 +203,9 @@ class MLP:
         try:
             monitor = Monitor(
                 self._state,
-                *prepare(self._state.settings, X, y, validation, sample_weight, class_weight),
+                *prepare(
+                    self._state.settings, X, y, validation, sample_weight, class_weight, shared=bool(callback)
+                ),
                 history=history,
                 progress=bar,
                 epochs=check_int("epochs", epochs, 1),
@@ -250,6 +234,14 @@ class MLP:
             check_int("threads", threads, 1)
         outputs = self._network.predict(X)
         return inference.predict(self._state, X, threads) if outputs is None else outputs
+
+    def hidden(self, X: Any, layer: int, *, threads: int | None = None) -> np.ndarray:
+        """The outputs of a hidden layer, counted from 0 or back from -1: (rows, units)."""
+        return inference.hidden(self._state, X, layer, threads)
+
+    def input_gradient(self, X: Any, *, threads: int | None = None) -> np.ndarray:
+        """Each output's derivative by each input: (rows, outputs, inputs)."""
+        return inference.input_gradient(self._state, X, threads)
 
     def populate(self, x: ArrayLike) -> None:
         """Set the input neurons from one sample of any shape."""
@@ -315,7 +307,11 @@ class MLP:
         settings = dict(vars(self._state.settings))
         if len(set(self.activations)) <= 1:
             settings["activation"] = self.activations[0] if self.activations else "relu"
-        defaults = _DEFAULTS | {"sizes": self.sizes, "seed": self.seed, "loss": LOSSES[self.output][0]}
+        defaults = DEFAULTS | {
+            "sizes": self.sizes,
+            "seed": self.seed,
+            "loss": ACTIVATIONS[self.output].losses[0],
+        }
         always = ("activation", "output", "optimizer")
         shown = [
             f"{key}={value!r}" for key, value in settings.items() if key in always or value != defaults[key]
@@ -323,4 +319,14 @@ class MLP:
         return f"{type(self).__name__}({list(self.sizes)}, {', '.join(shown)})"
 
 
-_DEFAULTS: dict[str, Any] = MLP.__init__.__kwdefaults__ or {}
+def _settings_of(layers: Sequence[object]) -> dict[str, Any]:
+    """The activations and precision that other networks' layers bring with them."""
+    *hidden, last = layers
+    float64 = any(isinstance(one, Layer) and one.weights.dtype == np.float64 for one in layers)
+    return {
+        "activation": [
+            one.activation if isinstance(one, Layer) else DEFAULTS["activation"] for one in hidden
+        ],
+        "output": last.activation if isinstance(last, Layer) else DEFAULTS["output"],
+        "dtype": "float64" if float64 else DEFAULTS["dtype"],
+    }

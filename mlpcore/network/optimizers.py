@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import ClassVar
 
 from mlpcore.base.checks import check_bool, check_choice, check_int, check_number, set_frozen
 
@@ -59,6 +59,12 @@ class Stepper:
     learning_rate: float
     _: KW_ONLY
     schedule: Schedule | str | None = None
+    n_moments: ClassVar[int]  # how many numbers it keeps for each weight
+
+    @property
+    def method(self) -> str:
+        """The name of its rule in the engine."""
+        return type(self).__name__.lower()
 
     def __post_init__(self) -> None:
         set_frozen(self, learning_rate=check_number("learning_rate", self.learning_rate))
@@ -79,6 +85,14 @@ class SGD(Stepper):
     momentum: float = 0.0
     nesterov: bool = False
 
+    @property
+    def n_moments(self) -> int:  # type: ignore[override]
+        return int(self.momentum > 0)
+
+    @property
+    def method(self) -> str:
+        return "descent" if not self.momentum else "nesterov" if self.nesterov else "momentum"
+
     def __post_init__(self) -> None:
         super().__post_init__()
         set_frozen(
@@ -97,6 +111,7 @@ class Adam(Stepper):
     beta2: float = 0.999
     epsilon: float = 1e-8
     weight_decay: float = 0.0
+    n_moments = 2
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -115,21 +130,65 @@ class Adagrad(Stepper):
 
     learning_rate: float = 0.01
     epsilon: float = 1e-8
+    n_moments = 1
 
     def __post_init__(self) -> None:
         super().__post_init__()
         set_frozen(self, epsilon=check_number("epsilon", self.epsilon, positive=True))
 
 
+@dataclass(frozen=True, repr=False)
+class RMSprop(Stepper):
+    """Divide each weight's step by the root of its recent mean squared gradient, as Keras does."""
+
+    learning_rate: float = 0.001
+    rho: float = 0.9
+    epsilon: float = 1e-7
+    n_moments = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        set_frozen(
+            self,
+            rho=check_number("rho", self.rho, below=1),
+            epsilon=check_number("epsilon", self.epsilon, positive=True),
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class RPROP(Stepper):
+    """iRPROP-, as in FANN: one step over all rows for each epoch, whatever the batch size.
+
+    Each weight has its own step, at first `learning_rate`. It is multiplied by `increase` while the gradient
+    keeps its sign, and by `decrease` when the sign changes.
+    """
+
+    learning_rate: float = 0.1
+    increase: float = 1.2
+    decrease: float = 0.5
+    min_step: float = 1e-6
+    max_step: float = 50.0
+    n_moments = 2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("learning_rate", "increase", "decrease", "min_step", "max_step"):
+            set_frozen(self, **{name: check_number(name, getattr(self, name), positive=True)})
+        if not self.decrease < 1 < self.increase or self.min_step > self.max_step:
+            raise ValueError("RPROP needs decrease < 1 < increase, and min_step <= max_step")
+        if self.schedule is not None:
+            raise ValueError("RPROP chooses its own steps, so it takes no schedule")
+
+
 @dataclass(frozen=True)
 class Minimizer:
     """One of SciPy's optimizers, over all rows at once. An epoch is one of its iterations.
 
-    It has converged when no part of the gradient is larger than `tolerance`. L-BFGS has also converged when
-    an iteration lowers the loss by less than about 2e-9, or that share of a loss above 1.
+    It has converged when no part of the gradient is larger than `tolerance`.
     """
 
     tolerance: float = 1e-6
+    n_moments: ClassVar[int] = 0
 
     def __post_init__(self) -> None:
         set_frozen(self, tolerance=check_number("tolerance", self.tolerance))
@@ -137,10 +196,15 @@ class Minimizer:
 
 @dataclass(frozen=True)
 class LBFGS(Minimizer):
-    """L-BFGS, which remembers `memory` steps and evaluates the loss about `max_evaluations` times at most."""
+    """L-BFGS, which remembers `memory` steps and evaluates the loss about `max_evaluations` times at most.
+
+    It has also converged when an iteration lowers the loss by `loss_tolerance` or less, or by that share of a
+    loss above 1.
+    """
 
     memory: int = 10
     max_evaluations: int = 1_000_000
+    loss_tolerance: float = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -148,6 +212,7 @@ class LBFGS(Minimizer):
             self,
             memory=check_int("memory", self.memory, 1, 1000),
             max_evaluations=check_int("max_evaluations", self.max_evaluations, 1),
+            loss_tolerance=check_number("loss_tolerance", self.loss_tolerance),
         )
 
 
@@ -162,35 +227,10 @@ class LineSearch(Minimizer):
 
 
 Optimizer = Stepper | Minimizer
-_BY_NAME = {
-    kind.__name__: kind
-    for kind in (SGD, Adam, Adagrad, LBFGS, ConjugateGradient, LineSearch, *_SCHEDULES.values())
-}
+OPTIMIZERS = (SGD, Adam, Adagrad, RMSprop, RPROP, LBFGS, ConjugateGradient, LineSearch)
 
 
-def describe(setting: Any) -> Any:
-    """An optimizer or a schedule as JSON."""
-    if not isinstance(setting, Optimizer | Schedule):
-        return setting
-    return {"name": type(setting).__name__, **{key: describe(value) for key, value in vars(setting).items()}}
-
-
-def restore(description: Any) -> Any:
-    """The reverse of `describe`."""
-    if not isinstance(description, dict):
-        return description
-    kind = _BY_NAME[check_choice("the optimizer or schedule", description["name"], _BY_NAME)]
-    return kind(**{key: restore(value) for key, value in description.items() if key != "name"})
-
-
-def check_optimizer(optimizer: Any) -> Optimizer:
-    if not isinstance(optimizer, Optimizer) or type(optimizer) not in _BY_NAME.values():
-        raise ValueError(f"optimizer must be one such as Adam() or SGD(0.1), not {optimizer!r}")
+def check_optimizer(name: str, optimizer: object) -> Optimizer:
+    if not isinstance(optimizer, Optimizer) or type(optimizer) not in OPTIMIZERS:
+        raise ValueError(f"{name} must be one such as Adam() or SGD(0.1), not {optimizer!r}")
     return optimizer
-
-
-def count_moments(optimizer: Optimizer) -> int:
-    """How many numbers the optimizer keeps for each weight."""
-    if isinstance(optimizer, SGD):
-        return int(optimizer.momentum > 0)
-    return 2 if isinstance(optimizer, Adam) else int(isinstance(optimizer, Adagrad))

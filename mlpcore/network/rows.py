@@ -81,7 +81,7 @@ class Rows:
         if self.sparse and (augment or expand):
             raise ValueError("sparse rows cannot be augmented or expanded")
         self.width = check_int("width", width, 1) if expand else math.prod(self.shape[1:])
-        self._whole = self._compressed() if self.sparse else None if expand else self._in_place()
+        self._whole = self._sparse_piece() if self.sparse else None if expand else self._in_place()
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -103,7 +103,7 @@ class Rows:
         with np.errstate(over="ignore"):
             return np.require(values, dtype, ["C", "A"]).reshape(n_rows, self.width)
 
-    def _compressed(self) -> Piece:
+    def _sparse_piece(self) -> Piece:
         """The engine trusts the indices, so they are checked here."""
         matrix = self.values.reshape(1, -1).tocsr() if len(self.shape) == 1 else self.values
         self.shape, self.width = matrix.shape, matrix.shape[1]
@@ -117,10 +117,14 @@ class Rows:
         return Piece(entries, self.scale, starts=starts, columns=np.require(columns, np.int32, ["C", "A"]))
 
     def for_shuffling(self) -> Rows:
-        """In column-major data, such as a DataFrame's, each value of a shuffled row is a cache miss."""
+        """Copy column-major data, such as a DataFrame's: each value of a shuffled row misses the cache."""
         if self.sparse or self.augment or self.expand or self.values.nbytes > _WORTH_REORDERING:
             return self
         return Rows(np.ascontiguousarray(self.values), self.scale, name=self.name)
+
+    def detached(self) -> Rows:
+        """Rows that no later call can rearrange. SciPy sorts, merges and prunes a sparse matrix in place."""
+        return Rows(self.values.copy(), self.scale, name=self.name) if self.sparse else self
 
     def density(self) -> float:
         """About the share of dense values that are not zero, judged from the first few rows."""

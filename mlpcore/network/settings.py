@@ -1,95 +1,99 @@
-"""What a network is and how it learns: the constructor's arguments, checked."""
+"""What a network is and how it learns. Each setting is declared once, with its default and its check."""
 
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, MISSING, dataclass, field, fields
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from mlpcore.base.checks import check_bool, check_choice, check_int, check_number, set_frozen
-from mlpcore.engine import Recipe
-from mlpcore.network.optimizers import (
-    SGD,
-    Adagrad,
-    Adam,
-    Cosine,
-    InverseScaling,
-    Minimizer,
-    Optimizer,
-    check_optimizer,
-)
+from mlpcore.base.checks import check_bool, check_choice, check_int, check_number
+from mlpcore.network.activations import ACTIVATIONS, HIDDEN
+from mlpcore.network.losses import Loss, check_loss, parameters_of
+from mlpcore.network.optimizers import Adam, Minimizer, Optimizer, check_optimizer
 
 MOST_LAYERS = 1000
 MOST_UNITS = 2**27
 MOST_WEIGHTS = 2**31
 
-HIDDEN = ("sigmoid", "tanh", "relu", "linear")
-#: The losses that make sense for each output, the default first.
-LOSSES = {
-    "linear": ("squared_error",),
-    "relu": ("squared_error",),
-    "tanh": ("squared_error",),
-    "sigmoid": ("cross_entropy", "squared_error"),
-    "softmax": ("cross_entropy", "squared_error"),
-    "exp": ("poisson", "squared_error"),
-}
-# A smaller epsilon would be flushed to zero, and a weight with no gradient would become 0 / 0.
-_LEAST_EPSILON = {"float32": 1e-37, "float64": 1e-307}
+
+def _check_sizes(name: str, sizes: Any) -> tuple[int, ...]:
+    if not isinstance(sizes, (list, tuple, range, np.ndarray)) or not 2 <= np.size(sizes) <= MOST_LAYERS:
+        raise ValueError(
+            f"{name} must list from 2 to {MOST_LAYERS} layer sizes, inputs first, such as [784, 100, 10]"
+        )
+    checked = tuple(check_int("each layer's size", size, 1, MOST_UNITS) for size in sizes)
+    n_weights = sum(n_in * n_out for n_in, n_out in pairwise(checked))
+    if n_weights > MOST_WEIGHTS:
+        raise ValueError(f"these sizes need {n_weights:,} weights; the limit is {MOST_WEIGHTS:,}")
+    return checked
 
 
-@dataclass(frozen=True)
+def _check_activation(name: str, activation: object) -> str | tuple[str, ...]:
+    if isinstance(activation, (list, tuple)):
+        return tuple(check_choice(name, one, HIDDEN) for one in activation)
+    return check_choice(name, activation, HIDDEN)
+
+
+def _check_init(name: str, init: object) -> str | None:
+    return None if init is None else check_choice(name, init, ("uniform", "xavier", "he"))
+
+
+def _check_dtype(name: str, dtype: object) -> str:
+    for spelling, kind in (("float32", np.float32), ("float64", np.float64)):
+        if dtype is not None and (dtype is kind or dtype == spelling):
+            return spelling
+    raise ValueError(f'{name} must be "float32" or "float64", not {dtype!r}')
+
+
+def _check_seed(name: str, seed: object) -> int:
+    return int.from_bytes(os.urandom(6), "little") if seed is None else check_int(name, seed, 0, 2**64 - 1)
+
+
+def _setting(default: object, check: Callable[[str, Any], object] | None, *, fixed: bool = False) -> Any:
+    """`check(name, value)` gives the value in its plain form. A `fixed` setting cannot be assigned later."""
+    return field(default=default, metadata={"check": check, "fixed": fixed})
+
+
+@dataclass
 class Settings:
-    """See `MLP`. Once built, every field is in its plain, explicit form."""
+    """The arguments and attributes of `MLP`, which describes them. Change one with `replace`.
 
-    sizes: tuple[int, ...]
-    activation: tuple[str, ...]
-    output: str
-    loss: str
-    optimizer: Optimizer
-    batch_size: int
-    shuffle: bool
-    bias: bool
-    init: str | None
-    l1: float
-    l2: float
-    dropout: float
-    label_smoothing: float
-    averaging: str
-    dtype: str
-    seed: int
+    The engine reads the fields that it needs by name: see Hyperparameters in engine/math/optimizer.pxi.
+    """
+
+    sizes: Sequence[int] = field(metadata={"check": _check_sizes, "fixed": True})
+    _: KW_ONLY
+    activation: str | Sequence[str] = _setting("relu", _check_activation, fixed=True)
+    output: str = _setting("linear", partial(check_choice, options=ACTIVATIONS), fixed=True)
+    loss: Loss = _setting(None, None, fixed=True)  # noqa: RUF009 (it makes a field)
+    optimizer: Optimizer = _setting(Adam(), check_optimizer)  # noqa: RUF009
+    batch_size: int = _setting(32, partial(check_int, least=1))
+    shuffle: bool = _setting(True, check_bool)
+    bias: bool = _setting(True, check_bool, fixed=True)
+    init: str | None = _setting(None, _check_init, fixed=True)
+    l1: float = _setting(0, check_number)
+    l2: float = _setting(0, check_number)
+    dropout: float = _setting(0, partial(check_number, below=0.999))
+    label_smoothing: float = _setting(0, partial(check_number, below=1))
+    averaging: str = _setting("rows", partial(check_choice, options=("rows", "batch")))
+    dtype: str = _setting("float32", _check_dtype, fixed=True)
+    seed: int = _setting(None, _check_seed)
 
     def __post_init__(self) -> None:
-        sizes = _check_sizes(self.sizes)
-        output = check_choice("output", self.output, LOSSES)
-        set_frozen(
-            self,
-            sizes=sizes,
-            activation=_check_activation(self.activation, len(sizes) - 2),
-            output=output,
-            loss=LOSSES[output][0]
-            if self.loss is None
-            else check_choice(f"with output={output!r}, loss", self.loss, LOSSES[output]),
-            optimizer=check_optimizer(self.optimizer),
-            batch_size=check_int("batch_size", self.batch_size, 1),
-            shuffle=check_bool("shuffle", self.shuffle),
-            bias=check_bool("bias", self.bias),
-            init=None if self.init is None else check_choice("init", self.init, ("uniform", "xavier", "he")),
-            l1=check_number("l1", self.l1),
-            l2=check_number("l2", self.l2),
-            dropout=check_number("dropout", self.dropout, below=0.999),
-            label_smoothing=check_number("label_smoothing", self.label_smoothing, below=1),
-            averaging=check_choice("averaging", self.averaging, ("rows", "batch")),
-            dtype=_check_dtype(self.dtype),
-            seed=int.from_bytes(os.urandom(6), "little")
-            if self.seed is None
-            else check_int("seed", self.seed, 0, 2**64 - 1),
-        )
-        self._check_combinations()
-
-    def _check_combinations(self) -> None:
+        for name, check in _CHECKS.items():
+            setattr(self, name, check(name, getattr(self, name)))
+        n_hidden = len(self.sizes) - 2
+        if isinstance(self.activation, str):
+            self.activation = (self.activation,) * n_hidden
+        elif len(self.activation) != n_hidden:
+            raise ValueError(f"activation has {len(self.activation)} names for {n_hidden} hidden layers")
+        self.loss = check_loss(self.loss, self.output)
+        parameters_of(self.loss, self.sizes[-1])
         if self.output == "softmax" and self.sizes[-1] == 1:
             raise ValueError('softmax over one output is always 1: use output="sigmoid", or two outputs')
         if self.label_smoothing and self.output not in ("softmax", "sigmoid"):
@@ -99,60 +103,12 @@ class Settings:
                 f"{type(self.optimizer).__name__} needs the same loss at each visit, so it cannot use dropout"
             )
 
-    def recipe(self, rate_factor: float = 1.0) -> Recipe:
-        """These settings in the engine's terms."""
-        optimizer = self.optimizer
-        schedule = getattr(optimizer, "schedule", None)
-        return Recipe(
-            method=_method(optimizer),
-            learning_rate=getattr(optimizer, "learning_rate", 0) * rate_factor,
-            momentum=optimizer.beta1 if isinstance(optimizer, Adam) else getattr(optimizer, "momentum", 0),
-            beta2=getattr(optimizer, "beta2", 0),
-            epsilon=max(getattr(optimizer, "epsilon", 0), _LEAST_EPSILON[self.dtype]),
-            weight_decay=getattr(optimizer, "weight_decay", 0),
-            l1=self.l1,
-            l2=self.l2,
-            dropout=self.dropout,
-            label_smoothing=self.label_smoothing,
-            power=schedule.power if isinstance(schedule, InverseScaling) else 0,
-            warmup=schedule.warmup if isinstance(schedule, Cosine) else 0,
-            cosine=isinstance(schedule, Cosine),
-            batch_averaging=self.averaging == "batch",
-            shuffle=self.shuffle,
-            seed=self.seed,
-        )
+    @property
+    def activations(self) -> tuple[str, ...]:
+        """One name for each hidden layer."""
+        return tuple(self.activation)
 
 
-def _method(optimizer: Optimizer) -> str:
-    if isinstance(optimizer, SGD):
-        return "descent" if not optimizer.momentum else "nesterov" if optimizer.nesterov else "momentum"
-    if isinstance(optimizer, Adam):
-        return "adam"
-    return "adagrad" if isinstance(optimizer, Adagrad) else "accumulate"
-
-
-def _check_sizes(sizes: Any) -> tuple[int, ...]:
-    if not isinstance(sizes, (list, tuple, range, np.ndarray)) or not 2 <= np.size(sizes) <= MOST_LAYERS:
-        raise ValueError(
-            f"sizes must list from 2 to {MOST_LAYERS} layer sizes, inputs first, such as [784, 100, 10]"
-        )
-    checked = tuple(check_int("each layer's size", size, 1, MOST_UNITS) for size in sizes)
-    n_weights = sum(n_in * n_out for n_in, n_out in pairwise(checked))
-    if n_weights > MOST_WEIGHTS:
-        raise ValueError(f"these sizes need {n_weights:,} weights; the limit is {MOST_WEIGHTS:,}")
-    return checked
-
-
-def _check_activation(activation: Any, n_hidden: int) -> tuple[str, ...]:
-    if not isinstance(activation, (list, tuple)):
-        return (check_choice("activation", activation, HIDDEN),) * n_hidden
-    if len(activation) != n_hidden:
-        raise ValueError(f"activation has {len(activation)} names for {n_hidden} hidden layers")
-    return tuple(check_choice("activation", name, HIDDEN) for name in activation)
-
-
-def _check_dtype(dtype: Any) -> str:
-    for name, kind in (("float32", np.float32), ("float64", np.float64)):
-        if dtype is not None and (dtype is kind or dtype == name):
-            return name
-    raise ValueError(f'dtype must be "float32" or "float64", not {dtype!r}')
+_CHECKS = {one.name: one.metadata["check"] for one in fields(Settings) if one.metadata["check"]}
+DEFAULTS = {one.name: one.default for one in fields(Settings) if one.default is not MISSING}
+FIXED = frozenset(one.name for one in fields(Settings) if one.metadata["fixed"])

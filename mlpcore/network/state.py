@@ -5,16 +5,34 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from mlpcore import engine
-from mlpcore.base.checks import check_int, check_number
+from mlpcore.base.checks import check_choice, check_int, check_number
 from mlpcore.engine import Clock
-from mlpcore.network.optimizers import ReduceOnPlateau, count_moments, describe, restore
+from mlpcore.network.losses import Huber, Quantile, name_of, parameters_of
+from mlpcore.network.optimizers import OPTIMIZERS, SGD, ReduceOnPlateau, Schedule
 from mlpcore.network.settings import Settings
 from mlpcore.network.weights import Layer, allocate, count_weights, places
+
+_BY_NAME = {kind.__name__: kind for kind in (*OPTIMIZERS, *get_args(Schedule), Huber, Quantile)}
+
+
+def _to_json(setting: object) -> object:
+    """An optimizer, schedule or loss becomes its class's name and its fields."""
+    if type(setting) in _BY_NAME.values():
+        return {"name": type(setting).__name__} | {key: _to_json(one) for key, one in vars(setting).items()}
+    return list(setting) if isinstance(setting, tuple) else setting
+
+
+def _from_json(description: object) -> Any:
+    if not isinstance(description, dict):
+        return description
+    kind = _BY_NAME[check_choice("the optimizer, schedule or loss", description["name"], _BY_NAME)]
+    fields = {key: _from_json(one) for key, one in description.items() if key != "name"}
+    return Quantile(*fields["levels"]) if kind is Quantile else kind(**fields)
 
 
 @dataclass
@@ -37,30 +55,36 @@ class Plateau:
 class State:
     """The settings, the weights, the optimizer's memory, and the engine's view of them."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, memory: np.ndarray | None = None) -> None:
+        """`memory` holds the weights of a network that starts with the same layers, to be shared."""
         self.settings = settings
         n_weights = count_weights(settings)
-        memory = allocate(n_weights, settings.dtype)
+        self._memory = memory = allocate(n_weights, settings.dtype) if memory is None else memory
+        self._prefixes: dict[int, State] = {}
         self.weights = memory[:n_weights]
         self.layers = tuple(Layer(memory, place, settings.bias) for place in places(settings))
         self.kernels = engine.kernels_for(settings.dtype)
-        self.network = self.kernels.Network(memory, list(places(settings)), settings.bias, settings.loss)
+        self.network = self.kernels.Network(
+            memory,
+            list(places(settings)),
+            settings.bias,
+            name_of(settings.loss),
+            parameters_of(settings.loss, settings.sizes[-1]),
+        )
         self.clock = Clock(step=0, epoch=0, beta1_power=1.0, beta2_power=1.0)
         self._forget_optimizer()
 
     def _forget_optimizer(self) -> None:
         # (n_moments, n_weights), each laid out as the weights are
-        self.moments = np.zeros(
-            (count_moments(self.settings.optimizer), self.weights.size), self.weights.dtype
-        )
+        self.moments = np.zeros((self.settings.optimizer.n_moments, self.weights.size), self.weights.dtype)
         self.clock["beta1_power"] = self.clock["beta2_power"] = 1.0
         self.plateau = Plateau()
 
-    def change(self, name: str, value: Any, *, training: bool) -> None:
+    def change(self, name: str, value: object, *, training: bool) -> None:
         """Change a setting. Another kind of optimizer starts with no memory."""
-        old, new = self.settings, replace(self.settings, **{name: value})
+        old, new = self.settings, replace(self.settings, **dict[str, Any]({name: value}))
         same_kind = type(new.optimizer) is type(old.optimizer)
-        same_kind &= count_moments(new.optimizer) == len(self.moments)
+        same_kind &= new.optimizer.n_moments == len(self.moments)
         if training and (name != "optimizer" or not same_kind):
             raise RuntimeError(f"{name} cannot change in that way while the network is training")
         self.settings = new
@@ -69,22 +93,37 @@ class State:
         elif new.optimizer != old.optimizer:
             self.plateau = Plateau()
 
+    def prefix(self, n_layers: int) -> State:
+        """The first layers as a network of their own, on the same weights."""
+        if n_layers not in self._prefixes:
+            whole = self.settings
+            *hidden, output = whole.activations[:n_layers]
+            settings = Settings(
+                whole.sizes[: n_layers + 1],
+                activation=hidden,
+                output=output,
+                optimizer=SGD(),
+                bias=whole.bias,
+                dtype=whole.dtype,
+            )
+            self._prefixes[n_layers] = State(settings, self._memory)
+        return self._prefixes[n_layers]
+
     def check_weights(self) -> None:
         if not np.isfinite(self.weights).all():
             raise ValueError("the network's weights contain NaN or infinity")
 
     def describe(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        settings = {name: describe(value) for name, value in vars(self.settings).items()}
-        settings.update(sizes=list(self.settings.sizes), activation=list(self.settings.activation))
+        settings = {name: _to_json(value) for name, value in vars(self.settings).items()}
         description = {"settings": settings, "clock": dict(self.clock), "plateau": dict(vars(self.plateau))}
         return description, {"weights": self.weights.copy(), "moments": self.moments.copy()}
 
     @classmethod
     def restore(cls, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> State:
         """The reverse of `describe`. It allocates nothing until the arrays bear out the description."""
-        settings = Settings(**{name: restore(value) for name, value in description["settings"].items()})
+        settings = Settings(**{name: _from_json(value) for name, value in description["settings"].items()})
         n_weights = count_weights(settings)
-        shapes = {"weights": (n_weights,), "moments": (count_moments(settings.optimizer), n_weights)}
+        shapes = {"weights": (n_weights,), "moments": (settings.optimizer.n_moments, n_weights)}
         for name, shape in shapes.items():
             if arrays[name].shape != shape or arrays[name].dtype.name != settings.dtype:
                 raise ValueError(f"the {name} do not fit the network's description")

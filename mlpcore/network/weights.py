@@ -29,7 +29,7 @@ class Place(NamedTuple):
 
 def places(settings: Settings) -> Iterator[Place]:
     start = 0
-    activations = (*settings.activation, settings.output)
+    activations = (*settings.activations, settings.output)
     for n_in, n_out, activation in zip(settings.sizes, settings.sizes[1:], activations, strict=False):
         yield Place(n_in, n_out, activation, start, start + n_in * n_out)
         start += (n_in + settings.bias) * n_out

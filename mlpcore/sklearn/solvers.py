@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _KINDS = {"sgd": SGD, "adam": Adam, "lbfgs": LBFGS}
 _AUTO_BATCH = 200  # scikit-learn's
+_SCIPY_FTOL = 1e7 * 2.0**-52  # scikit-learn leaves it at SciPy's default
 _LBFGS_ADVICE = {
     "epochs": "raise max_iter",
     "max_evaluations": "raise max_fun",
@@ -32,7 +33,7 @@ _LBFGS_ADVICE = {
 def make_optimizer(estimator: BaseMLP) -> Optimizer:
     solver = check_choice("solver", estimator.solver, _KINDS)
     if solver == "lbfgs":
-        return LBFGS(estimator.tol, max_evaluations=estimator.max_fun)
+        return LBFGS(estimator.tol, max_evaluations=estimator.max_fun, loss_tolerance=_SCIPY_FTOL)
     if solver == "adam":
         return Adam(estimator.learning_rate_init, estimator.beta_1, estimator.beta_2, estimator.epsilon)
     momentum = min(estimator.momentum, math.nextafter(1, 0))  # scikit-learn allows 1 itself

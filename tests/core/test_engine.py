@@ -4,12 +4,12 @@ import os
 
 import numpy as np
 import pytest
-from cases import HEADS, OPTIMIZERS, assert_trains_like_reference, problem
+from cases import HEADS, OPTIMIZERS, assert_trains_like_reference, loss_named, problem
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from mlpcore import MLP, SGD, engine
-from mlpcore.network.settings import HIDDEN
+from mlpcore import MLP, RPROP, SGD, Adam, Rows, engine
+from mlpcore.network.activations import HIDDEN
 from mlpcore.reference import ACTIVATIONS, Reference
 
 DTYPES = ["float32", "float64"]
@@ -36,11 +36,11 @@ def test_sizes_around_vector_and_tile_widths(isa, dtype, batch_size):
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize(("output", "loss"), HEADS)
 def test_each_output_and_loss(isa, dtype, output, loss):
-    for n_outputs in (2, 19):
+    for n_outputs in (2, 19) if output == "softmax" else (1, 2, 19):
         net = MLP(
             [5, 9, n_outputs],
             output=output,
-            loss=loss,
+            loss=loss_named(loss, n_outputs),
             optimizer=SGD(0.05),
             shuffle=False,
             dtype=dtype,
@@ -52,8 +52,9 @@ def test_each_output_and_loss(isa, dtype, output, loss):
 @pytest.mark.parametrize("batch_size", [1, 20])
 @pytest.mark.parametrize("optimizer", OPTIMIZERS, ids=repr)
 def test_each_optimizer(isa, optimizer, batch_size):
+    dtype = "float64" if isinstance(optimizer, RPROP) else "float32"  # rounding can flip a gradient's sign
     net = MLP(
-        [130, 140, 3], activation="tanh", optimizer=optimizer, batch_size=batch_size, shuffle=False, seed=0
+        [130, 140, 3], activation="tanh", optimizer=optimizer, batch_size=batch_size, dtype=dtype, seed=0
     )
     assert_trains_like_reference(net, *problem(net, 45, density=0.1), epochs=3)
 
@@ -69,8 +70,20 @@ def test_activations_are_accurate_to_rounding(isa, dtype, name):
     tiny = np.geomspace(1e-30, 1, 2000)
     x = np.concatenate([np.linspace(-80, 80, 40_001), tiny, -tiny]).astype(dtype)
     net = MLP.from_layers([([[1]], None)], output=name, dtype=dtype)
-    expected = ACTIVATIONS[name](x.astype(np.longdouble))
+    expected = ACTIVATIONS[name].value(x.astype(np.longdouble))
     np.testing.assert_allclose(net.predict(x[:, None]), expected, rtol=3 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("name", ["silu", "gelu", "leaky_relu"])
+def test_smooth_rectifiers_and_their_slopes_are_accurate(isa, dtype, name):
+    x = np.concatenate([np.linspace(-40, 40, 8001), [1e30, 1e-30]]).astype(dtype)
+    net = MLP.from_layers([([[1]], None), ([[1]], None)], activation=name, dtype=dtype)
+    z, tolerance = x.astype(np.float64), 6 * np.finfo(dtype).eps
+    a = ACTIVATIONS[name].value(z)
+    np.testing.assert_allclose(net.predict(x[:, None]), a, rtol=tolerance, atol=tolerance)
+    slopes = ACTIVATIONS[name].backward(z, a, np.ones_like(z))
+    np.testing.assert_allclose(net.input_gradient(x[:, None]).ravel(), slopes, atol=10 * tolerance)
 
 
 @pytest.mark.parametrize(
@@ -125,15 +138,19 @@ def test_random_networks(data, exact_threads, monkeypatch):
     exact = dtype == "float64"
     if output == "softmax":
         sizes[-1] += 1
-    optimizer = pick(*OPTIMIZERS)
+    if not exact and (output in ("relu", "leaky_relu") or loss in ("absolute_error", "quantile")):
+        output, loss = "linear", "huber"
+    # RPROP follows the sign of a gradient, which is mere rounding where the terms of a sum of signs cancel.
+    signs_hold = exact and loss not in ("absolute_error", "huber", "quantile")
+    optimizer = pick(*(one for one in OPTIMIZERS if signs_hold or not isinstance(one, RPROP)))
     net = MLP(
         sizes,
-        activation=[pick(*HIDDEN) if exact else pick("sigmoid", "tanh") for _ in sizes[2:]],
-        output=output if exact or output != "relu" else "linear",
-        loss=loss,
+        activation=[pick(*HIDDEN) if exact else pick("sigmoid", "tanh", "silu", "gelu") for _ in sizes[2:]],
+        output=output,
+        loss=loss_named(loss, sizes[-1]),
         optimizer=type(optimizer)(**{**vars(optimizer), "learning_rate": optimizer.learning_rate / 30}),
         batch_size=pick(1, 2, 5, 16, 33, 64, 130, 300),
-        shuffle=False,
+        shuffle=pick(True, False),
         bias=pick(True, False),
         init="xavier",
         l1=pick(0, 1e-3) * exact,
@@ -157,11 +174,12 @@ def test_random_networks(data, exact_threads, monkeypatch):
     )
 
 
-@pytest.mark.parametrize("density", [1, 0.15])
+@pytest.mark.parametrize(("density", "activation"), [(1, "relu"), (0.15, "relu"), (1, "silu")])
 @pytest.mark.parametrize("sizes", [[777, 100, 10], [1000, 300, 290, 1], [901, 70], [90, 1100, 600]], ids=str)
-def test_each_way_to_divide_a_step(isa, exact_threads, sizes, density):
+def test_each_way_to_divide_a_step(isa, exact_threads, sizes, density, activation):
     net = MLP(
         sizes,
+        activation=activation,
         optimizer=SGD(1e-3),
         batch_size=150,
         shuffle=False,
@@ -172,3 +190,32 @@ def test_each_way_to_divide_a_step(isa, exact_threads, sizes, density):
     )
     X, y = problem(net, 301, density)
     assert_trains_like_reference(net, X, y, given=in_form(X, "strided"), epochs=1, threads=3)
+
+
+@pytest.mark.parametrize("form", ["plain", "sparse"])
+@pytest.mark.parametrize("averaging", ["rows", "batch"])
+@pytest.mark.parametrize("batch_size", [1, 16, 9000])
+def test_shuffled_weighted_training(exact_threads, batch_size, averaging, form):
+    """The largest batch is taken in micro-batches, and the last batch is short."""
+    net = MLP(
+        [100, 40, 3],
+        activation="gelu" if batch_size < 100 else "relu",
+        output="softmax",
+        optimizer=Adam(0.01, epsilon=1e-3, schedule="cosine"),
+        batch_size=batch_size,
+        l2=0.01,
+        dropout=0.2,
+        averaging=averaging,
+        dtype="float64",
+        seed=5,
+    )
+    X, y = problem(net, batch_size * 3 // 2 + 40, density=0.2)
+    weights = np.random.default_rng(1).exponential(size=len(y))
+    assert_trains_like_reference(net, X, y, given=in_form(X, form), sample_weight=weights, threads=2)
+
+
+def test_micro_batches_may_straddle_chunks(monkeypatch):
+    monkeypatch.setattr("mlpcore.network.rows.CHUNK_VALUES", 30_000)
+    net = MLP([4, 5, 1], optimizer=SGD(0.1, 0.5), batch_size=8195, dtype="float64", seed=0)
+    X, y = problem(net, 20_000)
+    assert_trains_like_reference(net, X, y, given=Rows(X, expand=lambda rows: rows, width=4))

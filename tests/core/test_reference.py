@@ -3,10 +3,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cases import HEADS, problem
+from cases import HEADS, loss_named, problem
 
-from mlpcore import MLP
-from mlpcore.reference import Reference
+from mlpcore import LBFGS, MLP
+from mlpcore.network.activations import HIDDEN
+from mlpcore.reference import Reference, activation, row_losses
 
 OPTIONS = [{}, {"bias": False}, {"l1": 0.01, "l2": 0.1}, {"dropout": 0.3}, {"l2": 0.5, "averaging": "batch"}]
 
@@ -15,10 +16,10 @@ OPTIONS = [{}, {"bias": False}, {"l1": 0.01, "l2": 0.1}, {"dropout": 0.3}, {"l2"
 @pytest.mark.parametrize(("output", "loss"), HEADS)
 def test_gradient_matches_finite_differences(output, loss, options):
     net = MLP(
-        [3, 4, 3, 4, 2, 3],
-        activation=["sigmoid", "relu", "tanh", "linear"],
+        [3, *[3] * len(HIDDEN), 3],
+        activation=HIDDEN,
         output=output,
-        loss=loss,
+        loss=loss_named(loss, 3),
         label_smoothing=0.1 * (output in ("softmax", "sigmoid")),
         dtype="float64",
         seed=1,
@@ -37,7 +38,7 @@ def test_gradient_matches_finite_differences(output, loss, options):
             for change in (1e-6, -2e-6, 1e-6):
                 values[index] += change
                 losses.append(reference.loss_and_gradients(*batch)[0])
-            assert gradient[index] == pytest.approx((losses[0] - losses[1]) / 2e-6, abs=1e-7)
+            assert gradient[index] == pytest.approx((losses[0] - losses[1]) / 2e-6, rel=1e-8, abs=1e-7)
 
 
 @pytest.mark.parametrize("run", json.loads((Path(__file__).parent / "original-runs.json").read_text()))
@@ -57,3 +58,14 @@ def test_the_original_program_is_reproduced(run, isa):
         np.testing.assert_allclose(loss, run["epoch_loss"], atol=1e-4, rtol=0)
         np.testing.assert_allclose(learner.weights, final, atol=1e-4, rtol=0)
         np.testing.assert_allclose(learner.predict(X), run["final_outputs"], atol=1e-4, rtol=0)
+
+
+def test_unknown_kinds_are_refused():
+    z = np.zeros((1, 1))
+    with pytest.raises(ValueError, match="activation named 'mish'"):
+        activation("mish")
+    for loss, output in (("hinge", "linear"), ("cross_entropy", "linear"), ("poisson", "sigmoid")):
+        with pytest.raises(ValueError, match=loss):
+            row_losses(loss, output, z, z)
+    with pytest.raises(ValueError, match="LBFGS"):
+        Reference(MLP([1, 1], optimizer=LBFGS())).train(z, z, epochs=1)

@@ -11,7 +11,7 @@ from cases import problem
 from mlpcore import MLP, Adam
 from mlpcore.base import threads
 
-# Sharded, split either way, each after the other, and large enough for more than two parts.
+# Each kind of split after each other, more than two parts, and micro-batches.
 SHAPES = [
     ([32, 64, 64, 1], 200),
     ([700, 130, 10], 24),
@@ -19,11 +19,21 @@ SHAPES = [
     ([300, 1000, 500, 3], 260),
     ([1000, 300, 300], 150),
     ([900, 70], 50),
+    ([30, 300, 20, 2], 4100),
 ]
 
 
 def learned(sizes, batch_size, n_threads, sparse=False):
-    net = MLP(sizes, optimizer=Adam(weight_decay=0.1), batch_size=batch_size, l2=0.01, dropout=0.1, seed=0)
+    activation = "relu" if batch_size % 3 else "gelu"
+    net = MLP(
+        sizes,
+        activation=activation,
+        optimizer=Adam(weight_decay=0.1),
+        batch_size=batch_size,
+        l2=0.01,
+        dropout=0.1,
+        seed=0,
+    )
     X, y = problem(net, 2 * batch_size + 1, density=0.2)
     X = pytest.importorskip("scipy.sparse").csr_array(X) if sparse else X
     history = net.train(X, y, epochs=2, validation=(X, y), threads=n_threads)

@@ -60,9 +60,17 @@ def test_pauses_do_not_change_the_weights(batch_size, monkeypatch):
     )
     X, y = problem(steady, 300, density=0.1)
     steady.train(X, y, epochs=3)
-    monkeypatch.setattr("mlpcore.base.threads.LONGEST_SLICE", 0)
+    pauses = []
+
+    def pause_at_once(pacer, *_):
+        pauses.append(pacer.seconds)
+        pacer.seconds = 0
+
+    monkeypatch.setattr("mlpcore.base.threads.Pacer.record", pause_at_once)
     monkeypatch.setattr("mlpcore.network.training.loop._STORE_EVERY", 0)
+    monkeypatch.setattr("mlpcore.network.training.loop._GROUP_WORK", 1)
     paused.train(X, y, epochs=3)
+    assert len(pauses) > 2 * 3  # so some came within an epoch
     np.testing.assert_array_equal(paused.weights, steady.weights)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache
 from threading import Lock
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,9 @@ import numpy as np
 from mlpcore.extras import require
 from mlpcore.network.dataset import Dataset
 from mlpcore.network.inference import explain_failure
-from mlpcore.network.optimizers import LBFGS, ConjugateGradient, Minimizer
+from mlpcore.network.optimizers import LBFGS, ConjugateGradient, LineSearch, Minimizer
 from mlpcore.network.state import State
-from mlpcore.network.training.loop import Feeder
+from mlpcore.network.training.loop import Feeder, hyperparameters
 from mlpcore.network.training.monitor import Monitor
 
 _ROWS_AT_ONCE = 512
@@ -49,16 +50,13 @@ class Objective:
     """The loss on all rows, penalties included, and its gradient, at the network's present weights."""
 
     def __init__(self, state: State, data: Dataset, threads: int | None) -> None:
-        recipe = state.settings.recipe()
-        scale = 1 / data.total_weight if recipe["batch_averaging"] else 1
-        recipe["l1"] *= scale
-        recipe["l2"] *= scale
-        recipe["method"] = "accumulate"
-        recipe["shuffle"] = recipe["batch_averaging"] = False
-        recipe["dropout"] = recipe["weight_decay"] = 0
+        hyper = hyperparameters(state.settings)
+        scale = 1 / data.total_weight if hyper["batch_averaging"] else 1
+        hyper |= {"method": "accumulate", "l1": hyper["l1"] * scale, "l2": hyper["l2"] * scale}
+        hyper |= dict.fromkeys(("shuffle", "batch_averaging", "dropout", "weight_decay"), 0)
         self._state = state
         self._feeder = Feeder(
-            state, data, recipe, n_moments=1, batch_size=_ROWS_AT_ONCE, epochs=1, threads=threads
+            state, data, hyper, n_moments=1, batch_size=_ROWS_AT_ONCE, epochs=1, threads=threads
         )
 
     def __call__(self) -> tuple[float, np.ndarray]:
@@ -93,7 +91,7 @@ class _Search:
             loss, gradient = self.objective()
             if loss < self.ceiling:
                 self.latest = self.last_sane = point, loss, np.asarray(gradient, np.float64)
-            else:  # from the true figures the search would back off to nothing, so report a gentle hill
+            else:  # such a huge loss would shrink the next step to nothing, so report a modest rise instead
                 self.latest = point, 2 * self.last_sane[1] + 1, -self.last_sane[2]
         return self.latest[1:]
 
@@ -112,7 +110,7 @@ class _Search:
             raise StopIteration
 
 
-def _descend(optimize: Any, search: _Search, tolerance: float) -> str:
+def _descend(optimize: ModuleType, search: _Search, tolerance: float) -> str:
     point = search.accepted.copy()
     loss, gradient = search.evaluate(point)
     before = loss + float(np.linalg.norm(gradient)) / 2  # makes the first trial step about 1 long
@@ -140,15 +138,19 @@ def _descend(optimize: Any, search: _Search, tolerance: float) -> str:
     return "converged"
 
 
-def _run_scipy(optimize: Any, search: _Search, optimizer: LBFGS | ConjugateGradient) -> str:
-    """Stale curvature can halt these on a steep slope. They then start afresh, for as long as that helps."""
+def _run_scipy(optimize: ModuleType, search: _Search, optimizer: LBFGS | ConjugateGradient) -> str:
+    """Outdated curvature can stop SciPy on a steep slope. Restart it for as long as that lowers the loss."""
     monitor, evaluations = search.monitor, 0
     while True:
         before, _ = search.evaluate(search.accepted.copy())
         method, options = "CG", {"maxiter": min(monitor.epochs, 2**31 - 1), "gtol": optimizer.tolerance}
         if isinstance(optimizer, LBFGS):
             method = "L-BFGS-B"
-            options.update(maxcor=optimizer.memory, maxfun=optimizer.max_evaluations - evaluations)
+            options.update(
+                maxcor=optimizer.memory,
+                ftol=optimizer.loss_tolerance,
+                maxfun=optimizer.max_evaluations - evaluations,
+            )
         result = optimize.minimize(
             lambda point: search.evaluate(point)[0],
             search.accepted.copy(),
@@ -162,7 +164,9 @@ def _run_scipy(optimize: Any, search: _Search, optimizer: LBFGS | ConjugateGradi
         evaluations += result.nfev
         steep = np.abs(result.jac).max() > max(_STEEP * (1 + result.fun), optimizer.tolerance)
         if monitor.history.stop_reason or result.status == 1 or not steep:
-            return {0: "converged", 1: "max_evaluations"}.get(result.status, "stalled")
+            # SciPy also reports success for an iteration that gained nothing, whatever the gradient.
+            met = np.abs(result.jac).max() <= optimizer.tolerance or options.get("ftol")
+            return {0: "converged" if met else "stalled", 1: "max_evaluations"}.get(result.status, "stalled")
         if not result.nit or monitor.history.loss[-1] > 0.99 * before:
             return "stalled"
 
@@ -178,8 +182,10 @@ def minimize(monitor: Monitor, optimizer: Minimizer) -> None:
         with _one_blas_thread() if search.weights.size > _THREADED_BLAS else nullcontext():
             if isinstance(optimizer, (LBFGS, ConjugateGradient)):
                 reason = _run_scipy(optimize, search, optimizer)
-            else:
+            elif isinstance(optimizer, LineSearch):
                 reason = _descend(optimize, search, optimizer.tolerance)
+            else:
+                raise ValueError(f"there is no way to minimize with {optimizer!r}")
     finally:
         search.settle()
     monitor.history.stop_reason = monitor.history.stop_reason or reason

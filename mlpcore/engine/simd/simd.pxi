@@ -1,8 +1,6 @@
 # Cython's view of simd.h. Cython takes `vec` for a number, so its arithmetic becomes vector arithmetic in C.
-from libc.stdint cimport uint64_t
 
-
-cdef extern from "simd.h" nogil:
+cdef extern from "simd/simd.h" nogil:
     ctypedef double real
     ctypedef double vec
     ctypedef uint64_t word

@@ -5,24 +5,39 @@ cdef struct Pass:
     Net net
     Matrix* values  # [i] is layer i's input, (rows, n_in); the last holds the output layer's sums
     Matrix* deltas  # [i] is the loss's derivative by layer i's sums, (rows, n_out)
+    Matrix* slopes  # NULL in prediction; [i] is laid out as layer i's outputs, if its activation keeps its slope
     Matrix targets  # (rows, n_outputs)
     real* row_weights  # (rows,)
     real* column  # (rows,)
     Dropout dropout
     uint64_t* masks
     real* panel  # room for one panel of DEPTH rows
-    Ahead* ahead
+    Prefetch* ahead
 
 
-cdef Pass new_pass(const Net* net, Py_ssize_t n_rows, bint compressed, Arena arena) except *:
+cdef Pass new_pass(const Net* net, Py_ssize_t n_rows, bint sparse, Arena arena) except *:
     """The caller provides the layers' outputs and deltas."""
     cdef Matrix* values = <Matrix*>arena.take((2 * net.n_layers + 1) * sizeof(Matrix))
-    values[0] = arena.matrix(0 if compressed else n_rows, net.layers[0].n_in)
+    values[0] = arena.matrix(0 if sparse else n_rows, net.layers[0].n_in)
     return Pass(
-        net[0], values, values + net.n_layers + 1, arena.matrix(n_rows, net.layers[net.n_layers - 1].n_out),
-        arena.reals(n_rows + LANES), arena.reals(n_rows + LANES), Dropout(0, 0),
-        arena.masks(n_rows, net.widest), NULL, <Ahead*>arena.take(sizeof(Ahead)),
+        net[0], values, values + net.n_layers + 1, NULL, arena.matrix(n_rows, net.layers[net.n_layers - 1].n_out),
+        arena.reals(n_rows + LANES), arena.reals(n_rows + LANES), Dropout(0, 0, 0),
+        arena.masks(n_rows, net.widest), NULL, <Prefetch*>arena.take(sizeof(Prefetch)),
     )
+
+
+cdef Pass new_backward_pass(const Net* net, Py_ssize_t n_rows, bint sparse, Arena arena) except *:
+    """A pass that keeps each layer's outputs, slopes and deltas."""
+    cdef Pass p = new_pass(net, n_rows, sparse, arena)
+    cdef Py_ssize_t i
+    p.panel = arena.reals(min(net.widest, <Py_ssize_t>DEPTH) * PANEL * LANES)
+    p.slopes = <Matrix*>arena.take(net.n_layers * sizeof(Matrix))
+    for i in range(net.n_layers):
+        p.values[i + 1] = arena.matrix(n_rows, net.layers[i].n_out)
+        p.deltas[i] = arena.matrix(n_rows, net.layers[i].n_out)
+        if keeps_slope(net.layers[i].activation):
+            p.slopes[i] = arena.matrix(n_rows, net.layers[i].n_out)
+    return p
 
 
 cdef inline uint64_t* masks_for(
@@ -36,14 +51,18 @@ cdef inline uint64_t* masks_for(
 
 cdef inline void finish_outputs(const Pass* p, Py_ssize_t i, Region region) noexcept nogil:
     """Turn a hidden layer's sums into its outputs."""
-    cdef Matrix sums = corner(p.values[i + 1], region.rows.first, region.columns.first)
+    cdef Matrix sums = submatrix(p.values[i + 1], region.rows.first, region.columns.first)
+    cdef Activation kind = p.net.layers[i].activation
+    cdef real* slopes = NULL
     if i + 1 < p.net.n_layers:
-        activate(p.net.layers[i].activation, sums, region.rows.count, region.columns.count // LANES)
+        if keeps_slope(kind) and p.slopes:
+            slopes = pointer_to(p.slopes[i], region.rows.first, region.columns.first)
+        activate(kind, sums, slopes, region.rows.count, region.columns.count // LANES)
         if p.dropout.rate:
-            drop(p.dropout.rate, mix(p.dropout.key, i), p.values[i + 1], region)
+            drop(&p.dropout, i, p.values[i + 1], region)
 
 
-cdef void forward_narrow(const Pass* p, Py_ssize_t i, Span rows) noexcept nogil:
+cdef void forward_transposed(const Pass* p, Py_ssize_t i, Span rows) noexcept nogil:
     """A dot product for each output. The inputs' padding is cleared, as the gradient needs too."""
     cdef const Layer* layer = &p.net.layers[i]
     cdef Matrix w = weights_of(layer, layer.panels), inputs = p.values[i], outputs = p.values[i + 1]
@@ -51,7 +70,7 @@ cdef void forward_narrow(const Pass* p, Py_ssize_t i, Span rows) noexcept nogil:
     cdef Py_ssize_t row, j, k, n_in = layer.n_in, n_out = layer.n_out, last = (n_in - 1) & -LANES
     cdef real* a
     for row in range(rows.first, rows.first + rows.count):
-        a = corner(inputs, row, 0).data
+        a = pointer_to(inputs, row, 0)
         tail = keep_first(load(a + last), n_in - last, 0)
         store(a + last, tail)
         sums = splat(0)
@@ -60,18 +79,18 @@ cdef void forward_narrow(const Pass* p, Py_ssize_t i, Span rows) noexcept nogil:
             for k from 0 <= k < last by LANES:
                 dot = multiply_add(load(a + k), load(w.data + j * w.stride + k), dot)
             sums = set_lanes_through(sums, j, lane_sum(dot))
-        store(corner(outputs, row, 0).data, sums + bias)
+        store(pointer_to(outputs, row, 0), sums + bias)
     finish_outputs(p, i, Region(rows, Span(0, LANES)))
 
 
 cdef inline void forward_as(bint single, const Pass* p, Py_ssize_t i, Span rows, Span panels) noexcept nogil:
     """values[i + 1] = activation(values[i] W + bias), for some rows and panels."""
     cdef const Layer* layer = &p.net.layers[i]
-    if layer.narrow:
-        forward_narrow(p, i, rows)
+    if layer.transposed:
+        forward_transposed(p, i, rows)
         return
     cdef const Panel* panel
-    cdef Matrix inputs = corner(p.values[i], rows.first, 0)
+    cdef Matrix inputs = submatrix(p.values[i], rows.first, 0)
     cdef uint64_t* masks = masks_for(
         p, layer.may_skip and not single, inputs, rows.count, layer.n_in, layer.panels[0].width
     )
@@ -82,7 +101,7 @@ cdef inline void forward_as(bint single, const Pass* p, Py_ssize_t i, Span rows,
         panel = &layer.panels[index]
         product = Product(
             a, weights_of(layer, panel), bias_of(&p.net, layer, panel),
-            corner(p.values[i + 1], rows.first, panel.column), rows.count, layer.n_in, panel.width, p.ahead,
+            submatrix(p.values[i + 1], rows.first, panel.column), rows.count, layer.n_in, panel.width, p.ahead,
         )
         if single:
             masked_by_width(&product, True)
@@ -99,15 +118,15 @@ cdef void forward_partly(const Pass* p, Region inputs, bint with_bias, Matrix ta
     """target = what some of the first layer's inputs add to its sums."""
     cdef const Layer* layer = p.net.layers
     cdef const Panel* panel
-    cdef Matrix values = corner(p.values[0], 0, inputs.columns.first)
+    cdef Matrix values = submatrix(p.values[0], 0, inputs.columns.first)
     cdef Py_ssize_t index, n_rows = inputs.rows.count, depth = inputs.columns.count
     cdef Operand a = by_rows(values, n_rows, depth, masks_for(p, True, values, n_rows, depth, layer.panels[0].width))
     cdef Product product
     for index in range(layer.n_panels):
         panel = &layer.panels[index]
         product = Product(
-            a, corner(weights_of(layer, panel), inputs.columns.first, 0), zero_rows(),
-            corner(target, 0, panel.column), n_rows, depth, panel.width, p.ahead,
+            a, submatrix(weights_of(layer, panel), inputs.columns.first, 0), zero_rows(),
+            submatrix(target, 0, panel.column), n_rows, depth, panel.width, p.ahead,
         )
         if with_bias:
             product.start = bias_of(&p.net, layer, panel)
@@ -129,36 +148,38 @@ cdef inline Span all_columns(Py_ssize_t n) noexcept nogil:
     return Span(0, round_up(n, LANES))
 
 
-cdef inline real score_rows(
-    const Pass* p, const Goals* goals, Py_ssize_t position, Span rows, double row_weight
+cdef inline real loss_and_deltas(
+    const Pass* p, const Targets* targets, Py_ssize_t position, Span rows, double row_weight
 ) noexcept nogil:
     """The rows' weighted loss, whose derivatives become the last deltas. Row 0 is at `position`."""
-    cdef Py_ssize_t last = p.net.n_layers - 1, n_out = p.net.layers[last].n_out
-    cdef Activation output = p.net.layers[last].activation
-    cdef Matrix z = corner(p.values[last + 1], rows.first, 0), delta = corner(p.deltas[last], rows.first, 0)
-    gather_weights(goals, position + rows.first, rows.count, row_weight, p.row_weights)
+    cdef Py_ssize_t last = p.net.n_layers - 1, n_out = p.net.head.n
+    cdef Matrix z = submatrix(p.values[last + 1], rows.first, 0), delta = submatrix(p.deltas[last], rows.first, 0)
+    gather_weights(targets, position + rows.first, rows.count, row_weight, p.row_weights)
     if n_out == 1 and rows.count > 4:
-        gather_column(goals, position + rows.first, rows.count, p.targets.data)
-        return score_column(p.net.loss, output, z, p.targets.data, delta, p.row_weights, rows.count, p.column)
-    gather_targets(goals, position + rows.first, rows.count, n_out, p.targets)
-    return score(p.net.loss, output, z, p.targets, delta, p.row_weights, rows.count, n_out)
+        gather_column(targets, position + rows.first, rows.count, p.targets.data)
+        return column_losses(p.net.head, z, p.targets.data, delta, p.row_weights, rows.count, p.column)
+    gather_targets(targets, position + rows.first, rows.count, n_out, p.targets)
+    return row_losses(&p.net.head, z, p.targets, delta, p.row_weights, rows.count)
 
 
 cdef inline void finish_deltas(const Pass* p, Py_ssize_t i, Region region) noexcept nogil:
     """Turn derivatives by hidden layer i's outputs into derivatives by its sums."""
     cdef Activation kind = p.net.layers[i].activation
-    cdef Matrix a = corner(p.values[i + 1], region.rows.first, region.columns.first)
-    cdef Matrix delta = corner(p.deltas[i], region.rows.first, region.columns.first)
+    cdef Matrix kept = p.slopes[i] if keeps_slope(kind) else p.values[i + 1]
+    cdef Matrix delta = submatrix(p.deltas[i], region.rows.first, region.columns.first)
     cdef Py_ssize_t row, j
     cdef vec undropped
-    if not p.dropout.rate:
-        apply_slope(kind, a, delta, region.rows.count, region.columns.count // LANES)
+    kept = submatrix(kept, region.rows.first, region.columns.first)
+    if p.dropout.rate:
+        drop(&p.dropout, i, p.deltas[i], region)
+    # Dropout scaled the outputs up, which changes neither a kept slope nor ReLU's.
+    if not p.dropout.rate or keeps_slope(kind) or kind == RELU:
+        apply_slope(kind, kept, delta, region.rows.count, region.columns.count // LANES)
         return
-    drop(p.dropout.rate, mix(p.dropout.key, i), p.deltas[i], region)
     for row in range(region.rows.count):
         for j from 0 <= j < region.columns.count by LANES:
-            undropped = load(corner(a, row, j).data) * splat(1 - p.dropout.rate)
-            store(corner(delta, row, j).data, through_slope(kind, undropped, load(corner(delta, row, j).data)))
+            undropped = load(pointer_to(kept, row, j)) * splat(1 - p.dropout.rate)
+            store(pointer_to(delta, row, j), through_slope(kind, undropped, load(pointer_to(delta, row, j))))
 
 
 cdef void transpose_weights(const Layer* layer, Span inputs, Span outputs, Matrix target) noexcept nogil:
@@ -171,8 +192,8 @@ cdef void transpose_weights(const Layer* layer, Span inputs, Span outputs, Matri
         end = min(panel.column + panel.stride, outputs.first + outputs.count)
         if first < end:
             transpose(
-                corner(weights_of(layer, panel), inputs.first, first - panel.column),
-                corner(target, first - outputs.first, 0), inputs.count, end - first, True,
+                submatrix(weights_of(layer, panel), inputs.first, first - panel.column),
+                submatrix(target, first - outputs.first, 0), inputs.count, end - first, True,
             )
 
 
@@ -180,17 +201,17 @@ cdef void backward(const Pass* p, Py_ssize_t i, Region region, Matrix target) no
     """target = deltas[i] W' in the region's rows, summed over its columns."""
     cdef const Layer* layer = &p.net.layers[i]
     cdef Span strip, rows = region.rows
-    cdef Matrix deltas = corner(p.deltas[i], rows.first, region.columns.first)
+    cdef Matrix deltas = submatrix(p.deltas[i], rows.first, region.columns.first)
     cdef Py_ssize_t depth = min(region.columns.count, layer.n_out - region.columns.first)
     cdef Py_ssize_t index, k, vectors = ceil_div(layer.n_in, LANES), n_strips = ceil_div(vectors, PANEL)
     cdef Product product = Product(
         by_rows(deltas, rows.count, depth, NULL), weights_of(layer, layer.panels), zero_rows(),
-        corner(target, rows.first, 0), rows.count, depth, vectors, p.ahead,
+        submatrix(target, rows.first, 0), rows.count, depth, vectors, p.ahead,
     )
-    if layer.narrow:
+    if layer.transposed:
         multiply(&product)
         return
-    cdef bint may_skip = i + 1 < p.net.n_layers and layer[1].may_skip  # deltas are zero where outputs are
+    cdef bint may_skip = i + 1 < p.net.n_layers and p.net.layers[i + 1].may_skip  # deltas are zero where outputs are
     cdef Operand a = by_rows(
         deltas, rows.count, depth, masks_for(p, may_skip, deltas, rows.count, depth, ceil_div(vectors, n_strips))
     )
@@ -199,7 +220,7 @@ cdef void backward(const Pass* p, Py_ssize_t i, Region region, Matrix target) no
         product.width = strip.count
         strip = Span(strip.first * LANES, min(strip.count * LANES, layer.n_in - strip.first * LANES))
         product.b = Matrix(p.panel, product.width * LANES)
-        product.c = corner(target, rows.first, strip.first)
+        product.c = submatrix(target, rows.first, strip.first)
         for k from 0 <= k < depth by DEPTH:
             product.a = part_of(a, k)
             product.start = product.c if k else zero_rows()
@@ -210,7 +231,7 @@ cdef void backward(const Pass* p, Py_ssize_t i, Region region, Matrix target) no
 
 cdef inline Operand transposed_inputs(const Pass* p, Py_ssize_t i, Span rows, Span columns) noexcept nogil:
     cdef const Layer* layer = &p.net.layers[i]
-    cdef Matrix inputs = corner(p.values[i], rows.first, columns.first)
+    cdef Matrix inputs = submatrix(p.values[i], rows.first, columns.first)
     cdef bint may_skip = layer.may_skip and rows.count >= 32
     cdef uint64_t* masks = masks_for(p, may_skip, inputs, rows.count, columns.count, layer.panels[0].width)
     return by_columns(inputs, columns.count, rows.count, masks)
@@ -221,7 +242,7 @@ cdef inline void gradient(
 ) noexcept nogil:
     """target = a b[region], contiguous, for n_rows of a."""
     cdef Product product = Product(
-        a, corner(b, region.rows.first, region.columns.first), zero_rows(), Matrix(target, region.columns.count),
+        a, submatrix(b, region.rows.first, region.columns.first), zero_rows(), Matrix(target, region.columns.count),
         n_rows, region.rows.count, region.columns.count // LANES, p.ahead,
     )
     multiply(&product)
@@ -234,7 +255,7 @@ cdef void bias_gradient(Matrix deltas, Region region, real* target) noexcept nog
     for j from 0 <= j < region.columns.count by LANES:
         even = odd = splat(0)
         for i in range(region.rows.first, region.rows.first + region.rows.count):
-            even, odd = odd, even + load(corner(deltas, i, region.columns.first + j).data)
+            even, odd = odd, even + load(pointer_to(deltas, i, region.columns.first + j))
         store(target + j, even + odd)
 
 
@@ -244,8 +265,8 @@ cdef inline void layer_gradient(const Pass* p, Py_ssize_t i, Span rows, real* ta
     cdef const Panel* panel = layer.panels
     cdef Operand a
     cdef Py_ssize_t index
-    if layer.narrow:
-        a = by_columns(corner(p.deltas[i], rows.first, 0), layer.n_out, rows.count, NULL)
+    if layer.transposed:
+        a = by_columns(submatrix(p.deltas[i], rows.first, 0), layer.n_out, rows.count, NULL)
         gradient(p, a, layer.n_out, p.values[i], Region(rows, all_columns(layer.n_in)), target + panel.offset)
     else:
         a = transposed_inputs(p, i, rows, Span(0, layer.n_in))

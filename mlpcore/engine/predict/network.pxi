@@ -2,7 +2,7 @@
 
 cdef enum:
     QUICK_ROWS = 24
-    QUICK_WORK = 2_000_000  # multiply-adds: about as long as it is polite to keep the GIL
+    QUICK_WORK = 2_000_000  # multiply-adds: about 50 microseconds, for which the GIL is held
 
 
 cdef inline int real_type() noexcept:
@@ -24,31 +24,31 @@ cdef inline bint is_readable(x) noexcept:
 cdef class Network:
     """Its methods return None for any input that needs converting or explaining.
 
-    They keep the GIL, which is what lets many threads share one scratch space.
+    They hold the GIL throughout, so many threads can share one scratch space.
     """
     cdef Arena arena
     cdef object weights
     cdef Net net
-    cdef Reader scratch
+    cdef Workspace scratch
     cdef Py_ssize_t n_inputs, n_outputs, block_rows
     cdef Matrix neurons  # the input that `populate` set
     cdef bint populated
 
-    def __cinit__(self, cnp.ndarray weights not None, layers, bint has_bias, str loss):
-        """`layers` holds (n_in, n_out, activation, weights' offset, biases' offset)."""
+    def __cinit__(self, cnp.ndarray weights not None, layers, bint has_bias, str loss, loss_parameters):
+        """`layers` holds (n_in, n_out, activation, weights' offset, biases' offset). See Head for the parameters."""
         cdef Net* net = &self.net
         cdef Layer* layer
         cdef Py_ssize_t i, index, offset
         self.arena = Arena()
         self.weights = weights
-        net[0] = Net(len(layers), NULL, has_bias, LOSSES[loss], 0, 0)
+        net.n_layers, net.has_bias = len(layers), has_bias
         net.layers = <Layer*>self.arena.take(net.n_layers * sizeof(Layer))
         for i in range(net.n_layers):
             layer = &net.layers[i]
             layer.n_in, layer.n_out, name, offset, layer.bias = layers[i]
-            layer.activation = ACTIVATIONS[name]
+            layer.activation = <Activation>kind_named(ACTIVATIONS, "activation", name)
             layer.may_skip = i == 0 or net.layers[i - 1].activation == RELU
-            layer.narrow = layer.n_out == 1 and is_narrow(layer)  # one column is its own transpose
+            layer.transposed = layer.n_out == 1 and prefers_transposed(layer)  # one column is its own transpose
             layer.base = <real*>weights.data
             cut_panels(layer, self.arena)
             for index in range(layer.n_panels):
@@ -60,8 +60,14 @@ cdef class Network:
         if not is_real(weights) or weights.size < net.size + LANES:
             raise ValueError("the weights need a vector of slack after them")
         self.n_inputs, self.n_outputs = net.layers[0].n_in, net.layers[net.n_layers - 1].n_out
+        cdef real* parameters = self.arena.reals(round_up(self.n_outputs, LANES))
+        for i, parameter in zip(range(self.n_outputs), loss_parameters):
+            parameters[i] = parameter
+        net.head.loss = <Loss>kind_named(LOSSES, "loss", loss)
+        net.head.output, net.head.n = net.layers[net.n_layers - 1].activation, self.n_outputs
+        net.head.parameters = parameters
         self.block_rows = max(1, min(<Py_ssize_t>QUICK_ROWS, QUICK_WORK // net.size))
-        self.scratch = new_reader(net, self.block_rows, False, self.arena)
+        self.scratch = new_workspace(net, self.block_rows, False, self.arena)
         self.neurons = self.arena.matrix(1, self.n_inputs)
 
     cdef inline object outputs(self, const Source* source, int n_axes, cnp.npy_intp* shape):

@@ -2,7 +2,7 @@
 from libc.stdint cimport uint64_t
 
 
-cdef extern from "host.h" nogil:
+cdef extern from "simd/host.h" nogil:
     bint has_avx2()
     bint has_avx512()
 

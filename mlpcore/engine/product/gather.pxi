@@ -130,20 +130,20 @@ cdef real convert(const Source* source, Py_ssize_t position, Py_ssize_t n_rows, 
         fetch_ahead(source, position + i)
         row = address_at(source, position + i)
         if source.element == BOOL:
-            convert_row(<const uint8_t*>row, True, source, corner(target, i, 0).data)
+            convert_row(<const uint8_t*>row, True, source, pointer_to(target, i, 0))
         elif source.element == UINT8:
-            convert_row(<const uint8_t*>row, False, source, corner(target, i, 0).data)
+            convert_row(<const uint8_t*>row, False, source, pointer_to(target, i, 0))
         elif source.element == FLOAT32:
-            convert_row(<const float*>row, False, source, corner(target, i, 0).data)
+            convert_row(<const float*>row, False, source, pointer_to(target, i, 0))
         elif source.element == FLOAT64:
-            convert_row(<const double*>row, False, source, corner(target, i, 0).data)
+            convert_row(<const double*>row, False, source, pointer_to(target, i, 0))
         elif source.element == INT64:
-            convert_row(<const int64_t*>row, False, source, corner(target, i, 0).data)
+            convert_row(<const int64_t*>row, False, source, pointer_to(target, i, 0))
         else:
-            convert_row(<const int32_t*>row, False, source, corner(target, i, 0).data)
+            convert_row(<const int32_t*>row, False, source, pointer_to(target, i, 0))
     if source.element <= UINT8 or not n_rows:
         return 0
-    return sound_alarm(target.data, (n_rows - 1) * target.stride + source.n_columns)
+    return check_finite(target.data, (n_rows - 1) * target.stride + source.n_columns)
 
 
 cdef inline bint is_native(const Source* source) noexcept nogil:
@@ -155,19 +155,21 @@ cdef inline bint is_native(const Source* source) noexcept nogil:
 cdef inline real copy_rows(
     Source source, Py_ssize_t position, Py_ssize_t n_rows, Py_ssize_t n, Matrix target
 ) noexcept nogil:
-    cdef vec alarm = splat(0)
+    cdef vec nonfinite = splat(0)
+    cdef const real* row
     cdef Py_ssize_t i
     for i in range(n_rows):
         fetch_ahead(&source, position + i)
-        alarm = alarm + copy_values(<const real*>address_at(&source, position + i), corner(target, i, 0).data, n, True)
-    return first_lane(lane_sum(alarm))
+        row = <const real*>address_at(&source, position + i)
+        nonfinite = nonfinite + copy_values(row, pointer_to(target, i, 0), n, True)
+    return first_lane(lane_sum(nonfinite))
 
 
-cdef real gather(const Source* from_, Py_ssize_t position, Py_ssize_t n_rows, Matrix target) noexcept nogil:
+cdef real gather(const Source* original, Py_ssize_t position, Py_ssize_t n_rows, Matrix target) noexcept nogil:
     """Copy rows to `target`. Return NaN if a value is not finite, and otherwise zero."""
-    cdef Source source = from_[0]
-    if not is_native(from_):
-        return convert(from_, position, n_rows, target)
+    cdef Source source = original[0]
+    if not is_native(original):
+        return convert(original, position, n_rows, target)
     if source.n_columns < LANES:  # compiled apart, without the loop over a row
         return copy_rows(source, position, n_rows, source.n_columns & (LANES - 1), target)
     return copy_rows(source, position, n_rows, source.n_columns, target)
@@ -178,73 +180,78 @@ cdef inline real gather_region(const Source* source, Py_ssize_t position, Region
     cdef Source part = source[0]
     part.data += region.columns.first * part.column_step
     part.n_columns = region.columns.count
-    target = corner(target, region.rows.first, region.columns.first)
+    target = submatrix(target, region.rows.first, region.columns.first)
     return gather(&part, position + region.rows.first, region.rows.count, target)
 
 
-cdef struct Goals:
-    Source targets  # one column for several outputs means labels
+cdef struct Targets:
+    Source values  # one column for several outputs holds labels, unless it is repeated
+    bint repeated  # for each output
     Source weights  # a column, or no data
     real smoothing  # targets move this far towards `neutral`
     real neutral
 
 
 cdef void gather_targets(
-    const Goals* goals, Py_ssize_t position, Py_ssize_t n_rows, Py_ssize_t n, Matrix target
+    const Targets* targets, Py_ssize_t position, Py_ssize_t n_rows, Py_ssize_t n, Matrix target
 ) noexcept nogil:
-    cdef Source source = goals.targets
+    cdef Source source = targets.values
     cdef Py_ssize_t i, j
     cdef vec t
-    cdef double label
+    cdef double value
     if source.n_columns == n:
         gather(&source, position, n_rows, target)
     else:
         for i in range(n_rows):
             fetch_ahead(&source, position + i)
-            label = number_at(&source, address_at(&source, position + i))
+            value = number_at(&source, address_at(&source, position + i))
             for j from 0 <= j < n by LANES:
-                t = lane_numbers() - splat(label - j)
-                store(target.data + i * target.stride + j, if_less(t * t, splat(0.25), splat(1), splat(0)))
-    smooth(goals, target, n_rows, n)
+                t = lane_numbers() - splat(value - j)
+                t = splat(value * source.scale) if targets.repeated else if_less(t * t, splat(0.25), splat(1), splat(0))
+                store(pointer_to(target, i, j), t)
+    smooth(targets, target, n_rows, n)
 
 
-cdef void gather_column(const Goals* goals, Py_ssize_t position, Py_ssize_t n_rows, real* target) noexcept nogil:
+cdef void gather_column(const Targets* targets, Py_ssize_t position, Py_ssize_t n_rows, real* target) noexcept nogil:
     """The targets of a single output, side by side."""
-    cdef Source source = goals.targets
+    cdef Source source = targets.values
     cdef Py_ssize_t i
     for i in range(n_rows):
         target[i] = number_at(&source, address_at(&source, position + i)) * source.scale
-    smooth(goals, Matrix(target, 0), 1, n_rows)
+    smooth(targets, Matrix(target, 0), 1, n_rows)
 
 
-cdef inline void smooth(const Goals* goals, Matrix targets, Py_ssize_t n_rows, Py_ssize_t n) noexcept nogil:
+cdef inline void smooth(const Targets* targets, Matrix rows, Py_ssize_t n_rows, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t i, j
-    cdef vec t
-    for i in range(n_rows if goals.smoothing else 0):
+    cdef vec t, shift = splat(targets.smoothing * targets.neutral)
+    if not targets.smoothing:
+        return
+    for i in range(n_rows):
         for j from 0 <= j < n by LANES:
-            t = load(corner(targets, i, j).data) * splat(1 - goals.smoothing) + splat(goals.smoothing * goals.neutral)
-            store(corner(targets, i, j).data, keep_first(t, n - j, 0))
+            t = load(pointer_to(rows, i, j)) * splat(1 - targets.smoothing) + shift
+            store(pointer_to(rows, i, j), keep_first(t, n - j, 0))
 
 
-cdef inline double weight_at(const Goals* goals, Py_ssize_t position) noexcept nogil:
-    return number_at(&goals.weights, address_at(&goals.weights, position)) * goals.weights.scale
+cdef inline double weight_at(const Targets* targets, Py_ssize_t position) noexcept nogil:
+    return number_at(&targets.weights, address_at(&targets.weights, position)) * targets.weights.scale
 
 
 cdef inline void gather_weights(
-    const Goals* goals, Py_ssize_t position, Py_ssize_t n_rows, double scale, real* target
+    const Targets* targets, Py_ssize_t position, Py_ssize_t n_rows, double scale, real* target
 ) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n_rows):
-        target[i] = scale * weight_at(goals, position + i) if goals.weights.data else scale
+        target[i] = scale * weight_at(targets, position + i) if targets.weights.data else scale
 
 
-cdef int aim(Goals* goals, targets, weights, const Net* net, double smoothing) except -1:
-    """Point `goals` at pieces of targets and of sample weights (or None)."""
+cdef int bind_targets(Targets* targets, values, weights, const Net* net, double smoothing) except -1:
+    """Point `targets` at pieces of target values and of sample weights (or None)."""
     cdef const Layer* last = &net.layers[net.n_layers - 1]
-    goals.targets = source_of(targets, 1 if targets.values.shape[1] == 1 else last.n_out)
-    goals.weights.data = NULL
+    targets.values = source_of(values, 1 if values.values.shape[1] == 1 else last.n_out)
+    targets.repeated = net.head.loss == QUANTILE
+    targets.weights.data = NULL
     if weights is not None:
-        goals.weights = source_of(weights, 1)
-    goals.smoothing = smoothing
-    goals.neutral = 1.0 / last.n_out if last.activation == SOFTMAX else 0.5
+        targets.weights = source_of(weights, 1)
+    targets.smoothing = smoothing
+    targets.neutral = 1.0 / last.n_out if last.activation == SOFTMAX else 0.5
     return 0

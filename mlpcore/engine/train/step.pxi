@@ -1,34 +1,35 @@
-# One training step on a batch: gather, forward, loss, backward, update. See plan.pxi for its division.
+# One training step on a batch: gather, forward, loss, backward, update. See partition.pxi for its division.
 
 cdef enum:
     BLOCK_ROWS = 96  # of a gradient at a time: a multiple of every tile's height
 
 
-cdef struct Tally:
+cdef struct PaddedSum:
     double value
-    char apart[120]
+    char padding[120]
 
 
 cdef struct Batch:
     # What all threads share in a step.
     Source inputs
-    Goals goals
+    Targets targets
     Py_ssize_t n_shards
-    Tally* losses  # [shard], in this step
-    Tally* penalties  # [layer * MOST_PARTS + part], over the epoch; the last is for all sharded layers
+    PaddedSum* losses  # [shard], in this step
+    PaddedSum* penalties  # [layer * MOST_PARTS + part], over the epoch; the last is for the replicated layers
 
 
 cdef struct Worker:
     # What one thread has to itself.
     Pass p
-    Post post
-    Pack sharded  # its copy of the sharded layers
-    real* gradients  # (n_shards, sharded.size)
-    real* terms  # (n_parts * rows, units): each part's term in a split layer's sums or earlier deltas
-    real* scattered  # (n_inputs, a panel's columns), for compressed input; zero between uses
-    # The present step.
+    Mailboxes mail
+    Pack replicated  # its copy of the layers that are split by rows
+    real* gradients  # (n_shards, replicated.size)
+    real* terms  # (n_parts * rows, units): each part's term in a layer's sums or earlier deltas
+    real* scattered  # (n_inputs, a panel's columns), for sparse input; zero between uses
+    # The present micro-batch, which is the whole batch unless that is very large.
     Py_ssize_t position  # of the first row in the epoch
     Py_ssize_t n_rows
+    Py_ssize_t batch_rows
     double row_weight
     Rule rule
     Span shards
@@ -36,7 +37,7 @@ cdef struct Worker:
 
 
 cdef inline Span my_parts(const Worker* w, const Layer* layer) noexcept nogil:
-    return portion(layer.n_parts, w.post.me.rank, w.post.me.size)
+    return portion(layer.n_parts, w.mail.me.rank, w.mail.me.size)
 
 
 cdef inline Region my_rows(const Worker* w, Py_ssize_t i) noexcept nogil:
@@ -46,9 +47,9 @@ cdef inline Region my_rows(const Worker* w, Py_ssize_t i) noexcept nogil:
 cdef inline Region my_outputs(const Worker* w, Py_ssize_t i) noexcept nogil:
     """The part of layer i's outputs that this thread computes, and of its deltas that it needs."""
     cdef const Layer* layer = &w.p.net.layers[i]
-    if layer.by_inputs:
+    if layer.split == BY_INPUTS:
         return everything(w, i)
-    if layer.n_parts:
+    if layer.split == BY_OUTPUTS:
         return Region(Span(0, w.n_rows), columns_in(layer, my_parts(w, layer)))
     return my_rows(w, i)
 
@@ -62,14 +63,15 @@ cdef void forward_by_inputs(const Worker* w) noexcept nogil:
     cdef const Layer* layer = p.net.layers
     cdef Matrix terms = Matrix(w.terms, p.values[1].stride)
     cdef Span parts = my_parts(w, layer)
-    cdef bint needs_all = p.net.n_layers > 1 and layer[1].n_parts
+    cdef bint needs_all = p.net.n_layers > 1 and p.net.layers[1].split != BY_ROWS
     cdef Region need = everything(w, 0) if needs_all else my_rows(w, 0)
     cdef Py_ssize_t part
     for part in range(parts.first, parts.first + parts.count):
         forward_partly(
-            p, Region(Span(0, w.n_rows), inputs_in(layer, Span(part, 1))), part == 0, corner(terms, part * w.n_rows, 0)
+            p, Region(Span(0, w.n_rows), inputs_in(layer, Span(part, 1))), part == 0,
+            submatrix(terms, part * w.n_rows, 0)
         )
-    add_up(&w.post, terms, layer.n_parts, everything(w, 0), need, not needs_all, p.values[1])
+    reduce(&w.mail, terms, layer.n_parts, everything(w, 0), need, not needs_all, p.values[1])
     finish_outputs(p, 0, need)
 
 
@@ -79,36 +81,41 @@ cdef inline void forward_batch(const Batch* batch, const Worker* w) noexcept nog
     cdef Py_ssize_t i, shard
     for i in range(p.net.n_layers):
         layer = &p.net.layers[i]
-        if layer.by_inputs:
+        if layer.split == BY_INPUTS:
             forward_by_inputs(w)
             continue
         if i == 0 and batch.inputs.starts:
-            forward_compressed(p, &batch.inputs, w.position, w.n_rows, panels_of(layer, my_parts(w, layer)))
-        elif layer.n_parts:
+            forward_sparse(p, &batch.inputs, w.position, w.n_rows, panels_of(layer, my_parts(w, layer)))
+        elif layer.split == BY_OUTPUTS:
             forward(p, i, Span(0, w.n_rows), panels_of(layer, my_parts(w, layer)))
         else:
             for shard in range(w.shards.first, w.shards.first + w.shards.count):
                 forward(p, i, portion(w.n_rows, shard, batch.n_shards), all_panels(p, i))
-        if i + 1 < p.net.n_layers and layer[1].n_parts:
-            hand_over(&w.post, p.values[i + 1], my_outputs(w, i), everything(w, i), False)
-        elif layer.n_parts:
-            hand_over(&w.post, p.values[i + 1], my_outputs(w, i), my_rows(w, i), True)
+        if i + 1 < p.net.n_layers and p.net.layers[i + 1].split != BY_ROWS:
+            redistribute(&w.mail, p.values[i + 1], my_outputs(w, i), everything(w, i), False)
+        elif layer.split == BY_OUTPUTS:
+            redistribute(&w.mail, p.values[i + 1], my_outputs(w, i), my_rows(w, i), True)
 
 
-cdef inline void backward_split(const Worker* w, Py_ssize_t i) noexcept nogil:
+cdef inline void backward_parts(const Worker* w, Py_ssize_t i) noexcept nogil:
     cdef const Layer* layer = &w.p.net.layers[i]
     cdef Matrix terms = Matrix(w.terms, row_stride(layer.n_in))
     cdef Span parts = my_parts(w, layer)
     cdef Py_ssize_t part
     for part in range(parts.first, parts.first + parts.count):
         backward(
-            &w.p, i, Region(Span(0, w.n_rows), columns_in(layer, Span(part, 1))), corner(terms, part * w.n_rows, 0)
+            &w.p, i, Region(Span(0, w.n_rows), columns_in(layer, Span(part, 1))), submatrix(terms, part * w.n_rows, 0)
         )
-    add_up(
-        &w.post, terms, layer.n_parts, everything(w, i - 1), my_outputs(w, i - 1),
-        not w.p.net.layers[i - 1].by_inputs, w.p.deltas[i - 1],
+    reduce(
+        &w.mail, terms, layer.n_parts, everything(w, i - 1), my_outputs(w, i - 1),
+        w.p.net.layers[i - 1].split != BY_INPUTS, w.p.deltas[i - 1],
     )
     finish_deltas(&w.p, i - 1, my_outputs(w, i - 1))
+
+
+cdef inline bint finishes_own_deltas(const Worker* w, Py_ssize_t i) noexcept nogil:
+    """Kept slopes stay with the thread that computed them, so it applies them once the deltas have reached it."""
+    return w.p.net.layers[i].split == BY_OUTPUTS and keeps_slope(w.p.net.layers[i].activation)
 
 
 cdef inline void backward_shards(const Batch* batch, const Worker* w, Py_ssize_t i) noexcept nogil:
@@ -117,17 +124,18 @@ cdef inline void backward_shards(const Batch* batch, const Worker* w, Py_ssize_t
     for shard in range(w.shards.first, w.shards.first + w.shards.count):
         rows = portion(w.n_rows, shard, batch.n_shards)
         if not rows.count:  # a batch can have fewer rows than shards
-            memset(w.gradients + shard * w.sharded.size, 0, w.sharded.size * sizeof(real))
+            memset(w.gradients + shard * w.replicated.size, 0, w.replicated.size * sizeof(real))
             continue
-        layer_gradient(&w.p, i, rows, w.gradients + shard * w.sharded.size)
+        layer_gradient(&w.p, i, rows, w.gradients + shard * w.replicated.size)
         if i:
             backward(&w.p, i, Region(rows, my_rows(w, i).columns), w.p.deltas[i - 1])
+        if i and not finishes_own_deltas(w, i - 1):
             finish_deltas(&w.p, i - 1, Region(rows, my_rows(w, i - 1).columns))
 
 
 cdef inline void note_penalty(const Batch* batch, const Worker* w, Py_ssize_t slot, real penalty) noexcept nogil:
     if w.rule.penalised:
-        batch.penalties[slot].value += w.n_rows * <double>penalty
+        batch.penalties[slot].value += w.batch_rows * <double>penalty
 
 
 cdef real update_panel(
@@ -140,7 +148,7 @@ cdef real update_panel(
     cdef real* block = w.p.panel
     cdef real penalty = 0
     if not inputs:
-        gradient_compressed(&w.p, &batch.inputs, w.position, w.n_rows, panel, w.scattered)
+        gradient_sparse(&w.p, &batch.inputs, w.position, w.n_rows, panel, w.scattered)
     for first from 0 <= first < rows.count by BLOCK_ROWS:
         n_rows = min(rows.count - first, <Py_ssize_t>BLOCK_ROWS)
         if inputs:
@@ -148,18 +156,18 @@ cdef real update_panel(
         else:
             block = w.scattered + first * panel.stride
         penalty += update_run(
-            &w.rule, corner(weights_of(layer, panel), rows.first + first, 0).data, layer.gap, block,
+            &w.rule, pointer_to(weights_of(layer, panel), rows.first + first, 0), layer.moment_stride, block,
             n_rows * panel.stride, False,
         )
         if not inputs:
             memset(block, 0, n_rows * panel.stride * sizeof(real))
     if w.p.net.has_bias and rows.first == 0:
         bias_gradient(w.p.deltas[i], region, w.p.panel)
-        update_run(&w.rule, bias_of(&w.p.net, layer, panel).data, layer.gap, w.p.panel, panel.stride, True)
+        update_run(&w.rule, bias_of(&w.p.net, layer, panel).data, layer.moment_stride, w.p.panel, panel.stride, True)
     return penalty
 
 
-cdef inline void update_split(const Batch* batch, const Worker* w, Py_ssize_t i) noexcept nogil:
+cdef inline void update_parts(const Batch* batch, const Worker* w, Py_ssize_t i) noexcept nogil:
     cdef const Layer* layer = &w.p.net.layers[i]
     cdef Span rows, panels, parts = my_parts(w, layer)
     cdef Py_ssize_t part, index
@@ -167,58 +175,62 @@ cdef inline void update_split(const Batch* batch, const Worker* w, Py_ssize_t i)
     cdef const Operand* inputs = NULL
     for part in range(parts.first, parts.first + parts.count):
         rows, panels = inputs_in(layer, Span(part, 1)), panels_of(layer, Span(part, 1))
-        if (i or not batch.inputs.starts) and (layer.by_inputs or part == parts.first):
+        if (i or not batch.inputs.starts) and (layer.split == BY_INPUTS or part == parts.first):
             dense = transposed_inputs(&w.p, i, Span(0, w.n_rows), rows)
             inputs = &dense
         for index in range(panels.first, panels.first + panels.count):
             note_penalty(batch, w, i * MOST_PARTS + part, update_panel(batch, w, i, &layer.panels[index], rows, inputs))
 
 
-cdef inline void update_sharded(const Batch* batch, const Worker* w) noexcept nogil:
-    cdef Pack pack = w.sharded
+cdef inline void update_replicated(const Batch* batch, const Worker* w) noexcept nogil:
+    cdef Pack pack = w.replicated
     cdef Matrix gradients = Matrix(w.gradients, pack.size)
     cdef Region whole = Region(Span(0, 1), Span(0, pack.size))
     if batch.n_shards > 1:
-        add_up(&w.post, gradients, batch.n_shards, whole, whole, False, gradients)
-    cdef real penalty = update_run(&w.rule, pack.values, pack.gap, w.gradients, pack.n_weights, False)
+        reduce(&w.mail, gradients, batch.n_shards, whole, whole, False, gradients)
+    cdef real penalty = update_run(&w.rule, pack.values, pack.moment_stride, w.gradients, pack.n_weights, False)
     update_run(
-        &w.rule, pack.values + pack.n_weights, pack.gap, w.gradients + pack.n_weights, pack.size - pack.n_weights, True
+        &w.rule, pack.values + pack.n_weights, pack.moment_stride, w.gradients + pack.n_weights,
+        pack.size - pack.n_weights, True
     )
-    if w.post.me.rank == 0:
+    if w.mail.me.rank == 0:
         note_penalty(batch, w, w.p.net.n_layers * MOST_PARTS, penalty)
 
 
 cdef double batch_step(const Batch* batch, Worker* w) noexcept nogil:
-    """Return the batch's loss to the leader. Members must meet before the next step."""
+    """Return the micro-batch's loss to the leader. A barrier must come before the next call."""
     cdef const Pass* p = &w.p
     cdef Py_ssize_t i, shard, last = p.net.n_layers - 1
     cdef double loss = 0
-    w.shards = portion(batch.n_shards, w.post.me.rank, w.post.me.size)
+    w.shards = portion(batch.n_shards, w.mail.me.rank, w.mail.me.size)
     w.rows.first = portion(w.n_rows, w.shards.first, batch.n_shards).first
     w.rows.count = portion(w.n_rows, w.shards.first + w.shards.count, batch.n_shards).first - w.rows.first
     # Reading a value from memory twice costs less than passing it between cores.
     cdef Region inputs = Region(my_outputs(w, 0).rows, Span(0, p.net.layers[0].n_in))
     cdef Span rows
-    if p.net.layers[0].by_inputs:
+    if p.net.layers[0].split == BY_INPUTS:
         inputs.columns = inputs_in(p.net.layers, my_parts(w, p.net.layers))
-    cdef real alarm = 0
+    cdef real nonfinite = 0
     if inputs.columns.count and not batch.inputs.starts:
-        alarm = gather_region(&batch.inputs, w.position, inputs, p.values[0])
+        nonfinite = gather_region(&batch.inputs, w.position, inputs, p.values[0])
     forward_batch(batch, w)
     for shard in range(w.shards.first, w.shards.first + w.shards.count):
         rows = portion(w.n_rows, shard, batch.n_shards)
-        batch.losses[shard].value = alarm + score_rows(p, &batch.goals, w.position, rows, w.row_weight)
+        batch.losses[shard].value = nonfinite + loss_and_deltas(p, &batch.targets, w.position, rows, w.row_weight)
     for i in range(last, -1, -1):
-        if not p.net.layers[i].n_parts:
+        if p.net.layers[i].split == BY_ROWS:
             backward_shards(batch, w, i)
             continue
-        if i == last or not p.net.layers[i + 1].n_parts:
-            hand_over(&w.post, p.deltas[i], my_rows(w, i), my_outputs(w, i), not p.net.layers[i].by_inputs)
+        if i == last or p.net.layers[i + 1].split == BY_ROWS:
+            redistribute(&w.mail, p.deltas[i], my_rows(w, i), my_outputs(w, i), p.net.layers[i].split != BY_INPUTS)
+            if i < last and finishes_own_deltas(w, i):
+                finish_deltas(p, i, my_outputs(w, i))
         if i:
-            backward_split(w, i)
-        update_split(batch, w, i)
-    if w.sharded.size:
-        update_sharded(batch, w)
-    for shard in range(batch.n_shards if w.post.me.rank == 0 else 0):
-        loss += batch.losses[shard].value
+            backward_parts(w, i)
+        update_parts(batch, w, i)
+    if w.replicated.size:
+        update_replicated(batch, w)
+    if w.mail.me.rank == 0:
+        for shard in range(batch.n_shards):
+            loss += batch.losses[shard].value
     return loss

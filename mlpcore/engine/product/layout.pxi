@@ -10,36 +10,40 @@ cdef struct Panel:
     Py_ssize_t offset
 
 
+cdef enum Split:  # how threads share a layer: see partition.pxi
+    BY_ROWS, BY_OUTPUTS, BY_INPUTS
+
+
 cdef struct Layer:
     Py_ssize_t n_in
     Py_ssize_t n_out
     Activation activation
     bint may_skip  # its input may hold many zeros
-    bint narrow  # so few outputs that its one panel is held transposed, with vectors along the inputs
-    Py_ssize_t n_parts  # see plan.pxi
-    bint by_inputs
+    bint transposed  # so few outputs that its one panel is held transposed, with vectors along the inputs
+    Split split
+    Py_ssize_t n_parts  # 0 for a layer that is split by rows
     Py_ssize_t n_panels
     Panel* panels
     Py_ssize_t bias  # an offset
     real* base  # of the offsets
-    Py_ssize_t gap  # from a packed weight to its first moment
+    Py_ssize_t moment_stride  # from a packed weight to its first moment
 
 
 cdef struct Net:
     Py_ssize_t n_layers
     Layer* layers
     bint has_bias
-    Loss loss
+    Head head
     Py_ssize_t size  # of the flat array
     Py_ssize_t widest  # of all layers, the input included
 
 
 cdef struct Pack:
-    # The packed weights of several layers, followed by their biases, and then the same for each moment.
+    # The packed weights of several layers, followed by their biases, and then a slot of that size for each moment.
     real* values
     Py_ssize_t n_weights
     Py_ssize_t size  # weights and biases
-    Py_ssize_t gap
+    Py_ssize_t moment_stride
 
 
 @cython.final
@@ -86,7 +90,7 @@ cdef inline Span columns_of(const Panel* panel) noexcept nogil:
     return Span(panel.column, panel.width * LANES)
 
 
-cdef inline bint is_narrow(const Layer* layer) noexcept nogil:
+cdef inline bint prefers_transposed(const Layer* layer) noexcept nogil:
     """A dot product costs its vectors and about five operations to sum the lanes; a padded row costs one each."""
     return layer.n_out <= LANES and layer.n_out * (1.5 * ceil_div(layer.n_in, LANES) + 5) < 0.6 * layer.n_in
 
@@ -95,7 +99,7 @@ cdef int cut_panels(Layer* layer, Arena arena) except -1:
     """Cut the columns into panels of nearly equal width, the same number for each part."""
     cdef Py_ssize_t index, vectors = ceil_div(layer.n_out, LANES)
     cdef Span span
-    layer.n_panels = round_up(ceil_div(vectors, PANEL), 1 if layer.by_inputs else max(layer.n_parts, 1))
+    layer.n_panels = round_up(ceil_div(vectors, PANEL), layer.n_parts if layer.split == BY_OUTPUTS else 1)
     layer.panels = <Panel*>arena.take(layer.n_panels * sizeof(Panel))
     for index in range(layer.n_panels):
         span = portion(vectors, index, layer.n_panels)
@@ -103,37 +107,37 @@ cdef int cut_panels(Layer* layer, Arena arena) except -1:
     return 0
 
 
-cdef inline Py_ssize_t pack_length(const Pack* pack, Py_ssize_t n_moments) noexcept nogil:
-    return n_moments * pack.gap + pack.size
+cdef inline Py_ssize_t pack_length(const Pack* pack, Py_ssize_t n_slots) noexcept nogil:
+    return n_slots * pack.moment_stride + pack.size
 
 
-cdef Pack lay_out(Net* net, bint in_parts, Py_ssize_t n_moments, Arena arena) except *:
-    """Give a packed home to the layers that are split into parts, or to those that are not."""
+cdef Pack lay_out(Net* net, bint replicated, Py_ssize_t n_slots, Arena arena) except *:
+    """Allocate packed weights for the layers that each thread copies (those split by rows), or for the others."""
     cdef Pack pack = Pack(NULL, 0, 0, 0)
     cdef Layer* layer
     cdef Py_ssize_t i, index
-    chosen = [i for i in range(net.n_layers) if (net.layers[i].n_parts > 0) == in_parts]
+    chosen = [i for i in range(net.n_layers) if (net.layers[i].split == BY_ROWS) == replicated]
     for i in chosen:
         layer = &net.layers[i]
         cut_panels(layer, arena)
-        if layer.narrow:
+        if layer.transposed:
             layer.panels[0].stride = round_up(layer.n_in, LANES)
         for index in range(layer.n_panels):
             layer.panels[index].offset = pack.size
-            pack.size += (layer.n_out if layer.narrow else layer.n_in) * layer.panels[index].stride
+            pack.size += (layer.n_out if layer.transposed else layer.n_in) * layer.panels[index].stride
     pack.n_weights = pack.size
     for i in chosen:
         net.layers[i].bias = pack.size
         pack.size += net.has_bias * round_up(net.layers[i].n_out, LANES)
     # A third of a page more than whole pages: a weight and its moments then use different cache sets.
-    pack.gap = (round_up(pack.size * sizeof(real), 4096) + 21 * 64) // sizeof(real)
-    pack.values = arena.reals(pack_length(&pack, n_moments))
+    pack.moment_stride = (round_up(pack.size * sizeof(real), 4096) + 21 * 64) // sizeof(real)
+    pack.values = arena.reals(pack_length(&pack, n_slots))
     for i in chosen:
-        net.layers[i].base, net.layers[i].gap = pack.values, pack.gap
+        net.layers[i].base, net.layers[i].moment_stride = pack.values, pack.moment_stride
     return pack
 
 
-cdef inline void carry(real* flat, real* packed, Py_ssize_t n, bint packing) noexcept nogil:
+cdef inline void copy_between(real* flat, real* packed, Py_ssize_t n, bint packing) noexcept nogil:
     if packing:
         copy_values(flat, packed, n, True)
     else:
@@ -150,14 +154,14 @@ cdef void repack(const Net* flat, real* values, const Net* net, Py_ssize_t slot,
     for i in range(net.n_layers):
         layer = &net.layers[i]
         matrix = values + flat.layers[i].panels[0].offset
-        packed = layer.base + slot * layer.gap
+        packed = layer.base + slot * layer.moment_stride
         if net.has_bias:
-            carry(values + flat.layers[i].bias, packed + layer.bias, layer.n_out, packing)
+            copy_between(values + flat.layers[i].bias, packed + layer.bias, layer.n_out, packing)
         for index in range(layer.n_panels):
             panel = &layer.panels[index]
             for row in range(layer.n_in):
-                if not layer.narrow:
-                    carry(
+                if not layer.transposed:
+                    copy_between(
                         matrix + row * layer.n_out + panel.column, packed + panel.offset + row * panel.stride,
                         min(panel.stride, layer.n_out - panel.column), packing,
                     )

@@ -10,7 +10,7 @@ cdef inline real entry_value(const Source* source, int64_t entry) noexcept nogil
     return number_at(source, source.data + entry * source.column_step) * source.scale
 
 
-cdef void forward_compressed(
+cdef void forward_sparse(
     const Pass* p, const Source* source, Py_ssize_t position, Py_ssize_t n_rows, Span panels
 ) noexcept nogil:
     cdef const Layer* layer = &p.net.layers[0]
@@ -24,14 +24,14 @@ cdef void forward_compressed(
         w = weights_of(layer, panel)
         for i in range(n_rows):
             row = row_at(source, position + i)
-            sums = corner(p.values[1], i, panel.column).data
+            sums = pointer_to(p.values[1], i, panel.column)
             copy_values(bias_of(&p.net, layer, panel).data, sums, panel.width * LANES, True)
             for entry in range(source.starts[row], source.starts[row + 1]):
-                add_multiple(sums, entry_value(source, entry), corner(w, source.columns[entry], 0).data, panel.width)
+                add_multiple(sums, entry_value(source, entry), pointer_to(w, source.columns[entry], 0), panel.width)
         finish_outputs(p, 0, Region(Span(0, n_rows), columns_of(panel)))
 
 
-cdef void gradient_compressed(
+cdef void gradient_sparse(
     const Pass* p, const Source* source, Py_ssize_t position, Py_ssize_t n_rows, const Panel* panel, real* target
 ) noexcept nogil:
     """Add one panel's gradient to `target`, (n_in, the panel's columns)."""
@@ -42,5 +42,5 @@ cdef void gradient_compressed(
         for entry in range(source.starts[row], source.starts[row + 1]):
             add_multiple(
                 target + source.columns[entry] * panel.stride, entry_value(source, entry),
-                corner(p.deltas[0], i, panel.column).data, panel.width,
+                pointer_to(p.deltas[0], i, panel.column), panel.width,
             )

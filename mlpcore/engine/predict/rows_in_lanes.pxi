@@ -1,49 +1,50 @@
-# The forward pass with vectors across rows, for predicting with layers that fill their vectors poorly.
+# The forward pass with a row in each lane, for predicting with layers that fill their vectors poorly.
 #
-# A block is transposed so that each unit's values for ACROSS rows lie side by side. Then no lane is padding,
+# A block is transposed so that each unit's values for LANE_ROWS rows lie side by side. Then no lane is padding,
 # whatever the widths, and the same tile runs with the roles exchanged: it reads the weights one at a time.
 
 cdef enum:
-    ACROSS = 48  # a whole number of tiles for every vector size
+    LANE_ROWS = 48  # a whole number of tiles for every vector size
 
 
-cdef bint better_across(const Net* net, double density) noexcept nogil:
+cdef bint prefers_rows_in_lanes(const Net* net, double density) noexcept nogil:
     """Compare the two forms' vector operations for a row. An activation costs a few for each vector."""
     cdef const Layer* layer
-    cdef double by_rows = 0, across = 6.0 * (net.layers[0].n_in + net.layers[net.n_layers - 1].n_out) / LANES
+    cdef double by_rows = 0, in_lanes = 6.0 * (net.layers[0].n_in + net.layers[net.n_layers - 1].n_out) / LANES
     cdef double finish, share
     cdef Py_ssize_t i
     for i in range(net.n_layers):
         layer = &net.layers[i]
-        finish = 16 if layer.activation == SIGMOID or layer.activation == TANH else 4
+        finish = 16 if layer.activation > LEAKY_RELU and layer.activation != SOFTMAX else 4
         share = 1 if not layer.may_skip else skipping_cost(0.5 if i else density, layer.panels[0].width)
-        by_rows += count_vectors(layer) * (2 if layer.narrow else min(share, 1))
+        by_rows += count_vectors(layer) * (2 if layer.transposed else min(share, 1))
         by_rows += (finish + 4) * ceil_div(layer.n_out, LANES)
-        across += (layer.n_in + finish) * layer.n_out / LANES
+        in_lanes += (layer.n_in + finish) * layer.n_out / LANES
     # Large layers are read from beyond the second-level cache, which only packed panels do well.
-    return across < by_rows and net.size * sizeof(real) < 800_000
+    return in_lanes < by_rows and net.size * sizeof(real) < 800_000
 
 
-cdef inline real deliver(const Layer* last, Matrix units, Py_ssize_t n_rows, real* outputs) noexcept nogil:
-    """Write the last layer's units as rows. Return an alarm that saw them."""
+cdef inline real write_outputs(const Layer* last, Matrix units, Py_ssize_t n_rows, real* outputs) noexcept nogil:
+    """Write the last layer's units as rows. Return NaN if any is not finite, else 0."""
     cdef Py_ssize_t j
     cdef vec peak
-    for j from 0 <= j < (units.stride if last.activation == SOFTMAX else 0) by LANES:
-        softmax(units.data + j, units.data + j, last.n_out, units.stride, &peak)
+    if last.activation == SOFTMAX:
+        for j from 0 <= j < units.stride by LANES:
+            softmax(units.data + j, units.data + j, last.n_out, units.stride, &peak)
     if last.n_out == 1:
         return first_lane(lane_sum(copy_values(units.data, outputs, n_rows, False)))
     transpose(units, Matrix(outputs, last.n_out), last.n_out, n_rows, False)
-    return sound_alarm(outputs, last.n_out * n_rows)
+    return check_finite(outputs, last.n_out * n_rows)
 
 
-cdef real predict_across(
+cdef real predict_rows_in_lanes(
     const Pass* p, const Source* inputs, Py_ssize_t position, Py_ssize_t n_rows, real** buffers, real* outputs
 ) noexcept nogil:
-    """Return an alarm that saw the inputs and outputs. Without `outputs`, leave the last sums in the pass.
+    """Return NaN if an input or output is not finite, else 0. Without `outputs`, leave the last sums in the pass.
 
     The weights are the flat ones, where the biases follow as the weights of one more input, which is 1.
     """
-    cdef Matrix rows = p.values[0], units = Matrix(buffers[0], ACROSS)
+    cdef Matrix rows = p.values[0], units = Matrix(buffers[0], LANE_ROWS)
     cdef const Layer* layer = p.net.layers
     cdef Product product
     cdef Py_ssize_t i, j, width = ceil_div(n_rows, LANES)
@@ -53,23 +54,23 @@ cdef real predict_across(
         gather(inputs, position, n_rows, rows)
     units.stride = width * LANES
     transpose(rows, units, n_rows, layer.n_in, True)
-    cdef real alarm = 0
+    cdef real nonfinite = 0
     for i in range(p.net.n_layers):
         layer = &p.net.layers[i]
         for j in range(width):
-            store(corner(units, layer.n_in, j * LANES).data, splat(1))
+            store(pointer_to(units, layer.n_in, j * LANES), splat(1))
         product = Product(
             Operand(weights_of(layer, layer.panels).data, 1, layer.n_out, NULL, 0), units, zero_rows(),
             Matrix(buffers[(i + 1) % 2], units.stride), layer.n_out, layer.n_in + p.net.has_bias, width, p.ahead,
         )
         multiply_dense(&product)
         # An input that is not finite spoils every sum, so one unit's sums tell whether to look.
-        if i == 0 and sound_alarm(product.c.data, units.stride):
-            alarm = sound_alarm(units.data, layer.n_in * units.stride)
+        if i == 0 and check_finite(product.c.data, units.stride):
+            nonfinite = check_finite(units.data, layer.n_in * units.stride)
         units = product.c
         if outputs or i + 1 < p.net.n_layers:
-            activate(layer.activation, Matrix(units.data, 0), 1, layer.n_out * width)
+            activate(layer.activation, Matrix(units.data, 0), NULL, 1, layer.n_out * width)
     if not outputs:
         transpose(units, p.values[p.net.n_layers], layer.n_out, n_rows, True)
-        return alarm
-    return alarm + deliver(layer, units, n_rows, outputs)
+        return nonfinite
+    return nonfinite + write_outputs(layer, units, n_rows, outputs)

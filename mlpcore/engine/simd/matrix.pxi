@@ -16,9 +16,13 @@ cdef struct Region:
     Span columns  # whole vectors
 
 
-cdef inline Matrix corner(Matrix m, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+cdef inline Matrix submatrix(Matrix m, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
     m.data += row * m.stride + column
     return m
+
+
+cdef inline real* pointer_to(Matrix m, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+    return m.data + (row * m.stride + column)
 
 
 cdef inline Span portion(Py_ssize_t total, Py_ssize_t part, Py_ssize_t parts) noexcept nogil:
@@ -42,42 +46,46 @@ cdef inline Py_ssize_t row_stride(Py_ssize_t n_columns) noexcept nogil:
 
 
 cdef inline vec copy_values(const real* source, real* target, Py_ssize_t n, bint pad) noexcept nogil:
-    """Copy n values, and return an alarm that saw them. With `pad`, fill the last vector with zeros."""
+    """Copy n values. Return NaN in some lane if any is not finite. With `pad`, fill the last vector with zeros."""
     cdef Py_ssize_t j, whole = n & -LANES
-    cdef vec x, alarm = splat(0)
+    cdef vec x, nonfinite = splat(0)
     for j from 0 <= j < whole by LANES:
         x = load(source + j)
         store(target + j, x)
-        alarm = alarm + nan_unless_finite(x)
+        nonfinite = nonfinite + nan_unless_finite(x)
     if whole < n:
         x = load_first(source + whole, n - whole)
-        alarm = alarm + nan_unless_finite(x)
+        nonfinite = nonfinite + nan_unless_finite(x)
         if pad:
             store(target + whole, x)
         else:
             store_first(target + whole, x, n - whole)
-    return alarm
+    return nonfinite
 
 
-cdef real sound_alarm(const real* values, Py_ssize_t n) noexcept nogil:
+cdef real check_finite(const real* values, Py_ssize_t n) noexcept nogil:
     """Zero if n values are all finite, and otherwise NaN."""
-    cdef vec alarms[4]
+    cdef vec nonfinite[4]
+    cdef vec x
     cdef Py_ssize_t j, v, whole = n & -(4 * LANES)
     for v in range(4):
-        alarms[v] = splat(0)
+        nonfinite[v] = splat(0)
     for j from 0 <= j < whole by 4 * LANES:
         for v in range(4):
-            alarms[v] = alarms[v] + nan_unless_finite(load(values + j + v * LANES))
+            nonfinite[v] = nonfinite[v] + nan_unless_finite(load(values + j + v * LANES))
     for j from whole <= j < n by LANES:
-        alarms[0] = alarms[0] + nan_unless_finite(load_first(values + j, n - j) if n - j < LANES else load(values + j))
-    return first_lane(lane_sum(alarms[0] + alarms[1] + alarms[2] + alarms[3]))
+        x = load_first(values + j, n - j) if n - j < LANES else load(values + j)
+        nonfinite[0] = nonfinite[0] + nan_unless_finite(x)
+    return first_lane(lane_sum(nonfinite[0] + nonfinite[1] + nonfinite[2] + nonfinite[3]))
 
 
 cdef inline void exchange_runs(vec* rows, int run) noexcept nogil:
     """One level of a transpose: exchange the off-diagonal squares that are `run` lanes on a side."""
     cdef vec upper
     cdef int pair, i
-    for pair in range(LANES // 2 if run < LANES else 0):
+    if run >= LANES:
+        return
+    for pair in range(LANES // 2):
         i = pair // run * 2 * run + pair % run
         upper = interleave(rows[i], rows[i + run], run, 0)
         rows[i + run] = interleave(rows[i], rows[i + run], run, 1)
@@ -131,6 +139,6 @@ cdef void transpose(Matrix source, Matrix target, Py_ssize_t n_rows, Py_ssize_t 
     for i from 0 <= i < n_rows by LANES:
         for j from 0 <= j < n_columns by LANES:
             if i + LANES <= n_rows and j + LANES <= n_columns:
-                transpose_whole(corner(source, i, j), corner(target, j, i))
+                transpose_whole(submatrix(source, i, j), submatrix(target, j, i))
             else:
-                transpose_edge(corner(source, i, j), corner(target, j, i), n_rows - i, n_columns - j, pad)
+                transpose_edge(submatrix(source, i, j), submatrix(target, j, i), n_rows - i, n_columns - j, pad)

@@ -66,12 +66,12 @@ cdef inline void single_row(
     for k in range(0, depth, 64):
         # A short product is over before its mask would be ready.
         bits = nonzeros(a + k, depth - k) if depth * width > 64 else low_bits(depth - k)
-        add_masked(width, &sums, bits, low_bits(depth - k), a + k, 1, corner(b, k, 0))
+        add_masked(width, &sums, bits, low_bits(depth - k), a + k, 1, submatrix(b, k, 0))
     end_row(width, &sums, c)
 
 
 cdef inline void masked_panel(int width, const Product* p) noexcept nogil:
-    cdef Ahead ahead = p.ahead[0]
+    cdef Prefetch ahead = p.ahead[0]
     cdef size_t line
     cdef Sums sums
     cdef Operand a
@@ -81,7 +81,7 @@ cdef inline void masked_panel(int width, const Product* p) noexcept nogil:
         last = min(p.n_rows, first + SKIPPING_ROWS)
         for k in range(0, p.depth, 64):
             a = part_of(p.a, k)
-            b = corner(p.b, k, 0)
+            b = submatrix(p.b, k, 0)
             start = c if k else p.start
             for i in range(first, last):
                 if ahead.next < ahead.end:  # as many lines as this mask covers
@@ -89,11 +89,11 @@ cdef inline void masked_panel(int width, const Product* p) noexcept nogil:
                         prefetch_far(ahead.next + 64 * line)
                     ahead.next += 64 * sizeof(real)
                 if a.masks[i] or not k:
-                    begin_row(width, &sums, corner(start, i, 0).data)
+                    begin_row(width, &sums, pointer_to(start, i, 0))
                     add_masked(
                         width, &sums, a.masks[i], low_bits(p.depth - k), a.data + i * a.row_step, a.depth_step, b
                     )
-                    end_row(width, &sums, corner(c, i, 0).data)
+                    end_row(width, &sums, pointer_to(c, i, 0))
     p.ahead[0] = ahead
 
 
@@ -179,7 +179,7 @@ cdef inline Operand by_columns(Matrix m, Py_ssize_t n_rows, Py_ssize_t depth, ui
     cdef Py_ssize_t k, stride = round_up(n_rows, LANES)
     if masks:
         for k in range(0, depth, 64):
-            mask_columns(corner(m, k, 0), min(depth - k, 64), stride, masks + k // 64 * stride)
+            mask_columns(submatrix(m, k, 0), min(depth - k, 64), stride, masks + k // 64 * stride)
     return Operand(m.data, 1, m.stride, masks, stride)
 
 

@@ -3,7 +3,7 @@
 # Overwriting a cache line that a distant core has read costs about 8 ns on an EPYC, and its prefetcher makes
 # that happen far more often than the work requires. Streaming to a mailbox costs about 2 ns.
 
-cdef struct Post:
+cdef struct Mailboxes:
     Member* me
     real* boxes[2]  # used in turn, so one can be filled while the other is still being read
 
@@ -11,9 +11,9 @@ cdef struct Post:
 cdef Region NOWHERE  # all zero
 
 
-cdef inline Matrix mailbox(const Post* post, Py_ssize_t stride) noexcept nogil:
-    """The box for the coming meeting."""
-    return Matrix(post.boxes[post.me.meetings % 2], stride)
+cdef inline Matrix mailbox(const Mailboxes* mail, Py_ssize_t stride) noexcept nogil:
+    """The box that is filled before the next barrier and read after it."""
+    return Matrix(mail.boxes[mail.me.barriers % 2], stride)
 
 
 cdef inline void copy_columns(
@@ -33,7 +33,7 @@ cdef inline void copy_outside(Region region, Region hole, Matrix source, Matrix 
     cdef const real* row
     cdef real* copy
     for i in range(region.rows.first, region.rows.first + region.rows.count):
-        row, copy = corner(source, i, 0).data, corner(target, i, 0).data
+        row, copy = pointer_to(source, i, 0), pointer_to(target, i, 0)
         if within(hole.rows, i):
             copy_columns(row, copy, first, min(end, hole.columns.first), streaming)
             copy_columns(row, copy, max(first, hole.columns.first + hole.columns.count), end, streaming)
@@ -41,35 +41,35 @@ cdef inline void copy_outside(Region region, Region hole, Matrix source, Matrix 
             copy_columns(row, copy, first, end, streaming)
 
 
-cdef void hand_over(const Post* post, Matrix m, Region have, Region need, bint exclusive) noexcept nogil:
-    """Between them the members have all of m. Give each what it needs: `exclusive` if no two need the same."""
-    cdef Matrix box = mailbox(post, m.stride)
-    if post.me.size > 1:
+cdef void redistribute(const Mailboxes* mail, Matrix m, Region have, Region need, bint exclusive) noexcept nogil:
+    """Each thread has one region of m and gets the one that it needs. `exclusive` says that no two needs overlap."""
+    cdef Matrix box = mailbox(mail, m.stride)
+    if mail.me.size > 1:
         copy_outside(have, need if exclusive else NOWHERE, m, box, True)
         end_streaming()
-        meet(post.me)
+        barrier(mail.me)
         copy_outside(need, have, box, m, False)
 
 
-cdef void add_up(
-    const Post* post, Matrix terms, Py_ssize_t n_terms, Region whole, Region need, bint exclusive, Matrix total
+cdef void reduce(
+    const Mailboxes* mail, Matrix terms, Py_ssize_t n_terms, Region whole, Region need, bint exclusive, Matrix total
 ) noexcept nogil:
     """Sum matrices in order, over the region that this member needs.
 
     They lie one under another in `terms`, each the size of `whole`, and each member has made its portion.
     """
-    cdef Matrix box = mailbox(post, terms.stride)
-    cdef Span mine = portion(n_terms, post.me.rank, post.me.size)
+    cdef Matrix box = mailbox(mail, terms.stride)
+    cdef Span mine = portion(n_terms, mail.me.rank, mail.me.size)
     cdef const real* sources[MOST_PARTS]
     cdef Py_ssize_t term, i, j
     cdef vec x
     for term in range(n_terms):
         i = term * whole.rows.count
-        sources[term] = corner(terms if within(mine, term) else box, i, 0).data
-        if within(mine, term) and post.me.size > 1:
-            copy_outside(whole, need if exclusive else NOWHERE, corner(terms, i, 0), corner(box, i, 0), True)
+        sources[term] = pointer_to(terms if within(mine, term) else box, i, 0)
+        if within(mine, term) and mail.me.size > 1:
+            copy_outside(whole, need if exclusive else NOWHERE, submatrix(terms, i, 0), submatrix(box, i, 0), True)
     end_streaming()
-    meet(post.me)
+    barrier(mail.me)
     for i in range(need.rows.first, need.rows.first + need.rows.count):
         for j from need.columns.first <= j < need.columns.first + need.columns.count by LANES:
             x = load(sources[0] + i * terms.stride + j)

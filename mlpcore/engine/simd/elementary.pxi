@@ -1,4 +1,4 @@
-# Sums across lanes, exp and log for vectors, and the hash behind every random choice.
+# Sums across lanes; exp, log and the normal distribution for vectors; and the hash behind every random choice.
 
 cdef inline Py_ssize_t ceil_div(Py_ssize_t n, Py_ssize_t unit) noexcept nogil:
     return <size_t>(n + unit - 1) // <size_t>unit
@@ -36,7 +36,7 @@ cdef inline vec set_lanes_through(vec x, Py_ssize_t last, vec value) noexcept no
 
 
 cdef inline vec nan_unless_finite(vec x) noexcept nogil:
-    """Zero or NaN. A sum of these is called an alarm."""
+    """Zero where x is finite, else NaN, so that a sum of these checks many values at once."""
     return x * splat(0)
 
 
@@ -78,6 +78,41 @@ cdef inline vec vlog(vec x) noexcept nogil:
     for k in range(terms - 2, -1, -1):
         series = multiply_add(series, s * s, splat(2.0 / (2 * k + 1)))
     return multiply_add(biased - whole - splat(EXPONENT_BIAS), splat(M_LN2), s * series)
+
+
+cdef inline vec add_terms(vec series, vec x, double a, double b) noexcept nogil:
+    """Two steps of Horner's rule."""
+    return multiply_add(multiply_add(series, x, splat(a)), x, splat(b))
+
+
+cdef inline vec normal_cdf(vec z, vec* density) noexcept nogil:
+    """The standard normal distribution at z, and its density.
+
+    The tail beyond |z| is exp(-z^2 / 2) t P(2t - 1) with t = 4 / (4 + |z|). P is the Chebyshev interpolant of that
+    ratio, as far as the tail is a normal number: it is within 2e-7 in float32 and 1e-16 in float64.
+    """
+    cdef vec bell = vexp(splat(-0.5) * z * z), t = splat(4) / (splat(4) + vmax(z, -z))
+    cdef vec p, u = multiply_add(t, splat(2), splat(-1))
+    if sizeof(real) == 4:
+        p = multiply_add(splat(-0.00020318458), u, splat(-0.000949837035))
+        p = add_terms(p, u, 0.00179324264, 0.0151411202)
+        p = add_terms(p, u, 0.046644289, 0.0967793614)
+        p = add_terms(p, u, 0.151973516, 0.18882136)
+    else:
+        p = multiply_add(splat(-5.648206162439588e-10), u, splat(2.9838215882974787e-09))
+        p = add_terms(p, u, -1.8015994737010048e-09, -1.8985023020464437e-08)
+        p = add_terms(p, u, 3.590392817469881e-08, 6.649724656526802e-08)
+        p = add_terms(p, u, -2.5279920830167843e-07, -1.57026083859172e-07)
+        p = add_terms(p, u, 1.4786552372424198e-06, 1.791884380887574e-07)
+        p = add_terms(p, u, -8.785709728557394e-06, -4.771121524115225e-07)
+        p = add_terms(p, u, 5.7773638160572316e-05, 3.333609183605451e-05)
+        p = add_terms(p, u, -0.00040770460250461277, -0.000869923093660389)
+        p = add_terms(p, u, 0.001885047240866252, 0.015099143722844781)
+        p = add_terms(p, u, 0.04663046448994012, 0.09678435018555114)
+        p = add_terms(p, u, 0.15197416049297277, 0.18882128260393788)
+    density[0] = bell * splat(1 / sqrt(2 * M_PI))
+    p = bell * t * p
+    return if_less(z, splat(0), p, splat(1) - p)
 
 
 cdef inline uint64_t mix(uint64_t key, uint64_t counter) noexcept nogil:

@@ -1,4 +1,4 @@
-# Threads. They are started for one call and end just after it, so none is ever idle.
+# Threads. They are started for one call and end just after it, which keeps fork safe.
 
 cdef enum:
     MOST_THREADS = 64
@@ -7,7 +7,7 @@ cdef enum:
     EMPTY = 0
     WAITING = 1
 
-cdef atomic_long SEATS[MOST_THREADS]  # EMPTY, WAITING, or the address of a team for the helper that waits
+cdef atomic_long IDLE_SLOTS[MOST_THREADS]  # EMPTY, WAITING, or the address of a team for the helper that waits
 
 ctypedef void (*Task)(void* job, Member* me) noexcept nogil
 
@@ -20,16 +20,16 @@ cdef struct Team:
     atomic_long joined  # helpers that took up the task, plus CLOSED once the leader has finished
     atomic_long finished
     atomic_long left  # the last to leave frees the team
-    char apart[64]
-    atomic_long arrivals  # at all meetings so far; on a cache line of its own
-    char also_apart[64]
+    char padding[64]
+    atomic_long arrivals  # at all barriers so far; on a cache line of its own
+    char more_padding[64]
 
 
 cdef struct Member:
     Py_ssize_t rank
     Py_ssize_t size
     Team* team
-    long meetings  # so far
+    long barriers  # so far
 
 
 cdef void wait_for(atomic_long* counter, long value) noexcept nogil:
@@ -45,15 +45,15 @@ cdef void wait_for(atomic_long* counter, long value) noexcept nogil:
             nap(50_000)
 
 
-cdef inline void meet(Member* me) noexcept nogil:
+cdef inline void barrier(Member* me) noexcept nogil:
     """Wait until every member has come this far."""
     if me.size > 1:
-        me.meetings += 1
+        me.barriers += 1
         atomic_fetch_add(&me.team.arrivals, 1)
-        wait_for(&me.team.arrivals, me.meetings * me.size)
+        wait_for(&me.team.arrivals, me.barriers * me.size)
 
 
-cdef void perform(Task task, void* job, Member me) noexcept nogil:
+cdef void run_task(Task task, void* job, Member me) noexcept nogil:
     # Decaying moments would otherwise end as denormals, which are many times slower.
     cdef uint64_t mode = float_mode()
     set_float_mode(mode | FLUSH_DENORMALS)
@@ -67,36 +67,36 @@ cdef void leave(Team* team) noexcept nogil:
         free(team)
 
 
-cdef Team* linger(atomic_long* seat) noexcept nogil:
-    """Wait a moment for another team. Calls often come in runs, and starting a thread takes 50 microseconds."""
+cdef Team* wait_for_work(atomic_long* slot) noexcept nogil:
+    """Wait briefly for another team. Calls often come in runs, and starting a thread takes 50 microseconds."""
     cdef double deadline = seconds_now() + 300e-6
-    if not replace_if(seat, EMPTY, WAITING):
+    if not replace_if(slot, EMPTY, WAITING):
         return NULL
-    while atomic_load(seat) == WAITING:
+    while atomic_load(slot) == WAITING:
         spin_once()
-        if seconds_now() > deadline and replace_if(seat, WAITING, EMPTY):
+        if seconds_now() > deadline and replace_if(slot, WAITING, EMPTY):
             return NULL
-    return <Team*>atomic_exchange(seat, EMPTY)
+    return <Team*>atomic_exchange(slot, EMPTY)
 
 
-cdef void clear_seats() noexcept nogil:
-    memset(SEATS, 0, sizeof(SEATS))
+cdef void clear_idle_slots() noexcept nogil:
+    memset(IDLE_SLOTS, 0, sizeof(IDLE_SLOTS))
 
 
-pthread_atfork(NULL, NULL, clear_seats)  # a child has none of its parent's threads
+pthread_atfork(NULL, NULL, clear_idle_slots)  # a child has none of its parent's threads
 
 
-cdef void* help_out(void* address) noexcept nogil:
+cdef void* helper_main(void* address) noexcept nogil:
     cdef Team* team = <Team*>address
     cdef long ticket
     while team:
         wait_for(&team.started, 1)
         ticket = atomic_fetch_add(&team.joined, 1)
         if ticket < CLOSED:
-            perform(team.task, team.job, Member(ticket + 1, team.size, team, 0))
+            run_task(team.task, team.job, Member(ticket + 1, team.size, team, 0))
             atomic_fetch_add(&team.finished, 1)
         leave(team)
-        team = linger(&SEATS[ticket]) if ticket < CLOSED else NULL
+        team = wait_for_work(&IDLE_SLOTS[ticket]) if ticket < CLOSED else NULL
     return NULL
 
 
@@ -104,16 +104,16 @@ cdef void run_team(Task task, void* job, Py_ssize_t size) noexcept nogil:
     """Run the task on up to `size` threads. A helper that starts after the leader has finished does nothing."""
     cdef Team* team = <Team*>calloc(1, sizeof(Team)) if size > 1 else NULL
     if not team:
-        perform(task, job, Member(0, 1, NULL, 0))
+        run_task(task, job, Member(0, 1, NULL, 0))
         return
     team.task = task
     team.job = job
     team.size = 1
     while team.size < size and (
-        replace_if(&SEATS[team.size - 1], WAITING, <long>team) or start_thread(help_out, team)
+        replace_if(&IDLE_SLOTS[team.size - 1], WAITING, <long>team) or start_thread(helper_main, team)
     ):
         team.size += 1
     atomic_fetch_add(&team.started, 1)
-    perform(task, job, Member(0, team.size, team, 0))
+    run_task(task, job, Member(0, team.size, team, 0))
     wait_for(&team.finished, atomic_fetch_add(&team.joined, CLOSED))
     leave(team)

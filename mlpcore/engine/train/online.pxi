@@ -18,35 +18,40 @@ cdef struct Coasting:
     real* travel  # [k]: how far the weight has moved by then, per unit of velocity
 
 
-cdef void prepare_coasting(Coasting* coasting, const Net* net, const Recipe* recipe, Py_ssize_t most) noexcept nogil:
+cdef void prepare_coasting(
+    Coasting* coasting, const Net* net, const Hyperparameters* hyper, Py_ssize_t most
+) noexcept nogil:
     cdef double decay = 1, travel = 0
     cdef Py_ssize_t k
-    coasting.has_momentum = recipe.method == MOMENTUM or recipe.method == NESTEROV
+    coasting.has_momentum = hyper.method == MOMENTUM or hyper.method == NESTEROV
     # With fewer inputs, the bookkeeping costs what the skipping saves.
-    coasting.enabled = net.layers[0].n_in >= 96 and not (net.layers[0].narrow or recipe.l1 or recipe.l2) and (
-        coasting.has_momentum or recipe.method == DESCENT or recipe.method == ADAGRAD
+    coasting.enabled = net.layers[0].n_in >= 96 and not (net.layers[0].transposed or hyper.l1 or hyper.l2) and (
+        coasting.has_momentum or hyper.method == DESCENT or hyper.method == ADAGRAD
     )
     for k in range(1, min(most, <Py_ssize_t>COAST_STEPS) + 1):
-        decay *= recipe.momentum
-        travel += decay * recipe.momentum if recipe.method == NESTEROV else decay
+        decay *= hyper.momentum
+        travel += decay * hyper.momentum if hyper.method == NESTEROV else decay
         coasting.decay[k] = decay
         coasting.travel[k] = travel
 
 
 cdef inline void catch_up(const Layer* layer, const Coasting* coasting, Py_ssize_t row) noexcept nogil:
-    cdef Py_ssize_t index, j, stride, gap = layer.gap, missed = coasting.now - coasting.current_at[row]
+    cdef Py_ssize_t index, j, stride, moment_stride = layer.moment_stride
+    cdef Py_ssize_t missed = coasting.now - coasting.current_at[row]
     cdef vec velocity, decay = splat(coasting.decay[missed]), travel = splat(coasting.travel[missed])
     cdef real* w
-    for index in range(layer.n_panels if missed else 0):
+    if not missed:
+        return
+    for index in range(layer.n_panels):
         stride = layer.panels[index].stride
-        w = corner(weights_of(layer, &layer.panels[index]), row, 0).data
+        w = pointer_to(weights_of(layer, &layer.panels[index]), row, 0)
         for j from 0 <= j < stride by LANES:
-            velocity = load(w + gap + j)
+            velocity = load(w + moment_stride + j)
             store(w + j, multiply_add(travel, velocity, load(w + j)))
-            store(w + gap + j, decay * velocity)
+            store(w + moment_stride + j, decay * velocity)
 
 
-cdef void settle(const Layer* layer, Coasting* coasting) noexcept nogil:
+cdef void catch_up_all(const Layer* layer, Coasting* coasting) noexcept nogil:
     """Bring every row of the first layer up to date."""
     cdef Py_ssize_t row
     if coasting.now:
@@ -61,7 +66,7 @@ cdef inline void wake_rows(const Layer* layer, Coasting* coasting, const real* i
     cdef Py_ssize_t k, row
     cdef uint64_t bits
     if coasting.now == COAST_STEPS:
-        settle(layer, coasting)
+        catch_up_all(layer, coasting)
     for k in range(0, layer.n_in, 64):
         bits = nonzeros(inputs + k, layer.n_in - k)
         coasting.masks[k // 64] = bits
@@ -78,27 +83,28 @@ cdef inline real update_layer(const Worker* w, Py_ssize_t i, const uint64_t* mas
     cdef const Pass* p = &w.p
     cdef const Layer* layer = &p.net.layers[i]
     cdef const Panel* panel = layer.panels
-    cdef Change change
+    cdef WeightBlock block
     cdef real* earlier = p.deltas[i - 1].data if i else NULL
     cdef real penalty = 0
     cdef Py_ssize_t index, j
-    if layer.narrow:  # transposed, so the inputs and the deltas change places
+    if layer.transposed:  # transposed, so the inputs and the deltas change places
         if i:
             backward(p, i, everything(w, i), p.deltas[i - 1])
-        change = Change(
-            weights_of(layer, panel).data, layer.gap, p.values[i].data, layer.n_out, panel.stride // LANES,
+        block = WeightBlock(
+            weights_of(layer, panel).data, layer.moment_stride, p.values[i].data, layer.n_out, panel.stride // LANES,
             p.deltas[i].data, NULL, NULL,
         )
-        return update(&w.rule, &change, False)
-    for j from 0 <= j < (layer.n_in if i else 0) by LANES:
-        store(earlier + j, splat(0))
+        return update_block(&w.rule, &block, False)
+    if i:
+        for j from 0 <= j < layer.n_in by LANES:
+            store(earlier + j, splat(0))
     for index in range(layer.n_panels - 1, -1, -1):
         panel = &layer.panels[index]
-        change = Change(
-            weights_of(layer, panel).data, layer.gap, p.deltas[i].data + panel.column, layer.n_in, panel.width,
-            p.values[i].data, masks, earlier,
+        block = WeightBlock(
+            weights_of(layer, panel).data, layer.moment_stride, p.deltas[i].data + panel.column, layer.n_in,
+            panel.width, p.values[i].data, masks, earlier,
         )
-        penalty += update(&w.rule, &change, False)
+        penalty += update_block(&w.rule, &block, False)
     return penalty
 
 
@@ -110,13 +116,14 @@ cdef double online_step(const Batch* batch, const Worker* w, Coasting* coasting)
     if coasting.enabled:
         wake_rows(p.net.layers, coasting, p.values[0].data)
     forward_row(p)
-    loss += score_rows(p, &batch.goals, w.position, Span(0, 1), w.row_weight)
+    loss += loss_and_deltas(p, &batch.targets, w.position, Span(0, 1), w.row_weight)
     for i in range(p.net.n_layers - 1, -1, -1):
         layer = &p.net.layers[i]
         note_penalty(batch, w, 0, update_layer(w, i, coasting.masks if i == 0 and coasting.enabled else NULL))
         if p.net.has_bias:
             update_run(
-                &w.rule, layer.base + layer.bias, layer.gap, p.deltas[i].data, round_up(layer.n_out, LANES), True
+                &w.rule, layer.base + layer.bias, layer.moment_stride, p.deltas[i].data,
+                round_up(layer.n_out, LANES), True
             )
         if i:
             finish_deltas(p, i - 1, everything(w, i - 1))

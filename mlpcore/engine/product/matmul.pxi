@@ -25,13 +25,13 @@ cdef struct Operand:
     Py_ssize_t mask_stride
 
 
-cdef struct Ahead:
+cdef struct Prefetch:
     # Memory that is wanted soon. Products ask for it a little at a time, so it arrives while they work.
     const char* next
     const char* end
 
 
-cdef inline const char* claim(Ahead* ahead, Py_ssize_t n_lines) noexcept nogil:
+cdef inline const char* next_prefetch(Prefetch* ahead, Py_ssize_t n_lines) noexcept nogil:
     """The next cache lines to prefetch, or NULL."""
     if ahead.next >= ahead.end:
         return NULL
@@ -47,7 +47,7 @@ cdef struct Product:
     Py_ssize_t n_rows
     Py_ssize_t depth  # at least 1
     Py_ssize_t width
-    Ahead* ahead
+    Prefetch* ahead
 
 
 cdef inline Operand from_row(Operand a, Py_ssize_t row) noexcept nogil:
@@ -86,8 +86,8 @@ cdef inline void tile(int n_rows, int width, const Product* p, Py_ssize_t row) n
     cdef bint paired = n_rows * width <= 4  # too few sums to keep the multipliers busy, so run two sets
     cdef const real* a = p.a.data + row * p.a.row_step
     cdef const real* b = p.b.data
-    cdef const char* soon = claim(p.ahead, p.depth) if n_rows * width > 8 else NULL
-    cdef Matrix c = corner(p.start, row, 0)
+    cdef const char* soon = next_prefetch(p.ahead, p.depth) if n_rows * width > 8 else NULL
+    cdef Matrix c = submatrix(p.start, row, 0)
     cdef Py_ssize_t k = p.depth
     cdef int i, v
     for i in range(n_rows):
@@ -111,7 +111,7 @@ cdef inline void tile(int n_rows, int width, const Product* p, Py_ssize_t row) n
         k -= 1
         if not k:
             break
-    c = corner(p.c, row, 0)
+    c = submatrix(p.c, row, 0)
     for i in range(n_rows):
         for v in range(width):
             k = i * width + v
@@ -174,8 +174,8 @@ cdef void multiply_dense(const Product* p) noexcept nogil:
             part.width = min(p.width - v, widest)
             if p.width - v == widest + 1:  # a tile one vector wide is slow
                 part.width -= 1
-            part.b = corner(p.b, k, v * LANES)
-            part.c = corner(p.c, 0, v * LANES)
-            part.start = part.c if k else corner(p.start, 0, 0 if p.start.data == ZEROS else v * LANES)
+            part.b = submatrix(p.b, k, v * LANES)
+            part.c = submatrix(p.c, 0, v * LANES)
+            part.start = part.c if k else submatrix(p.start, 0, 0 if p.start.data == ZEROS else v * LANES)
             DENSE_KERNELS[part.width](&part)
             v += part.width

@@ -1,0 +1,180 @@
+# Activations and their slopes.
+#
+# A new one needs a member of the enum, its name, and a case in `activation`. It keeps its slope from the forward
+# pass, unless it is listed before FIRST_KEEPING_SLOPE and has a case in `through_slope` instead.
+
+cdef enum Activation:
+    LINEAR, RELU, LEAKY_RELU, SIGMOID, TANH, EXP, SOFTMAX
+    SILU, GELU
+    FIRST_KEEPING_SLOPE = SILU
+
+ACTIVATIONS = {
+    "linear": LINEAR, "relu": RELU, "leaky_relu": LEAKY_RELU, "sigmoid": SIGMOID, "tanh": TANH, "exp": EXP,
+    "softmax": SOFTMAX, "silu": SILU, "gelu": GELU,
+}
+
+
+cdef int kind_named(dict kinds, str what, str name) except -1:
+    if name not in kinds:
+        raise ValueError(f"the engine has no {what} named {name!r}")
+    return kinds[name]
+
+
+cdef inline bint keeps_slope(Activation kind) noexcept nogil:
+    """Whether the slope cannot be told from the value, so that the forward pass must store it."""
+    return kind >= FIRST_KEEPING_SLOPE
+
+
+cdef inline vec logistic(vec z) noexcept nogil:
+    return splat(1) / (splat(1) + vexp(-z))
+
+
+cdef inline vec activation(Activation kind, vec z, vec* slope) noexcept nogil:
+    """The value at z. A kind that keeps its slope sets `slope` too. An unknown kind gives NaN."""
+    cdef vec gate, scale, density
+    if kind == LINEAR:
+        return z
+    if kind == RELU:
+        return vmax(splat(0), z)
+    if kind == LEAKY_RELU:
+        return vmax(splat(0.01) * z, z)
+    if kind == SIGMOID:
+        return logistic(z)
+    if kind == TANH:  # by way of exp(2z) - 1, which keeps small values accurate
+        z = reduced_exp(vmin(splat(40), vmax(splat(-40), z + z)), 0, &scale)
+        z = multiply_add(scale, z, scale - splat(1))
+        return z / (z + splat(2))
+    if kind == EXP:
+        return vexp(z)
+    if kind == SILU:
+        gate = logistic(z)
+        slope[0] = multiply_add(z * gate, splat(1) - gate, gate)
+        return z * gate
+    if kind == GELU:
+        gate = normal_cdf(z, &density)
+        slope[0] = multiply_add(z, density, gate)
+        return z * gate
+    return splat(NAN)
+
+
+cdef inline vec through_slope(Activation kind, vec kept, vec delta) noexcept nogil:
+    """delta times the activation's derivative. `kept` is the slope for a kind that keeps it, else the value."""
+    if kind == LINEAR:
+        return delta
+    if kind == RELU:
+        return if_less(splat(0), kept, delta, splat(0))
+    if kind == LEAKY_RELU:
+        return if_less(splat(0), kept, delta, splat(0.01) * delta)
+    if kind == SIGMOID:
+        return delta * (kept * (splat(1) - kept))
+    if kind == TANH:
+        return delta * (splat(1) - kept * kept)
+    if kind == EXP or keeps_slope(kind):
+        return delta * kept
+    return splat(NAN)
+
+
+cdef inline vec value_and_kept(Activation kind, vec z, vec* kept) noexcept nogil:
+    """The value at z, and what `through_slope` needs."""
+    cdef vec slope = splat(0)
+    cdef vec a = activation(kind, z, &slope)
+    kept[0] = slope if keeps_slope(kind) else a
+    return a
+
+
+cdef inline void activate_as(
+    Activation kind, Matrix z, real* slopes, Py_ssize_t n_rows, Py_ssize_t width
+) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef vec kept
+    if z.stride == width * LANES:  # no gaps, so one long row
+        n_rows, width = 1, n_rows * width
+    for i in range(n_rows):
+        for j from 0 <= j < width * LANES by LANES:
+            store(pointer_to(z, i, j), value_and_kept(kind, load(pointer_to(z, i, j)), &kept))
+            if slopes:
+                store(slopes + i * z.stride + j, kept)
+
+
+cdef void activate_other(Activation kind, Matrix z, real* slopes, Py_ssize_t n_rows, Py_ssize_t width) noexcept nogil:
+    """Out of line, so that the common kinds' callers stay small. A kind needs a case here only for speed."""
+    if kind == LEAKY_RELU:
+        activate_as(LEAKY_RELU, z, NULL, n_rows, width)
+    elif kind == SILU:
+        activate_as(SILU, z, slopes, n_rows, width)
+    elif kind == GELU:
+        activate_as(GELU, z, slopes, n_rows, width)
+    else:
+        activate_as(kind, z, slopes, n_rows, width)
+
+
+cdef inline void activate(Activation kind, Matrix z, real* slopes, Py_ssize_t n_rows, Py_ssize_t width) noexcept nogil:
+    """Apply an elementwise activation in place to rows of `width` vectors. `slopes` is NULL, or laid out as z."""
+    if kind == RELU:
+        activate_as(RELU, z, NULL, n_rows, width)
+    elif kind == SIGMOID:
+        activate_as(SIGMOID, z, NULL, n_rows, width)
+    elif kind == TANH:
+        activate_as(TANH, z, NULL, n_rows, width)
+    elif kind != LINEAR and kind != SOFTMAX:
+        activate_other(kind, z, slopes, n_rows, width)
+
+
+cdef inline void apply_slope_as(
+    Activation kind, Matrix kept, Matrix delta, Py_ssize_t n_rows, Py_ssize_t width
+) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef real* at
+    if kept.stride == delta.stride == width * LANES:
+        n_rows, width = 1, n_rows * width
+    for i in range(n_rows):
+        for j from 0 <= j < width * LANES by LANES:
+            at = pointer_to(delta, i, j)
+            store(at, through_slope(kind, load(pointer_to(kept, i, j)), load(at)))
+
+
+cdef void apply_other_slope(
+    Activation kind, Matrix kept, Matrix delta, Py_ssize_t n_rows, Py_ssize_t width
+) noexcept nogil:
+    if keeps_slope(kind):
+        apply_slope_as(FIRST_KEEPING_SLOPE, kept, delta, n_rows, width)
+    elif kind == LEAKY_RELU:
+        apply_slope_as(LEAKY_RELU, kept, delta, n_rows, width)
+    else:
+        apply_slope_as(kind, kept, delta, n_rows, width)
+
+
+cdef inline void apply_slope(
+    Activation kind, Matrix kept, Matrix delta, Py_ssize_t n_rows, Py_ssize_t width
+) noexcept nogil:
+    if kind == RELU:
+        apply_slope_as(RELU, kept, delta, n_rows, width)
+    elif kind == SIGMOID:
+        apply_slope_as(SIGMOID, kept, delta, n_rows, width)
+    elif kind == TANH:
+        apply_slope_as(TANH, kept, delta, n_rows, width)
+    elif kind != LINEAR:
+        apply_other_slope(kind, kept, delta, n_rows, width)
+
+
+cdef inline vec softmax(const real* z, real* a, Py_ssize_t n, Py_ssize_t lane_stride, vec* peak) noexcept nogil:
+    """Write the softmax of n values to a. Return the sum of exp(z - peak), where peak is the largest z.
+
+    The values are contiguous if `lane_stride` is 0. Otherwise they are that far apart, and each lane has its own.
+    """
+    cdef Py_ssize_t j, step = lane_stride or LANES, end = n * lane_stride if lane_stride else n
+    cdef vec e, top = splat(-INFINITY), total = splat(0)
+    for j from 0 <= j < end by step:
+        top = vmax(top, load(z + j) if lane_stride else keep_first(load(z + j), n - j, -INFINITY))
+    top = top if lane_stride else lane_max(top)
+    for j from 0 <= j < end by step:
+        e = vexp(load(z + j) - top)
+        e = e if lane_stride else keep_first(e, n - j, 0)
+        store(a + j, e)
+        total = total + e
+    total = total if lane_stride else lane_sum(total)
+    e = splat(1) / total
+    for j from 0 <= j < end by step:
+        store(a + j, load(a + j) * e)
+    peak[0] = top
+    return total

@@ -1,0 +1,118 @@
+# Prediction and loss measurement, a block of rows at a time.
+
+cdef struct Workspace:
+    # One thread's room for a block. Layers take turns with two buffers, which keeps it in the cache.
+    Pass p
+    Matrix gathered  # the input, where it has to be copied
+    bint rows_in_lanes
+    real* units[2]  # (widest + 1, LANE_ROWS)
+    Matrix by_input  # (rows, n_inputs), for derivatives; else no data
+
+
+cdef struct Inference:
+    Source inputs
+    Py_ssize_t first  # position
+    Py_ssize_t end
+    Py_ssize_t block_rows
+    real* outputs  # (end - first, n_outputs); with n_inputs more for derivatives; or NULL to measure the loss
+    Targets targets
+    double* results  # for each block, its loss or zero; NaN if an input or output is not finite
+    Workspace* workspaces  # [rank]
+    char padding[64]
+    atomic_long next_block
+    char more_padding[64]
+
+
+cdef Workspace new_workspace(const Net* net, Py_ssize_t n_rows, bint sparse, Arena arena) except *:
+    cdef Workspace workspace
+    cdef real* buffers[2]
+    cdef Py_ssize_t i, widest = 0, last = net.n_layers - 1
+    workspace.p = new_pass(net, n_rows, sparse, arena)
+    workspace.gathered = workspace.p.values[0]
+    workspace.rows_in_lanes = False
+    workspace.by_input.data = NULL
+    for i in range(net.n_layers):
+        widest = max(widest, row_stride(net.layers[i].n_out))
+    buffers[:] = [arena.reals(n_rows * widest), arena.reals(n_rows * widest)]
+    for i in range(net.n_layers):
+        workspace.p.values[i + 1] = Matrix(buffers[i % 2], row_stride(net.layers[i].n_out))
+    workspace.p.deltas[last] = Matrix(buffers[(last + 1) % 2], row_stride(net.layers[last].n_out))
+    return workspace
+
+
+cdef inline bint is_one_run(const Source* inputs) noexcept nogil:
+    return not (inputs.order or inputs.starts) and inputs.row_step == inputs.n_columns * inputs.column_step
+
+
+cdef inline bint can_read_in_place(const Pass* p, const Source* inputs, Py_ssize_t end) noexcept nogil:
+    """Whether rows can be multiplied where they lie. Their last vector runs on, and a transposed layer writes to it."""
+    return (
+        (inputs.end - end) * inputs.n_columns >= LANES and is_native(inputs) and is_one_run(inputs)
+        and not p.net.layers[0].transposed
+    )
+
+
+cdef real predict_block(
+    const Workspace* workspace, const Source* inputs, Py_ssize_t position, Py_ssize_t n_rows, real* outputs
+) noexcept nogil:
+    """Return NaN if an input or output is not finite, else 0. Without `outputs`, leave the last sums in `p`."""
+    cdef const Pass* p = &workspace.p
+    cdef const Layer* last = &p.net.layers[p.net.n_layers - 1]
+    cdef Matrix z = p.values[p.net.n_layers]
+    cdef vec peak, nonfinite = splat(0)
+    cdef Py_ssize_t i, n = last.n_out
+    if workspace.rows_in_lanes:
+        return predict_rows_in_lanes(p, inputs, position, n_rows, <real**>workspace.units, outputs)
+    p.values[0] = workspace.gathered
+    if inputs.starts:
+        forward_sparse(p, inputs, position, n_rows, all_panels(p, 0))
+    elif can_read_in_place(p, inputs, position + n_rows):
+        p.values[0] = Matrix(<real*>address_at(inputs, position), inputs.n_columns)
+        nonfinite = splat(check_finite(p.values[0].data, n_rows * inputs.n_columns))
+    else:
+        nonfinite = splat(gather(inputs, position, n_rows, p.values[0]))
+    if n_rows == 1 and not inputs.starts:
+        forward_row(p)
+    else:
+        for i in range(inputs.starts != NULL, p.net.n_layers):
+            forward(p, i, Span(0, n_rows), all_panels(p, i))
+    if outputs:
+        activate(last.activation, z, NULL, n_rows, ceil_div(n, LANES))
+        if last.activation == SOFTMAX:
+            for i in range(n_rows):
+                softmax(pointer_to(z, i, 0), pointer_to(z, i, 0), n, 0, &peak)
+        for i in range(n_rows):
+            nonfinite = nonfinite + copy_values(pointer_to(z, i, 0), outputs + i * n, n, False)
+    return first_lane(lane_sum(nonfinite))
+
+
+cdef inline double infer_block(const Inference* job, const Workspace* workspace, Py_ssize_t row) noexcept nogil:
+    cdef const Source* inputs = &job.inputs
+    cdef Py_ssize_t position = job.first + row, n_rows = min(job.block_rows, job.end - position)
+    cdef Py_ssize_t n_out = workspace.p.net.head.n
+    cdef real nonfinite
+    if is_one_run(inputs):
+        workspace.p.ahead.next = address_at(inputs, position + n_rows)
+        workspace.p.ahead.end = address_at(inputs, min(position + 2 * n_rows, job.end))
+    if job.outputs and not workspace.by_input.data:
+        return predict_block(workspace, inputs, position, n_rows, job.outputs + row * n_out)
+    nonfinite = predict_block(workspace, inputs, position, n_rows, NULL)
+    if job.outputs:
+        return nonfinite + jacobian(
+            &workspace.p, n_rows, workspace.by_input, job.outputs + row * n_out * inputs.n_columns
+        )
+    return nonfinite + loss_and_deltas(&workspace.p, &job.targets, position, Span(0, n_rows), 1)
+
+
+cdef void inference_task(void* address, Member* me) noexcept nogil:
+    """Each thread takes a share of the blocks that are left, so a slow one holds nobody up for long."""
+    cdef Inference* job = <Inference*>address
+    cdef Py_ssize_t n_blocks = ceil_div(job.end - job.first, job.block_rows)
+    cdef Py_ssize_t first, block, n_taken
+    while True:
+        n_taken = 1 + max(0, n_blocks - atomic_load(&job.next_block)) // (3 * me.size)
+        first = atomic_fetch_add(&job.next_block, n_taken)
+        if first >= n_blocks:
+            return
+        for block in range(first, min(n_blocks, first + n_taken)):
+            job.results[block] = infer_block(job, &job.workspaces[me.rank], block * job.block_rows)

@@ -1,0 +1,72 @@
+# Predictor: the memory of one pass over many rows, and its entry points.
+
+@cython.final
+cdef class Predictor:
+    """Chooses the form, the block size and whether to pack, from the network and the number of rows."""
+    cdef Arena arena
+    cdef Network network
+    cdef Net net
+    cdef Workspace* workspaces
+    cdef Py_ssize_t threads
+    cdef readonly Py_ssize_t block_rows
+
+    def __cinit__(
+        self, Network network not None, Py_ssize_t n_rows, bint sparse, double density, Py_ssize_t threads,
+        bint derivatives=False,
+    ):
+        """`density` is about the share of the inputs that are not zero. `derivatives` asks for the Jacobian."""
+        cdef Py_ssize_t i
+        self.arena = Arena()
+        self.network = network
+        self.net = self.arena.copy(&network.net)
+        self.net.layers[0].transposed &= not sparse
+        cdef bint in_lanes = n_rows >= LANE_ROWS and not (sparse or derivatives)
+        in_lanes = in_lanes and prefers_rows_in_lanes(&self.net, density)
+        # Small networks keep a block in the first-level cache; large ones need more rows for each trip
+        # through their weights.
+        self.block_rows = LANE_ROWS * (1 if in_lanes or self.net.size < 20_000 else 2 if self.net.size < 60_000 else 4)
+        self.block_rows = min(self.block_rows, n_rows)
+        cdef bint repays_copy = n_rows > (400 if self.net.size < 1_000_000 else 150)
+        if derivatives or (repays_copy and not (in_lanes or sparse)):
+            for i in range(self.net.n_layers):
+                self.net.layers[i].transposed = prefers_transposed(&self.net.layers[i]) and not (i == 0 and sparse)
+            lay_out(&self.net, True, 0, self.arena)
+            repack(&network.net, network.net.layers.base, &self.net, 0, True)
+        self.threads = min(threads, ceil_div(n_rows, self.block_rows), <Py_ssize_t>MOST_THREADS)
+        self.workspaces = <Workspace*>self.arena.take(self.threads * sizeof(Workspace))
+        for i in range(self.threads):
+            self.workspaces[i] = new_workspace(&self.net, self.block_rows, sparse, self.arena)
+            self.workspaces[i].rows_in_lanes = in_lanes
+            if derivatives:
+                self.workspaces[i].p = new_backward_pass(&self.net, self.block_rows, sparse, self.arena)
+                self.workspaces[i].by_input = self.arena.matrix(self.block_rows, network.n_inputs)
+            if in_lanes:
+                self.workspaces[i].units[0] = self.arena.reals((self.net.widest + 1) * LANE_ROWS)
+                self.workspaces[i].units[1] = self.arena.reals((self.net.widest + 1) * LANE_ROWS)
+
+    cdef cnp.ndarray run(self, Inference* job, inputs, Py_ssize_t first, Py_ssize_t end):
+        cdef cnp.ndarray results = numpy.empty(ceil_div(end - first, self.block_rows))
+        job.inputs = source_of(inputs, self.net.layers[0].n_in)
+        job.first, job.end, job.block_rows = first, end, self.block_rows
+        job.results = <double*>results.data
+        job.workspaces = self.workspaces
+        with nogil:
+            run_team(inference_task, job, self.threads)
+        return results
+
+    def predict(self, inputs, Py_ssize_t first, cnp.ndarray outputs not None):
+        """Fill `outputs` from the rows at `first` and after. Return whether all was finite."""
+        cdef Inference job
+        memset(&job, 0, sizeof(Inference))
+        cdef Py_ssize_t each = self.network.n_inputs if self.workspaces.by_input.data else 1
+        if not is_real(outputs) or outputs.size != len(outputs) * self.network.n_outputs * each:
+            raise ValueError("the outputs do not fit the network")
+        job.outputs = <real*>outputs.data
+        return not self.run(&job, inputs, first, first + len(outputs)).any()
+
+    def losses(self, inputs, targets, weights, Py_ssize_t first, Py_ssize_t end, double label_smoothing):
+        """The weighted sum of the losses in each block."""
+        cdef Inference job
+        memset(&job, 0, sizeof(Inference))
+        bind_targets(&job.targets, targets, weights, &self.net, label_smoothing)
+        return self.run(&job, inputs, first, end).tolist()
