@@ -11,7 +11,9 @@ import numpy as np
 from mlpcore.base.text import printable
 from mlpcore.exchange.onnx_graph import Graph, Value
 from mlpcore.tables.cells.categories import OTHER
-from mlpcore.tables.cells.numbers import take_apart
+from mlpcore.tables.cells.dates import missing_dates
+from mlpcore.tables.cells.numbers import LARGEST, Notation, missing_codes
+from mlpcore.tables.cells.zones import NO_ZONE
 from mlpcore.tables.encoding import TableEncoding
 from mlpcore.tables.features import definitions as features
 from mlpcore.tables.features.columns import ColumnEncoding
@@ -21,7 +23,7 @@ MAX_LISTED_CATEGORIES = 12
 _MEANINGS = {
     "number": "the number",
     "boolean": "1 for true or yes, 0 for false or no",
-    "date": "seconds since 1970-01-01 00:00 UTC",
+    "date": "seconds since 1970-01-01 00:00",
     "time": "seconds since midnight",
     "address": "an IPv4 address as its 32-bit number; IPv6 as 2**32 plus its first 48 bits",
 }
@@ -30,14 +32,14 @@ _MEANINGS = {
 def table_inputs(graph: Graph, encoding: TableEncoding) -> tuple[Value, str, list[dict[str, Any]]]:
     """The network's inputs from a matrix of column values, and that matrix described in words and data."""
     table = graph.input(np.float64, len(encoding.columns))
-    codes = [code[encoding.decimal == ","] for code in map(take_apart, encoding.missing) if code]
     parts, columns = [], []
     for index, column in enumerate(encoding.columns):
         values = graph("Gather", table, np.array([index], np.int64), axis=1)
         numbered = _numbered_categories(column)
-        if column.kind in ("number", "boolean") or numbered:
-            for code in codes:
-                values = graph("Where", graph("Equal", values, float(code)), math.nan, values)
+        for code in _missing_codes(column, encoding.notation):
+            values = graph("Where", graph("Equal", values, code), math.nan, values)
+        if column.kind == "number":
+            values = graph("Where", graph("Greater", graph("Abs", values), LARGEST), math.nan, values)
         missing = graph("IsNaN", values)
         if column.kind in ("category", "boolean"):
             n_levels = len(column.categories) if column.kind == "category" else 2
@@ -49,6 +51,15 @@ def table_inputs(graph: Graph, encoding: TableEncoding) -> tuple[Value, str, lis
         lines[0] += " The graph cannot read text: give each column as the number described."
     lines += (printable(f"  {i} {column['name']}: {column['value']}") for i, column in enumerate(columns))
     return graph("Concat", *parts, axis=1), "\n".join(lines), columns
+
+
+def _missing_codes(column: ColumnEncoding, notation: Notation) -> list[float]:
+    """The inputs that mean "no value" in this column. A category's place, 1 for true and 0 never do."""
+    if column.kind == "date":
+        return missing_dates(notation) if column.zone == NO_ZONE else []
+    if column.kind == "boolean":
+        return [code for code in missing_codes(notation) if code not in (0, 1)]
+    return missing_codes(notation) if column.kind == "number" or _numbered_categories(column) else []
 
 
 def _numbered_categories(column: ColumnEncoding) -> list[int]:
@@ -63,13 +74,19 @@ def _numbered_categories(column: ColumnEncoding) -> list[int]:
 
 def _description(column: ColumnEncoding) -> dict[str, Any]:
     described: dict[str, Any] = {"name": column.name, "kind": column.kind}
+    if column.kind == "category":
+        described["categories"] = column.spellings
     if column.kind != "category" or _numbered_categories(column):
         meaning = _MEANINGS.get(column.kind, "the number")
+        if column.kind in ("date", "time") and column.zone is not None:
+            meaning += ", by the local clock" if column.zone == NO_ZONE else " UTC"
+        elif column.kind == "date":
+            meaning += " UTC"
         return described | {"value": f"{meaning}, in {column.unit}" if column.unit else meaning}
-    places = [f"{i} for {key}" for i, key in enumerate(column.categories[:MAX_LISTED_CATEGORIES])]
+    places = [f"{i} for {name}" for i, name in enumerate(column.spellings[:MAX_LISTED_CATEGORIES])]
     if len(column.categories) > MAX_LISTED_CATEGORIES:
         places.append('and so on, as in the file\'s "columns" metadata')
-    return described | {"value": ", ".join([*places, "-1 for any other"]), "categories": column.categories}
+    return described | {"value": ", ".join([*places, "-1 for any other"])}
 
 
 def _feature(graph: Graph, feature: features.Feature, values: Value, missing: Value) -> Value:

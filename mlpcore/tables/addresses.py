@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ipaddress
 import math
+from collections.abc import Collection
 
 import numpy as np
 
 from mlpcore.tables.cells.missing import is_gap
-from mlpcore.tables.cells.numbers import Notation
+from mlpcore.tables.cells.odd import OddCells
 from mlpcore.tables.table import Column
 
 
@@ -31,6 +32,10 @@ def is_address(text: str) -> bool:
     return not math.isnan(address_number(text))
 
 
-def read_addresses(column: Column, notation: Notation) -> np.ndarray:
-    """Each row's address as a number, NaN where it is missing."""
-    return column.parsed(address_number, lambda text: is_gap(text, notation.missing), "an IP address")
+def read_addresses(column: Column, missing: Collection[str]) -> tuple[np.ndarray, OddCells]:
+    """Each row's address as a number, NaN where it is missing or odd."""
+    texts, places = column.distinct()
+    gaps = np.array([is_gap(text, missing) for text in texts], bool)
+    values = np.where(gaps, np.nan, np.array(list(map(address_number, texts)), float))
+    odd = OddCells.of(column, (np.isnan(values) & ~gaps)[places], "which is not an IP address")
+    return values[places], odd

@@ -99,7 +99,7 @@ def _as_numbers_if_all_are(column: Column, notation: Notation) -> ParsedColumn |
     ):
         return None
     try:
-        return recognise(column, notation, "number")
+        return recognise(column, notation, "number", tolerance=0)
     except TableError:
         return None
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -38,6 +39,7 @@ class TableEncoding:
     separator: str = ""
     decimal: str | None = None
     missing: tuple[str, ...] = ()
+    version: int = 2  # of the file format that first held it, whose rules for cells it keeps
 
     def __post_init__(self) -> None:
         texts = (*self.names, *self.missing, self.target_unit, self.separator, *sum(self.left_out, ()))
@@ -48,6 +50,7 @@ class TableEncoding:
             and used <= set(self.names)
             and self.target_name in (None, *self.names)
             and self.decimal in (None, ".", ",")
+            and self.version in (1, 2)
         ):
             raise ValueError("the description of the table's columns is not sound")
 
@@ -59,6 +62,11 @@ class TableEncoding:
     def n_inputs(self) -> int:
         return self.inputs.width
 
+    @property
+    def notation(self) -> Notation:
+        """How the training table's cells were read."""
+        return Notation(self.decimal, None, frozenset(self.missing), self.version)
+
     def encode(
         self,
         source: Any,
@@ -68,17 +76,19 @@ class TableEncoding:
         keep: Sequence[str] = (),
         date_order: str | None = None,
         decimal: str | None = None,
+        encoding: str | None = None,
     ) -> Encoded:
         """Encode a path, a list of paths or a DataFrame. `date_order` and `decimal` settle doubts.
 
+        `encoding` is a text file's character encoding.
         If `labelled`, also read the answers: as classes if the model has `labels`, and else as quantities.
         """
         several = (
             isinstance(source, list) and source and all(isinstance(s, str | os.PathLike) for s in source)
         )
-        notation = Notation(check_mark(decimal), check_order(date_order), frozenset(self.missing))
+        notation = replace(self.notation, decimal=check_mark(decimal), date_order=check_order(date_order))
         parts = [
-            self._encode_one(one, labelled, labels, keep, notation)
+            self._encode_one(self._opened(one, encoding), labelled, labels, keep, notation)
             for one in (source if several else [source])
         ]
         values, answers, kept, notes = zip(*parts, strict=True)
@@ -110,25 +120,34 @@ class TableEncoding:
             "left_out": tuple((name, why) for name, why in description["left_out"]),
             "missing": tuple(description["missing"]),
         }
+        if "version" not in description:  # its reasons end with advice that names a flag
+            reasons = ((name, re.split(r" \(--|; say", why)[0]) for name, why in rebuilt["left_out"])
+            rebuilt |= {"version": 1, "left_out": tuple(reasons)}
         return cls(**description | rebuilt)
+
+    def _opened(self, source: Any, encoding: str | None) -> Table:
+        inputs = {name for name in self.names if name != self.target_name}
+        expected = Expected(self.names, not self.has_header)
+        table = open_table(source, expected, one_column=len(inputs) == 1, encoding=encoding)
+        # Columns called 0, 1, 2 pass for unnamed ones, but only those of an array or a list really are.
+        numbers_are_names = not isinstance(source, np.ndarray | list | tuple) and "0" in table.names
+        return self._named(
+            replace(table, has_header=True) if numbers_are_names and inputs <= set(table.names) else table
+        )
 
     def _encode_one(
         self,
-        source: Any,
+        table: Table,
         labelled: bool,
         labels: Sequence[Label] | None,
         keep: Sequence[str],
         notation: Notation,
     ) -> tuple[np.ndarray, np.ndarray | None, list[tuple[str, list[str]]], list[str]]:
-        one_column = len(self.names) - (self.target_name is not None) == 1
-        table = self._named(
-            open_table(source, Expected(self.names, not self.has_header), one_column=one_column)
-        )
         notation = replace(notation, decimal=notation.decimal or shown_mark(table) or self._usual_mark(table))
         wanted = [column.name for column in self.columns]
         columns = [table.column(index) for index in _located(table, wanted, "the model needs")]
-        values = [own.read(column, notation) for own, column in zip(self.columns, columns, strict=True)]
-        surprises = map(ColumnEncoding.surprise, self.columns, columns, values)
+        read = [own.read(column, notation) for own, column in zip(self.columns, columns, strict=True)]
+        notes = [*table.notes, *(note for _, own in read for note in own)]
         answers = None
         if labelled:
             if self.target_name is None:
@@ -138,7 +157,7 @@ class TableEncoding:
             (index,) = _located(table, [self.target_name], "holds the true answers")
             answers = read_answers(table.column(index), notation, labels, self.target_unit)
         kept = [(table.names[i], table.column(i).text().to_pylist()) for i in table.find_all(keep)]
-        return np.array(values, np.float64).T, answers, kept, [*table.notes, *filter(None, surprises)]
+        return np.array([values for values, _ in read], np.float64).T, answers, kept, notes
 
     def _usual_mark(self, table: Table) -> str | None:
         """Training's decimal mark, unless another separator hints that the file is from elsewhere."""

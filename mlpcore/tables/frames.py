@@ -41,8 +41,9 @@ def read_table(
     names = table.names if columns is None else columns
     kinds = dict.fromkeys(table.find_all(numeric), "number")
     places = {name: table.find(name) for name in names}
-    data = {name: _as_array(recognise(table.column(i), notation, kinds.get(i))) for name, i in places.items()}
-    for note in table.notes:
+    parsed = {name: recognise(table.column(i), notation, kinds.get(i)) for name, i in places.items()}
+    data = {name: _as_array(own) for name, own in parsed.items()}
+    for note in (*table.notes, *(note for own in parsed.values() for note in own.notes)):
         warnings.warn(note, stacklevel=2)
     return require("pandas", extra="tables").DataFrame(data, index=table.rows)
 

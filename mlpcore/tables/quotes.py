@@ -44,7 +44,9 @@ def read_quotes(
     live = np.array([is_clock(text) for text in texts], bool)[places]
     table = table.without(live, f"skipped {counted(int(live.sum()), 'row')} with a clock time for a date")
     dates = _column(table, "date")
-    days = read_dates(dates, notation).values
+    instants = read_dates(dates, notation)
+    instants.odd.refuse()
+    days = instants.clock
     fields = list(_NAMES)[1:]
     figures = np.column_stack([read_numbers(_column(table, field), notation).values for field in fields])
     for index, field in enumerate(fields):

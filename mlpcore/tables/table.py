@@ -6,7 +6,7 @@ import difflib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -76,16 +76,6 @@ class Column:
         """The different cells, tidied, and each row's place among them."""
         encoded = self.text().cast(pa.large_string()).combine_chunks().dictionary_encode()
         return [tidy(cell) for cell in encoded.dictionary.to_pylist()], encoded.indices.to_numpy()
-
-    def parsed(self, parse: Callable[[str], float], absent: Callable[[str], bool], what: str) -> np.ndarray:
-        """Each cell through `parse`, which gives NaN for one that is not `what`. Absent cells are NaN."""
-        texts, places = self.distinct()
-        gaps = np.array(list(map(absent, texts)), bool)
-        values = np.where(gaps, np.nan, np.array(list(map(parse, texts)), float))
-        wrong = np.isnan(values) & ~gaps
-        if wrong.any():
-            raise self.error(wrong[places], f"which is not {what}: correct it or leave it empty")
-        return values[places]
 
     def sample(self, size: int) -> Column:
         """About `size` rows from all over the column."""

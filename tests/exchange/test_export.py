@@ -111,7 +111,7 @@ def test_onnx_holds_a_tables_whole_encoding(task, run_onnx, rng, tmp_path):
     table["y"] = price if task == "regression" else price > 1.2e6
     model = fit(table, "y", missing="-200", categorical="postcode", hidden=16, epochs=2)
     interface = export(model, path := tmp_path / "m.onnx")
-    assert "0 for ayr, 1 for bath, 2 for cork" in interface
+    assert "0 for Ayr, 1 for Bath, 2 for Cork" in interface
     new, matrix = generated_table(rng, 300, reach=2)
     outputs = run_onnx(path, matrix)
     if task == "regression":

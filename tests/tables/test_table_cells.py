@@ -58,8 +58,9 @@ def test_values(read, cells, expected, separator):
 def test_one_odd_cell_is_named(read, odd, n_rows):
     cells = [f"{index}.25" for index in range(n_rows)]
     cells[-3] = odd
-    with pytest.raises(TableError, match=f"column 'x': row {n_rows - 1} has '{odd}'"):
-        read(cells)
+    with pytest.warns(UserWarning, match=f"'x': read 1 cell as missing: row {n_rows - 1} has '{odd}'"):
+        values = read(cells)
+    np.testing.assert_array_equal(values[-4:-1], [n_rows - 3.75, np.nan, n_rows - 1.75])
 
 
 @pytest.mark.parametrize("units", [("kg", "g"), ("€", "$"), ("%", ""), ("K", "M")])
@@ -70,11 +71,12 @@ def test_mixed_units_are_named(read, units):
 
 def test_a_frequent_word_does_not_turn_measurements_into_categories(read):
     cells = [f"{index}.5" if index % 4 == 0 else "not taken" for index in range(200)]
-    with pytest.raises(TableError, match=r"row 3 has 'not taken'.*--missing"):
+    with pytest.raises(TableError, match=r"row 3 has 'not taken'.*missing="):
         read(cells)
     assert np.nansum(read(cells, missing=["Not taken"])) == sum(range(0, 200, 4)) + 25
 
 
+@pytest.mark.filterwarnings("ignore:.*read as categories")
 def test_regular_codes_are_categories(read):
     assert read(["0", "1", "2", "3+"] * 5)[:4] == ["0", "1", "2", "3+"]
     assert read(["1st", "2nd", "3rd"] * 5)[:3] == ["1st", "2nd", "3rd"]
@@ -104,7 +106,7 @@ def test_a_mark_that_could_be_either(read):
     assert read(["1,234", "5,678"]) == [1234, 5678]
     assert read(["1.234", "5.678"]) == [1.234, 5.678]
     for cells, separator in ((["1,234", "5"], ";"), (["1.234", "5"], ";"), (["1,234", "5"], "\t")):
-        with pytest.raises(TableError, match=r"row 2.*--decimal"):
+        with pytest.raises(TableError, match=r"row 2.*decimal="):
             read(cells, separator)
     assert read(["1,234", "5"], ";", decimal=",") == [1.234, 5]
     assert read(["1.234", "5"], ";", decimal=",") == [1234, 5]
@@ -145,17 +147,17 @@ def test_minutes_are_not_taken_for_hours(read):
         read(["59:30", "1:02:10", "1:05:00"])
 
 
+@pytest.mark.filterwarnings("ignore:.*C536379")
 def test_only_the_name_of_a_code_excuses_an_odd_cell():
     cells = [*map(str, range(536_000, 536_099)), "C536379"]
     for name in ("InvoiceNo", "stock code", "ZIP", "customer_id"):
         assert read_table({name: cells})[name].tolist() == cells
     for name in ("tickets", "invoice total", "NO", "paid", "lines of code"):
-        with pytest.raises(TableError, match="row 100 has 'C536379'"):
-            read_table({name: cells})
+        assert read_table({name: cells})[name].isna().tolist() == [False] * 99 + [True]
 
 
 def test_date_order_is_never_guessed(read):
-    with pytest.raises(TableError, match="--date-order"):
+    with pytest.raises(TableError, match="date_order="):
         read(["01/02/2024", "03/04/2024"])
     with pytest.raises(TableError, match="year first"):
         read([f"24/01/{day}" for day in range(10, 20)])

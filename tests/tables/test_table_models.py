@@ -93,9 +93,9 @@ def test_one_row_is_read_with_the_formats_of_training(model, tmp_path):
     row = HOUSES[:1].drop(columns="price").assign(sold="01.02.2023", area="1.500")
     expected = german.encode(row.assign(sold="2023-02-01", area=1500)).inputs
     np.testing.assert_array_equal(german.encode(saved(tmp_path, row, sep=";")).inputs, expected)
-    with pytest.raises(TableError, match="--decimal"):
+    with pytest.raises(TableError, match="decimal="):
         german.predict(saved(tmp_path, row))
-    with pytest.raises(TableError, match="--date-order"):
+    with pytest.raises(TableError, match="date_order="):
         model.predict(row.assign(area=1500))
 
 
@@ -131,8 +131,8 @@ def test_no_header(tmp_path):
 
 def test_ambiguous_dates_are_left_out_but_cannot_order_rows():
     houses = HOUSES.assign(sold=[f"{index % 12 + 1}/{index % 5 + 1}/2023" for index in range(len(HOUSES))])
-    assert "--date-order" in dict(quick(houses, "price").encoding.left_out)["sold"]
-    with pytest.raises(TableError, match="--date-order"):
+    assert "day first or month first" in dict(quick(houses, "price").encoding.left_out)["sold"]
+    with pytest.raises(TableError, match="date_order="):
         quick(houses, "price", split_by="sold")
     assert "month first" in quick(houses, "price", split_by="sold", date_order="mdy").describe()
 
@@ -173,7 +173,7 @@ def test_task_and_labels(answers, options, labels):
 @pytest.mark.parametrize(
     ("target", "message"),
     [
-        (None, "--target"),
+        (None, "target="),
         ("code", "too many"),
         ("sold", "is a date"),
         ([1, 2], "2 answers"),
@@ -186,7 +186,7 @@ def test_unusable_targets(target, message):
 
 
 def test_holding_out_nearly_everything_is_refused():
-    with pytest.raises(TableError, match="--validation"):
+    with pytest.raises(TableError, match="validation="):
         quick(HOUSES, "price", validation=0.9999)
 
 

@@ -36,7 +36,7 @@ def test_downloads(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (NEW_NASDAQ.replace("/13/", "/11/"), "--date-order"),
+        (NEW_NASDAQ.replace("/13/", "/11/"), "date_order="),
         (NEW_NASDAQ.replace("6000", "6001", 1), "another row with other figures"),
         (NEW_NASDAQ.replace("$1001", "$0"), "row 4"),
         (YAHOO.replace("Volume", "Size"), "no column 'volume'"),

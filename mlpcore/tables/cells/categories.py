@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from mlpcore.tables.cells.missing import is_blank
-from mlpcore.tables.cells.numbers import Notation
+from mlpcore.tables.cells.numbers import BOOLEANS, Notation
 from mlpcore.tables.table import Column
 
 OTHER = -1.0  # the code of a rare or unseen category
@@ -17,7 +19,10 @@ TRUTH = dict.fromkeys(("true", "yes", "t", "y", "1"), 1.0) | dict.fromkeys(
     ("false", "no", "f", "n", "0"), 0.0
 )
 
-_WHOLE = re.compile(r"0*(\d+?)(?:[.,]0{1,2}|[.,]0{4,})?")
+_NUMBER = re.compile(r"(?:-?[0-9]+[.,]?[0-9]*|-?[.,][0-9]+)(?:[eE][-+][0-9]{1,3})?")  # but 12E3 is a code
+_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}(?:([.,])[0-9]{3})(?:\1[0-9]{3})*")
+_TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(?:\.0+)?")
+_WHOLE_IN_VERSION_1 = re.compile(r"0*(\d+?)(?:[.,]0{1,2}|[.,]0{4,})?")
 
 
 class Categories(NamedTuple):
@@ -29,10 +34,30 @@ class Categories(NamedTuple):
     cased: bool
 
 
-def category_key(text: str, cased: bool) -> str:
-    """What all spellings of a tidied category share. 7, 007 and 7.0 differ only by who saved the file."""
-    if len(text) < 40 and (whole := _WHOLE.fullmatch(text)):
-        return whole[1]
+def category_key(text: str, cased: bool, decimal: str | None = ".") -> str:
+    """What all spellings of a tidied category share.
+
+    7, 007 and 7.0 differ only by the program that saved them. So do 2.5 and 2.50, and True and 1.
+    """
+    if len(text) < 40 and (text[:1].isdecimal() or text[:1] in "-.,"):
+        if (grouped := _THOUSANDS.fullmatch(text)) and grouped[1] != (decimal or "."):
+            return text.replace(grouped[1], "")
+        if _NUMBER.fullmatch(text):
+            exact = f"{Decimal(text.replace(',', '.')):f}"  # a float would merge long integers
+            exact = exact.rstrip("0").removesuffix(".") if "." in exact else exact
+            return "0" if exact == "-0" else exact
+        if stamp := _TIMESTAMP.fullmatch(text):
+            return f"{stamp[1]} {stamp[2]}".removesuffix(" 00:00:00")
+    key = _word_key(text, cased)
+    return str(BOOLEANS.get(key.casefold(), key))
+
+
+def _key_in_version_1(text: str, cased: bool) -> str:
+    whole = _WHOLE_IN_VERSION_1.fullmatch(text) if len(text) < 40 else None
+    return whole[1] if whole else _word_key(text, cased)
+
+
+def _word_key(text: str, cased: bool) -> str:
     text = text.removesuffix(".") or text
     return text if cased else text.casefold()
 
@@ -44,15 +69,19 @@ def case_matters(texts: Iterable[str]) -> bool:
 
 
 def read_categories(column: Column, notation: Notation, cased: bool | None = None) -> Categories:
+    """Each cell's category. Letter case counts if `cased`, or by default if the cells show that it does."""
     texts, places = column.distinct()
     if cased is None:
         cased = case_matters(texts)
-    missing = {category_key(word, False) for word in notation.missing}
-    own_keys: list[str | None] = [category_key(text, cased) for text in texts]
+    mark = notation.decimal if column.is_text else "."
+    key_of = _key_in_version_1 if notation.version == 1 else partial(category_key, decimal=mark)
+    missing = {word if word in BOOLEANS else key_of(word, False) for word in notation.missing}
+    own_keys: list[str | None] = [key_of(text, cased) for text in texts]
     spellings: dict[str, str] = {}
     for index in np.argsort(-np.bincount(places, minlength=len(texts)), kind="stable").tolist():
         key = own_keys[index]
-        if key is None or is_blank(texts[index]) or key.casefold() in missing:
+        word = texts[index].casefold()  # the code 0 for "no value" does not take in "false"
+        if key is None or is_blank(texts[index]) or (word if word in BOOLEANS else key.casefold()) in missing:
             own_keys[index] = None
         else:
             spellings.setdefault(key, texts[index])
@@ -71,6 +100,16 @@ def codes_among(found: Categories, known: Sequence[str]) -> np.ndarray:
     """Each row's place among the `known` keys, or OTHER."""
     places = {key: float(place) for place, key in enumerate(known)}
     return recode(found.codes, [places.get(key, OTHER) for key in found.keys])
+
+
+def is_boolean(found: Categories) -> bool:
+    """Whether the categories are words for true and false. Beside N, an F is a third value."""
+    keys = {spelling.casefold() for spelling in found.spellings}
+    return (
+        {TRUTH.get(key) for key in found.keys} == {0, 1}
+        and not all(spelling[0].isdecimal() for spelling in found.spellings)
+        and not (keys >= {"f", "n"} or keys >= {"t", "y"})
+    )
 
 
 def truth_values(found: Categories) -> np.ndarray:

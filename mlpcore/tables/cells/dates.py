@@ -1,61 +1,52 @@
-"""Read dates and times of day as seconds, never guessing between day-first and month-first."""
+"""Read dates as seconds since 1970, never guessing between day-first and month-first."""
 
 from __future__ import annotations
 
 import math
 import re
-from datetime import date
+from datetime import date, datetime
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from dateutil import parser
 
+from mlpcore.base.wording import option
 from mlpcore.tables.cells.missing import BLANKS, is_gap
 from mlpcore.tables.cells.numbers import Notation
+from mlpcore.tables.cells.odd import OddCells
+from mlpcore.tables.cells.times import CLOCK, DAY, is_time, time_of_day, typed_seconds
+from mlpcore.tables.cells.zones import Instants, in_utc, offset_seconds
 from mlpcore.tables.table import Column, TableError, shown
 
-DAY = 86_400
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
-_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {name[:n]: number for number, name in enumerate(_NAMES.split(), 1) for n in (3, 4, 9)}
-_CLOCK = (
-    r"(\d{1,2})(?:[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?|(?= ?[ap]\.?m))"
-    r" ?(?:([ap])\.?m\.?)? ?(?:z|utc|gmt)? ?(?:([-+])(\d\d):?(\d\d)?)?"
-)
-_TIME = re.compile(_CLOCK, re.I)
-_ENDS_WITH_TIME = re.compile(rf"(.{{6,}}?)(?:T|(?<=/\d{{4}}):|,? (?:at )?)({_CLOCK})", re.I)
-_ELAPSED = re.compile(r"(\d{1,5})(:\d\d(?::\d\d(?:[.,]\d+)?)?)")
+_ENDS_WITH_TIME = re.compile(rf"(.{{6,}}?)(?:T|(?<=/\d{{4}}):|,? (?:at )?)({CLOCK})", re.I)
 _YEAR_AFTER_TIME = re.compile(r"(.+) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})")  # as the date command writes
-_MONTH_AND_YEAR = re.compile(r"(\d\d?)[-/]((?:19|20)\d\d)")
+# Dates without a month's name are split here, because dateutil swaps day and month until a cell fits.
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
+_MONTH_AND_YEAR = re.compile(r"(\d\d?)[-/]((?:19|20)\d\d)")
 _YEAR_FIRST = re.compile(
     r"(\d{4})([-/.])(\d\d?)\2(\d\d?)|((?:19|20)\d\d)(\d\d)(\d\d)|((?:19|20)\d\d)[-/](\d\d)"
 )
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
-_NAMED = [
-    re.compile(pattern.replace("~", "[-/ .,]*").replace("DAY", r"(?P<d>\d\d?)(?:st|nd|rd|th)?"))
-    for pattern in (
-        r"DAY~(?P<m>[a-z]+)~(?P<y>\d{4}|\d\d)",
-        r"(?P<m>[a-z]+)~DAY[-/ .,]+(?P<y>\d{4}|\d\d)",
-        r"(?P<y>\d{4})~(?P<m>[a-z]+)~DAY",
-        r"(?P<m>[a-z]+)~(?P<y>\d{4})(?P<d>)",
-    )
-]
-_NO_DATE = (math.nan,) * len(ORDERS)
+_NO_DATE = (math.nan,) * (len(ORDERS) + 1)
 
 
 class AmbiguousDatesError(TableError):
     """Every date in a column can be read both day first and month first."""
 
 
-class Dates(NamedTuple):
-    """A column of dates."""
+class _Calendar(parser.parserinfo):
+    """dateutil's English names. Its own century for a two-digit year moves with today's date."""
 
-    values: np.ndarray  # seconds since 1970, in UTC where a cell has an offset; NaN where missing
-    order: str | None  # None if no cell needed one
+    def convertyear(self, year: int, century_specified: bool = False) -> int:
+        return year if century_specified or year > 99 else year + (2000 if year < 69 else 1900)  # as in POSIX
+
+
+_CALENDAR = _Calendar()
+_PARSER = parser.parser(_CALENDAR)
 
 
 def check_order(order: str | None) -> str | None:
@@ -65,32 +56,12 @@ def check_order(order: str | None) -> str | None:
     word = re.sub(r"[^a-z]|first", "", str(order).lower())
     word = {"day": "dmy", "month": "mdy", "year": "ymd"}.get(word, word)
     if word not in ORDERS:
-        raise ValueError(f"--date-order must be dmy, mdy or ymd, not {shown(order)}")
+        raise ValueError(f"{option('date_order')} must be dmy, mdy or ymd, not {shown(order)}")
     return word
 
 
-def time_of_day(text: str) -> float:
-    """Seconds since midnight, or NaN."""
-    match = _TIME.fullmatch(text)
-    if not match:
-        return math.nan
-    hours, minutes, seconds, half, sign, zone_hours, zone_minutes = match.groups("0")
-    hour, second = int(hours), float(seconds.replace(",", "."))
-    if hour > (24 if half == "0" else 12) or int(minutes) > 59 or second >= 61:
-        return math.nan
-    if half != "0":
-        hour = hour % 12 + 12 * (half.lower() == "p")
-    offset = (3600 * int(zone_hours) + 60 * int(zone_minutes)) * (-1 if sign == "-" else 1)
-    return 3600 * hour + 60 * int(minutes) + second - offset
-
-
 def is_date(text: str) -> bool:
-    return not all(map(math.isnan, _readings(text)))
-
-
-def is_time(text: str) -> bool:
-    """Whether a cell is a time of day. 12.30 is a number, but 12.30.00 is a time."""
-    return (":" in text or text.count(".") == 2) and not math.isnan(_time_or_duration(text))
+    return not all(map(math.isnan, _readings(text)[:-1]))
 
 
 def is_clock(text: str) -> bool:
@@ -98,77 +69,87 @@ def is_clock(text: str) -> bool:
     return ":" in text[:3] and is_time(text)
 
 
-def clock_remark(column: Column, values: np.ndarray) -> str:
-    """Name the first clock time that stands for a date, if there is one."""
-    absent = np.flatnonzero(np.isnan(values))
-    cells = column.text().take(absent).to_pylist() if len(absent) else []
-    first = next((index for index, cell in zip(absent, cells, strict=True) if is_clock(cell.strip())), None)
-    return "" if first is None else f"{column.cite(int(first))}, which counts as no date"
+def missing_dates(notation: Notation) -> list[float]:
+    """The clock times of the user's words for "no value", such as 1900-01-01, that name one date."""
+    if notation.version == 1:
+        return []
+    readings = (np.array(_readings(word.upper())[:-1]) for word in sorted(notation.missing))
+    distinct = (np.unique(own[~np.isnan(own)]) for own in readings)
+    return [float(own[0]) for own in distinct if len(own) == 1]
 
 
-def read_times(column: Column, notation: Notation) -> np.ndarray:
-    """Each row's seconds since midnight, NaN where they are missing."""
-    texts, _ = column.distinct()
-    # Beside 1:02:10, the 59 of 59:30 cannot be hours.
-    one_form = len({text.count(":") for text in texts if ":" in text}) == 1
-    parse = _time_or_duration if one_form else time_of_day
-    return column.parsed(parse, lambda text: is_gap(text, notation.missing), "a time of day")
+def read_dates(
+    column: Column, notation: Notation, order: str | None = None, zone: str | None = None
+) -> Instants:
+    """Read dates in the order that the user gave, else the only possible one, else training's `order`."""
+    if (standard := _standard_dates(column, notation)) is not None:
+        (clock, offsets), odd, order = standard, OddCells(np.zeros(len(column), bool)), None
+    else:
+        clock, offsets, odd, order = _written_dates(column, notation, order)
+    if codes := missing_dates(notation):
+        clock = np.where(np.isin(clock, codes), np.nan, clock)
+    return in_utc(column, clock, offsets, odd, zone)._replace(order=order)
 
 
-def _time_or_duration(text: str) -> float:
-    match = _ELAPSED.fullmatch(text)
-    return 3600 * int(match[1]) + time_of_day(f"0{match[2]}") if match else time_of_day(text)
+def _standard_dates(column: Column, notation: Notation) -> tuple[np.ndarray, np.ndarray] | None:
+    """The fast way to clock times and offsets, for timestamps and ISO 8601 text. None for other cells."""
+    cells, offsets = column.cells, np.full(len(column), np.nan)
+    if pa.types.is_timestamp(cells.type):
+        if cells.type.tz is None:
+            return typed_seconds(cells), offsets
+        clock = typed_seconds(pc.local_timestamp(cells))
+        return clock, np.rint(clock - typed_seconds(cells))
+    if not column.is_text:
+        return None
+    blank = pc.is_in(cells, pa.array([*BLANKS, *notation.missing], cells.type))
+    cells = pc.if_else(blank, pa.scalar(None, cells.type), cells)
+    zoned = pc.any(pc.match_substring_regex(cells[:10], r":\d\d(\.\d+)?(Z|[-+]\d\d:?\d\d)$")).as_py()
+    try:
+        seconds = typed_seconds(cells.cast(pa.timestamp("us", "UTC" if zoned else None)))
+    except pa.ArrowInvalid:
+        return None
+    if not zoned:
+        return seconds, offsets
+    ends = pc.utf8_slice_codeunits(column.cells, -6).combine_chunks().dictionary_encode()
+    offsets = np.array(list(map(offset_seconds, ends.dictionary.to_pylist())))[ends.indices.to_numpy()]
+    return seconds + offsets, offsets
 
 
-def read_dates(column: Column, notation: Notation, learned: str | None = None) -> Dates:
-    """Read dates in the order that the user gave, else the only possible one, else the `learned` one."""
-    if (values := _standard_dates(column)) is not None and not notation.missing:
-        return Dates(values, None)
+def _written_dates(
+    column: Column, notation: Notation, learned: str | None
+) -> tuple[np.ndarray, np.ndarray, OddCells, str | None]:
+    """Each row's clock time and offset, the odd cells, and the order if only one is possible."""
     texts, places = column.distinct()
-    filled = np.array([not (is_gap(text, notation.missing) or is_clock(text)) for text in texts], bool)
-    readings = np.array([_readings(text) for text in texts]).reshape(-1, len(ORDERS))
-    readings[~filled] = np.nan
-    by_order = dict(zip(ORDERS, readings.T, strict=True))
-    impossible = filled & np.isnan(readings).all(axis=1)
-    if impossible.any():
-        raise column.error(
-            impossible[places], "which is not a date: write it as 2024-01-31 or leave it empty"
-        )
-    if not any(_YEAR_LAST.match(text) for text in texts):
-        return Dates(by_order["dmy"][places], None)
+    gaps = np.array([is_gap(text, notation.missing) for text in texts], bool)
+    readings = np.array([_readings(text) for text in texts]).reshape(-1, len(_NO_DATE))
+    readings[gaps] = np.nan
+    *clocks, offsets = readings[places].T
+    by_order = dict(zip(ORDERS, clocks, strict=True))
+    dated = ~np.isnan(clocks).all(axis=0)
+    odd = OddCells.of(column, ~dated & ~gaps[places], "which is not a date such as 2024-01-31")
+    if not any(_YEAR_LAST.match(_WEEKDAY.sub("", text.lower())) for text in texts):
+        return by_order["dmy"], offsets, odd, None
 
     orders = [notation.date_order] if notation.date_order else _plausible_orders(texts, learned)
-    failures = {order: filled & np.isnan(by_order[order]) for order in orders}
-    possible = [order for order in orders if not failures[order].any()]
-    if not possible:
-        order = min(orders, key=lambda order: failures[order].sum())
-        why = "--date-order says" if notation.date_order else "the column's other dates are"
-        raise column.error(failures[order][places], f"which is not a date with the {ORDERS[order]}, as {why}")
+    failures = {order: dated & np.isnan(by_order[order]) for order in orders}
+    fewest = min(failed.sum() for failed in failures.values())
+    possible = [order for order in orders if failures[order].sum() == fewest]
     if learned in possible:
         possible = [learned]
-    differ = filled & np.any([by_order[order] != by_order[possible[0]] for order in possible], axis=0)
+    chosen = possible[0]
+    why = f"{option('date_order')} says" if notation.date_order else "the column's other dates are"
+    misfits = OddCells.of(
+        column, failures[chosen], f"which is not a date with the {ORDERS[chosen]}, as {why}"
+    )
+    # A misfit may be a slip, but if the evidence for the order is not far greater, two orders are mixed.
+    if misfits and not notation.date_order and 10 * fewest > max(own.sum() for own in failures.values()):
+        raise misfits.error()
+    differ = np.any([np.abs(by_order[order] - by_order[chosen]) > 0 for order in possible], axis=0)
     if differ.any():
         meanings = " or ".join(ORDERS[order] for order in possible)
-        problem = f"which may be {meanings}: say which with --date-order {' or '.join(possible)}"
-        raise AmbiguousDatesError(*column.error(differ[places], problem).args)
-    return Dates(by_order[possible[0]][places], possible[0] if len(possible) == 1 else None)
-
-
-def _standard_dates(column: Column) -> np.ndarray | None:
-    """The fast way, for timestamps and ISO 8601 text."""
-    cells = column.cells
-    if column.is_text:
-        try:
-            blank = pc.is_in(cells, pa.array(list(BLANKS), cells.type))
-            cells = pc.if_else(blank, pa.scalar(None, cells.type), cells)
-            zoned = pc.any(pc.match_substring_regex(cells[:10], r":\d\d(\.\d+)?(Z|[-+]\d\d:?\d\d)$")).as_py()
-            cells = cells.cast(pa.timestamp("us", "UTC" if zoned else None))
-        except pa.ArrowInvalid:
-            return None
-    if not pa.types.is_timestamp(cells.type):
-        return None
-    ticks = cells.cast(pa.int64()).cast(pa.float64(), safe=False).to_numpy()
-    return np.asarray(ticks / {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[cells.type.unit])
+        advice = " or ".join(option("date_order", order) for order in possible)
+        raise AmbiguousDatesError(*column.error(differ, f"which may be {meanings}: say {advice}").args)
+    return by_order[chosen], offsets, odd | misfits, chosen if len(possible) == 1 else None
 
 
 def _plausible_orders(texts: list[str], learned: str | None) -> list[str]:
@@ -179,39 +160,48 @@ def _plausible_orders(texts: list[str], learned: str | None) -> list[str]:
 
 
 def _readings(text: str) -> tuple[float, ...]:
-    """The cell's seconds under each of ORDERS, NaN where that is impossible."""
+    """The cell's clock time under each of ORDERS, NaN where that is impossible, and then its offset."""
     if len(text) > 60:
         return _NO_DATE
     if match := _YEAR_AFTER_TIME.fullmatch(text):
         text = match.expand(r"\1 \3 \2")
     match = _ENDS_WITH_TIME.fullmatch(text)
     if not match:
-        return _midnights(text)
-    time = time_of_day(match[2])
-    return tuple(midnight + time for midnight in _midnights(match[1]))
+        return (*_midnights(text), math.nan)
+    time, offset = time_of_day(match[2])
+    return (*(midnight + time for midnight in _midnights(match[1])), offset)
 
 
 @lru_cache(maxsize=1 << 14)
 def _midnights(text: str) -> tuple[float, ...]:
     text = _WEEKDAY.sub("", text.lower())
-    if match := _YEAR_FIRST.fullmatch(text):
-        year, month, day, *_ = [*(field for field in match.groups() if field and field.isdecimal()), "1"]
-        return (_midnight(year, month, day),) * len(ORDERS)
     if match := _YEAR_LAST.fullmatch(text):
         first, _, second, last = match.groups()
         year_first = _midnight(first, second, last) if len(first) == len(last) == 2 else math.nan
         return _midnight(last, second, first), _midnight(last, first, second), year_first
+    if match := _YEAR_FIRST.fullmatch(text):
+        year, month, day, *_ = [*(field for field in match.groups() if field and field.isdecimal()), "1"]
+        return (_midnight(year, month, day),) * len(ORDERS)
     if match := _MONTH_AND_YEAR.fullmatch(text):
         return (_midnight(match[2], match[1], 1),) * len(ORDERS)
-    for pattern in _NAMED:
-        if (match := pattern.fullmatch(text)) and match["m"] in _MONTHS:
-            return (_midnight(match["y"], _MONTHS[match["m"]], match["d"] or 1),) * len(ORDERS)
-    return _NO_DATE
+    return (_named_midnight(text),) * len(ORDERS)
+
+
+def _named_midnight(text: str) -> float:
+    """A date with its month's name. It needs a year too: "May 5" is no date."""
+    words = re.findall(r"[a-z]{3,}", text)
+    if len(words) != 1 or not _CALENDAR.month(words[0]) or not re.search(r"\d{4}|\d\D+\d\d", text):
+        return math.nan
+    try:
+        parsed = _PARSER.parse(text, default=datetime(1, 1, 1), ignoretz=True)
+    except (ValueError, OverflowError):
+        return math.nan
+    return _midnight(str(parsed.year), parsed.month, parsed.day) if parsed.year > 999 else math.nan
 
 
 def _midnight(year: str, month: str | int, day: str | int) -> float:
-    century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900  # as in POSIX
     try:
-        return float((date(century + int(year), int(month), int(day)) - date(1970, 1, 1)).days * DAY)
+        midnight = date(_CALENDAR.convertyear(int(year), len(year) == 4), int(month), int(day))
     except ValueError:
         return math.nan
+    return float((midnight - date(1970, 1, 1)).days * DAY)

@@ -13,10 +13,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mlpcore.base.wording import option
 from mlpcore.tables.cells.missing import BLANKS, is_gap
+from mlpcore.tables.cells.odd import OddCells
+from mlpcore.tables.cells.times import counts_days, duration, typed_seconds
 from mlpcore.tables.table import Column, Table, shown, tidy
 
 SAMPLE_ROWS = 300
+LARGEST = 1e150  # larger numbers overflow when squared
+SECONDS = "s"  # the unit of durations
+BOOLEANS = {"true": 1, "false": 0}
 
 _SYMBOL = "[$\xa2-\xa5\u20a0-\u20bf]"
 _CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|HKD|SGD|NZD|MXN|BRL|ZAR|KRW|AED|CZK|HUF|IDR|MYR"
@@ -34,7 +40,6 @@ _DIGITS = {
     for mark, other in (".,", ",.")
 }
 _ZERO = re.compile(rf"({_CURRENCY}) ?-|- ?({_CURRENCY})")
-_DURATION = re.compile(r"(-?\d{1,6}) days?,? \+?(\d\d?):(\d\d):(\d\d(?:\.\d+)?)")
 _IPV4 = re.compile(r"(\d{1,3}\.){3}\d{1,3}")
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019", "--'")
 _SCALES = re.compile(r"%|.*\b(k|m|mm|mn|b|bn|thousand|million|billion|lakh|crore)", re.I)
@@ -47,6 +52,7 @@ class Notation:
     decimal: str | None = None  # for a column such as 1,234 and 5,678, which does not show its own mark
     date_order: str | None = None
     missing: frozenset[str] = frozenset()  # the user's own words for a missing value, case-folded
+    version: int = 2  # 1 for a model of the first file format, which keeps that format's rules
 
 
 class Written(NamedTuple):
@@ -72,7 +78,7 @@ class Numbers(NamedTuple):
 
     values: np.ndarray  # float64; NaN where missing or odd
     unit: str
-    odd: np.ndarray  # marks cells that are neither missing nor a number in the column's style
+    odd: OddCells
     remark: str = ""  # how an ambiguous spelling was taken
 
 
@@ -101,17 +107,12 @@ def _without_usual_digits(text: str) -> Written | None:
     """A spreadsheet's accounting format writes zero as "$ -", and pandas a duration as "1 days 02:00:00"."""
     if match := _ZERO.fullmatch(text):
         return Written(0.0, 0.0, match[1] or match[2])
-    if match := _DURATION.fullmatch(text):
-        seconds = sum(
-            float(part) * size for part, size in zip(match.groups(), (86_400, 3600, 60, 1), strict=True)
-        )
-        return Written(seconds, seconds, "")
-    return None
+    return Written(duration(text), duration(text), "") if counts_days(text) else None
 
 
 def check_mark(mark: str | None) -> str | None:
     if mark not in (None, ".", ","):
-        raise ValueError(f"--decimal must be . or , but is {shown(mark)}")
+        raise ValueError(f"{option('decimal')} must be . or , but is {shown(mark)}")
     return mark
 
 
@@ -143,48 +144,39 @@ def customary_mark(table: Table) -> str | None:
     return None if doubtful else "."
 
 
+def missing_codes(notation: Notation) -> list[float]:
+    """The numbers that the user's words for "no value" stand for."""
+    written = filter(None, map(take_apart, sorted(notation.missing)))
+    codes = [code.value(code.mark or notation.decimal) for code in written]
+    if notation.version > 1:  # a float32 column holds -999.9 as -999.90002
+        codes += [float(np.float32(code)) for code in codes if code % 1]
+    return codes + [float(word) for word in sorted(notation.missing & {"inf", "-inf"})]
+
+
 def read_numbers(column: Column, notation: Notation, unit: str | None = None) -> Numbers:
     """Read a column that must hold only numbers, in `unit` if that is known."""
     numbers = scan_numbers(column, notation, unit)
-    if numbers.odd.any():
-        raise odd_number_error(column, numbers)
+    numbers.odd.refuse()
     return numbers
-
-
-def odd_number_error(column: Column, numbers: Numbers) -> ValueError:
-    written = take_apart(tidy(str(column.cells[int(numbers.odd.argmax())].as_py())))
-    if written is None:
-        problem = "which is not a number"
-    elif written.unit.casefold() != numbers.unit.casefold():
-        problem = (
-            f"but the column's numbers {f'are in {shown(numbers.unit)}' if numbers.unit else 'have no unit'}"
-        )
-    else:
-        problem = "but the column's other numbers have the other decimal mark"
-    return column.error(numbers.odd, f"{problem}: correct it or leave it empty")
 
 
 def scan_numbers(column: Column, notation: Notation, unit: str | None = None) -> Numbers:
     """Read what numbers a column has, and mark its other cells."""
     values = None if column.is_text and not _fits("", unit or "") else plain_numbers(column, notation)
-    if values is None:
-        numbers = _written_numbers(column, notation, unit)
-    else:
-        numbers = Numbers(values, unit or "", np.zeros(len(column), bool))
-    return numbers._replace(values=screened(column, numbers.values, notation))
+    if values is not None:
+        return screened(column, values, notation, unit)
+    written = _written_numbers(column, notation, unit)
+    numbers = screened(column, written.values, notation, written.unit)
+    return numbers._replace(odd=written.odd | numbers.odd, remark=written.remark)
 
 
-def screened(column: Column, values: np.ndarray, notation: Notation) -> np.ndarray:
-    """The values with the user's codes for missing as NaN, refusing any that cannot be computed with."""
-    written = filter(None, map(take_apart, notation.missing))
-    codes = [code.value(code.mark or notation.decimal) for code in written]
-    codes += [float(word) for word in notation.missing & {"inf", "-inf"}]
-    if codes:
+def screened(column: Column, values: np.ndarray, notation: Notation, unit: str | None = None) -> Numbers:
+    """The values with NaN for the user's missing codes, and for any that cannot be computed with."""
+    if codes := missing_codes(notation):
         values = np.where(np.isin(values, codes), np.nan, values)
-    infinite = np.abs(values) > 1e150  # larger ones overflow when squared
-    if infinite.any():
-        raise column.error(infinite, "which is infinite or too large: correct it or leave it empty")
-    return values
+    odd = OddCells.of(column, np.abs(values) > LARGEST, "which is infinite or too large")
+    unit = SECONDS if pa.types.is_duration(column.cells.type) else unit or ""
+    return Numbers(np.where(odd.mask, np.nan, values) if odd else values, unit, odd)
 
 
 def plain_numbers(column: Column, notation: Notation) -> np.ndarray | None:
@@ -192,6 +184,8 @@ def plain_numbers(column: Column, notation: Notation) -> np.ndarray | None:
     cells = column.cells
     if pa.types.is_timestamp(cells.type):
         return None
+    if pa.types.is_duration(cells.type):
+        return typed_seconds(cells)
     try:
         if column.is_text:
             cells = _bare_text(column, notation)
@@ -235,7 +229,9 @@ def _commonest_mark(cells: Iterable[str], least: int = 1) -> str | None:
 def _written_numbers(column: Column, notation: Notation, unit: str | None) -> Numbers:
     texts, places = column.distinct()
     gaps = np.array([is_gap(text, notation.missing) for text in texts], bool)
-    parsed = [None if gap else take_apart(text) for text, gap in zip(texts, gaps, strict=True)]
+    if unit is None and any(map(counts_days, texts)):
+        unit = SECONDS
+    parsed = _taken_apart(texts, gaps, unit)
     both = np.array([written[:2] if written else (np.nan, np.nan) for written in parsed]).reshape(-1, 2)
     mark, doubtful = _decimal_mark(column, both[places], notation)
     if unit is None:
@@ -248,28 +244,50 @@ def _written_numbers(column: Column, notation: Notation, unit: str | None) -> Nu
     values = np.where(
         [bool(written and fitting[written.unit]) for written in parsed], both[:, int(mark == ",")], np.nan
     )
-    remark = ""
-    if doubtful is not None:
-        remark = f"{shown(texts[places[doubtful]])} is read as {values[places[doubtful]]:g}"
-    return Numbers(values[places], unit, (np.isnan(values) & ~gaps)[places], remark)
+    odd = (np.isnan(values) & ~gaps)[places]
+    problem = _problem(parsed[places[odd.argmax()]], unit) if odd.any() else ""
+    remark = f"read with a decimal {'comma' if mark == ',' else 'point'}" if doubtful else ""
+    return Numbers(values[places], unit, OddCells.of(column, odd, problem), remark)
 
 
-def _decimal_mark(column: Column, both: np.ndarray, notation: Notation) -> tuple[str | None, int | None]:
-    """The mark, from each row's value under either; and a row whose reading rests on little."""
+def _taken_apart(texts: list[str], gaps: np.ndarray, unit: str | None) -> list[Written | None]:
+    """Also read 26:00:00 among durations, and true and false where the only numbers are 1 and 0."""
+    parsed = [None if gap else take_apart(text) for text, gap in zip(texts, gaps, strict=True)]
+    flags = all(written.with_point in (0, 1) for written in parsed if written)
+    for index, text in enumerate(texts):
+        if not gaps[index] and (parsed[index] is None or unit == SECONDS):
+            value = duration(text) if unit == SECONDS else math.nan
+            value = BOOLEANS.get(text.casefold(), value) if flags else value
+            parsed[index] = parsed[index] if math.isnan(value) else Written(value, value, "")
+    return parsed
+
+
+def _problem(written: Written | None, unit: str) -> str:
+    if written is None:
+        return "which is not a number"
+    if written.unit.casefold() != unit.casefold():
+        return f"but the column's numbers {f'are in {shown(unit)}' if unit else 'have no unit'}"
+    return "but the column's other numbers have the other decimal mark"
+
+
+def _decimal_mark(column: Column, both: np.ndarray, notation: Notation) -> tuple[str | None, bool]:
+    """The mark, from each row's value under either, and whether few cells show it."""
     with_point, with_comma = ~np.isnan(both.T)
     only_comma = with_comma & ~with_point
     n_point, n_comma = int((with_point & ~with_comma).sum()), int(only_comma.sum())
     mark = notation.decimal if not (n_point or n_comma) else "," if n_comma > n_point else "."
     twofold = with_point & with_comma & (both[:, 0] != both[:, 1])
     if not twofold.any():
-        return mark, None
+        return mark, False
     if mark is None:
-        problem = "whose mark may be for decimals or thousands: say which with --decimal '.' or ','"
+        problem = (
+            f"whose mark may be for decimals or thousands: say which with {option('decimal')} '.' or ','"
+        )
         raise column.error(twofold, problem)
     lone = (n_point, n_comma) == (0, 1) and twofold.sum() >= 50
     if lone and not re.search(r",\d{3}", column.cells[int(only_comma.argmax())].as_py()):
         raise column.error(only_comma, "but all other marks have three digits after them: correct it")
-    return mark, int(twofold.argmax()) if n_point + n_comma < 3 else None
+    return mark, n_point + n_comma < 3
 
 
 def _column_unit(units: Counter[str]) -> str:

@@ -1,4 +1,7 @@
-"""Choose each column's features from the training rows."""
+"""Choose each column's features from the training rows.
+
+A model saves the features, so their numbers are blurred and their levels are values that repeat.
+"""
 
 from __future__ import annotations
 
@@ -8,8 +11,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mlpcore.tables.cells.categories import OTHER, recode
-from mlpcore.tables.cells.dates import DAY
 from mlpcore.tables.cells.recognise import ParsedColumn, is_whole
+from mlpcore.tables.cells.times import DAY
+from mlpcore.tables.features.blurring import blurred, blurred_quantiles, blurred_scale
 from mlpcore.tables.features.columns import ColumnEncoding
 from mlpcore.tables.features.definitions import (
     Cycle,
@@ -21,6 +25,7 @@ from mlpcore.tables.features.definitions import (
     Standardised,
     coarsened,
 )
+from mlpcore.tables.features.surprises import Expectations
 
 YEAR = 365.2425 * DAY
 MAX_CATEGORY_INPUTS = 2048  # over all columns; past these budgets the rarest values are pooled
@@ -67,16 +72,16 @@ def choose_features(
     levels = [own for draft in drafts for own in draft.levels]
     _share([own for own in levels if own.essential], MAX_CATEGORY_INPUTS, at_least=4)
     _share([own for own in levels if not own.essential], MAX_INTEGER_INPUTS, at_least=0)
-    return [_finish(*parts) for parts in zip(names, columns, drafts, strict=True)]
+    return [_finish(*parts, training) for parts in zip(names, columns, drafts, strict=True)]
 
 
 def _draft(kind: str, values: np.ndarray, n_ramps: int) -> _Draft:
     filled = values[~np.isnan(values)]
-    draft = _Draft([Missing()] if 0 < len(filled) < len(values) else [])
-    if not len(filled) or (filled.min() == filled.max() and not draft.features):
+    draft = _Draft([Missing()] if 1 < len(filled) < len(values) else [])
+    if len(filled) < 2 or (filled.min() == filled.max() and not draft.features):
         return draft
     if kind in ("category", "boolean"):
-        least = 1 if len(values) < 200 else 2 if len(values) < 5000 else 5
+        least = 5 if len(values) >= 5000 else 1 if kind == "boolean" and len(values) < 200 else 2
         draft.levels.append(_Levels(_frequent(filled, least), essential=True))
         return draft
     span = filled.max() - filled.min()
@@ -103,32 +108,36 @@ def _draft(kind: str, values: np.ndarray, n_ramps: int) -> _Draft:
 def _scales(filled: np.ndarray, n_ramps: int) -> list[Feature]:
     """A number standardised, as a quantile, and as ramps, which let the network bend sharply anywhere."""
     ordered = np.sort(filled[:: len(filled) // _SAMPLE_ROWS + 1])
-
-    def at_shares(count: int) -> np.ndarray:
-        return np.unique(ordered[np.linspace(0, len(ordered) - 1, count + 1).round().astype(np.intp)])
-
     # A few wild cells must not squeeze all the others together.
     low, high = ordered[len(ordered) // 200], ordered[-1 - len(ordered) // 200]
     usual = np.clip(ordered, low - (high - low), high + (high - low)) if high > low else filled
-    standardised = Standardised(float(usual.mean()), float(usual.std()) or 1.0)
+    standardised = Standardised(*blurred_scale(usual))
     features: list[Feature] = [standardised]
-    knots = at_shares(_N_QUANTILES)
-    if len(knots) > 2:
-        ranks = (np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, "right")) / len(ordered)
-        features.append(Quantile(tuple(knots.tolist()), tuple(((ranks - 1) * 3**0.5).tolist())))  # variance 1
-    if n_ramps > 2 and len(knots) > _N_QUANTILES // 2:
-        features.append(Ramps(tuple(at_shares(n_ramps).tolist()), RAMP_HEIGHT))
-    if len(filled) <= TAIL_ROWS and len(knots) > _N_QUANTILES // 2:
+    n_steps = len(np.unique(ordered[np.linspace(0, len(ordered) - 1, _N_QUANTILES + 1).round().astype(int)]))
+    if n_steps > 2:
+        features.append(_quantile(ordered))
+    continuous = n_steps > _N_QUANTILES // 2
+    if continuous and n_ramps > 2:
+        features.append(Ramps(tuple(blurred_quantiles(ordered, n_ramps).tolist()), RAMP_HEIGHT))
+    if continuous and len(filled) <= TAIL_ROWS:
         features += _long_tail(filled, standardised.center, standardised.spread)
     return features
 
 
+def _quantile(ordered: np.ndarray) -> Quantile:
+    """The share of the values below each knot, scaled to a variance of 1."""
+    knots = blurred_quantiles(ordered, _N_QUANTILES)
+    ranks = (np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, "right")) / len(ordered)
+    ranks, firsts = np.unique(ranks, return_index=True)  # two blurred knots may have no cell between them
+    return Quantile(tuple(knots[firsts].tolist()), tuple(((ranks - 1) * 3**0.5).tolist()))
+
+
 def _long_tail(filled: np.ndarray, center: float, spread: float) -> list[Feature]:
-    """For sizes and amounts whose largest values the soft clip would flatten: the plain standard score."""
+    """The plain standard score, for sizes and amounts whose largest values the soft clip would flatten."""
     farthest = float(np.abs(filled - center).max()) / spread
     if farthest <= TAIL_START:
         return []
-    reach = min(1.5 * farthest, TAIL_END)
+    reach = min(float(blurred(1.5 * farthest, 1.0)), TAIL_END)
     return [Ramps((center - reach * spread, center + reach * spread), reach)]
 
 
@@ -149,12 +158,15 @@ def _share(levels: list[_Levels], budget: int, at_least: int) -> None:
         budget -= length
 
 
-def _finish(name: str, found: ParsedColumn, draft: _Draft) -> tuple[ColumnEncoding, np.ndarray] | None:
-    values, keys = found.values, []
-    if found.kind == "category" and found.categories and draft.levels:
+def _finish(
+    name: str, parsed: ParsedColumn, draft: _Draft, training: np.ndarray
+) -> tuple[ColumnEncoding, np.ndarray] | None:
+    values, keys, spellings = parsed.values, [], []
+    if parsed.kind == "category" and parsed.categories and draft.levels:
         kept = np.sort(draft.levels[0].values).astype(np.intp)
-        keys = [found.categories.keys[code] for code in kept]
-        new_codes = np.full(len(found.categories.keys), OTHER)
+        keys = [parsed.categories.keys[code] for code in kept]
+        spellings = [parsed.categories.spellings[code] for code in kept]
+        new_codes = np.full(len(parsed.categories.keys), OTHER)
         new_codes[kept] = draft.levels[0].values = np.arange(len(kept), dtype=float)
         values = recode(values, new_codes.tolist())
     features = draft.features + [
@@ -164,17 +176,17 @@ def _finish(name: str, found: ParsedColumn, draft: _Draft) -> tuple[ColumnEncodi
     ]
     if not features:
         return None
-    cased = bool(found.categories and found.categories.cased)
-    pooled = found.kind == "category" and bool((values == OTHER).any())
     encoding = ColumnEncoding(
         name,
-        found.kind,
+        parsed.kind,
         tuple(features),
-        found.unit,
-        found.date_order,
-        tuple(keys),
-        cased,
-        pooled,
-        found.remark,
+        unit=parsed.unit,
+        date_order=parsed.date_order,
+        zone=parsed.zone,
+        categories=tuple(keys),
+        spellings=tuple(spellings),
+        cased=bool(parsed.categories and parsed.categories.cased),
+        remark=parsed.remark,
+        expected=Expectations.learn(parsed.kind, values, training, parsed.odd),
     )
     return encoding, values

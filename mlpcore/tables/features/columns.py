@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
 from mlpcore.base.text import counted
 from mlpcore.tables.addresses import read_addresses
-from mlpcore.tables.cells.categories import OTHER, codes_among, read_categories, truth_values
-from mlpcore.tables.cells.dates import ORDERS, clock_remark, read_dates, read_times
-from mlpcore.tables.cells.numbers import Notation, read_numbers
+from mlpcore.tables.cells.categories import codes_among, read_categories, truth_values
+from mlpcore.tables.cells.dates import ORDERS, read_dates
+from mlpcore.tables.cells.numbers import Notation, scan_numbers
+from mlpcore.tables.cells.odd import OddCells
+from mlpcore.tables.cells.times import read_times
 from mlpcore.tables.features.definitions import FEATURES, Feature, OneHot, Standardised
+from mlpcore.tables.features.surprises import Expectations
 from mlpcore.tables.table import Column, shown
 
 KINDS = {
@@ -35,16 +38,19 @@ class ColumnEncoding:
     features: tuple[Feature, ...]
     unit: str = ""
     date_order: str | None = None
-    categories: tuple[str, ...] = ()  # a category's value is its place here, or OTHER
+    zone: str | None = None  # of dates or times, as in cells.zones; None if the model did not record it
+    categories: tuple[str, ...] = ()  # their keys. A category's value is its place here, or OTHER.
+    spellings: tuple[str, ...] = ()  # the same, as the user wrote them
     cased: bool = False
-    pooled: bool = False  # training had rare categories, so an unknown one is no surprise
     remark: str = ""
+    expected: Expectations = field(default_factory=Expectations)
 
     def __post_init__(self) -> None:
-        texts = (self.name, self.unit, self.remark, *self.categories)
+        texts = (self.name, self.unit, self.remark, self.zone or "", *self.categories, *self.spellings)
         if not (
             self.kind in KINDS
             and self.features
+            and len(self.spellings) == len(self.categories)
             and self.date_order in (None, *ORDERS)
             and all(isinstance(text, str) for text in texts)
         ):
@@ -54,45 +60,39 @@ class ColumnEncoding:
     def width(self) -> int:
         return sum(feature.width for feature in self.features)
 
-    def read(self, column: Column, notation: Notation) -> np.ndarray:
-        """A new column's values. A cell of the wrong kind is an error."""
-        if self.kind == "number":
-            return read_numbers(column, notation, self.unit).values
-        if self.kind == "date":
-            return read_dates(column, notation, self.date_order).values
-        if self.kind == "time":
-            return read_times(column, notation)
-        if self.kind == "address":
-            return read_addresses(column, notation)
-        found = read_categories(column, notation, self.cased)
-        return truth_values(found) if self.kind == "boolean" else codes_among(found, self.categories)
-
-    def surprise(self, column: Column, values: np.ndarray) -> str | None:
-        """What the user should know about a new column's values, if anything."""
-        where = f"{column.source}, column {shown(column.name)}"
-        if len(values) >= 10 and np.isnan(values).all():
-            return f"{where} has no values"
-        if self.kind == "date" and (remark := clock_remark(column, values)):
-            return f"{where}: {remark}"
-        if self.kind == "number" and (remark := self._out_of_range(column, values)):
-            return f"{where}: {remark}"
+    def read(self, column: Column, notation: Notation) -> tuple[np.ndarray, list[str]]:
+        """A new column's values, and notes on any that surprise. Too many odd cells are an error."""
+        values, odd = self._parse(column, notation)
+        if odd and not self.expected.allows(odd):
+            raise odd.error()
         if self.kind in ("category", "boolean"):
-            unknown = values == OTHER
-            if unknown.any() and (not self.pooled or (unknown.all() and len(values) >= 100)):
-                first, count = column.cite(int(unknown.argmax())), counted(int(unknown.sum()), "such row")
-                return f"{where}: {first}, which training did not see, so it counts as 'other' ({count})"
-        return None
+            surprise = self.expected.unseen(column, values)
+        else:
+            surprise = self.expected.wild(column, values) or self._fractions(column, values)
+        if len(values) >= 10 and np.isnan(values).all():
+            surprise = "it has no values"
+        notes = [f"{column.source}, column {shown(column.name)}: {surprise}"] if surprise else []
+        return values, [odd.note(), *notes] if odd else notes
 
-    def _out_of_range(self, column: Column, values: np.ndarray) -> str:
-        scale = next((feature for feature in self.features if isinstance(feature, Standardised)), None)
-        if scale and len(values) and (np.abs(values - scale.center) > 100 * scale.spread).all():
-            return f"{column.cite(0)}, but training's values were around {scale.center:.4g}: check the unit"
-        if (
-            scale
-            and self.unit == "%"
-            and not column.is_text
-            and scale.center > 1 > np.nanmax(values, initial=0) > 0
-        ):
+    def _parse(self, column: Column, notation: Notation) -> tuple[np.ndarray, OddCells | None]:
+        if self.kind == "number":
+            numbers = scan_numbers(column, notation, self.unit)
+            return numbers.values, numbers.odd
+        if self.kind == "date":
+            dates = read_dates(column, notation, self.date_order, self.zone)
+            return dates.values, dates.odd
+        if self.kind == "time":
+            times = read_times(column, notation.missing, self.zone)
+            return times.values, times.odd
+        if self.kind == "address":
+            return read_addresses(column, notation.missing)
+        found = read_categories(column, notation, self.cased)
+        return truth_values(found) if self.kind == "boolean" else codes_among(found, self.categories), None
+
+    def _fractions(self, column: Column, values: np.ndarray) -> str:
+        """A spreadsheet shows 15% but holds 0.15."""
+        scale = _scale(self.features) if self.unit == "%" and not column.is_text else None
+        if scale and scale.center > 1 > np.nanmax(values, initial=0) > 0:
             return f"{column.cite(0)}, which counts as percent: if these are fractions, multiply by 100"
         return ""
 
@@ -100,19 +100,36 @@ class ColumnEncoding:
         parts = [KINDS[self.kind] + (f" in {self.unit}" if self.unit else "")]
         levels = sum(feature.width for feature in self.features if isinstance(feature, OneHot))
         if self.kind == "category":
-            parts.append(counted(levels, "value") + (" and the rare ones pooled" if self.pooled else ""))
+            parts.append(
+                counted(levels, "value") + (" and the rare ones pooled" if self.expected.other_share else "")
+            )
         elif self.kind == "number" and levels:
             parts.append(f"also a category of {counted(levels, 'value')}")
         return ", ".join([*parts, self.remark] if self.remark else parts)
 
     def to_state(self) -> dict[str, Any]:
         features = [{"type": _FEATURE_NAMES[type(feature)], **asdict(feature)} for feature in self.features]
-        return vars(self) | {"features": features}
+        return vars(self) | {"features": features, "expected": asdict(self.expected)}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> ColumnEncoding:
         features = tuple(FEATURES[own["type"]](**_fields(own, "type")) for own in state["features"])
-        return cls(features=features, **_fields(state, "features"))
+        fields = _fields(state, "features")
+        if "expected" not in fields:
+            return cls(features=features, **_from_version_1(fields, _scale(features)))
+        return cls(features=features, expected=Expectations(**fields.pop("expected")), **fields)
+
+
+def _from_version_1(fields: dict[str, Any], scale: Standardised | None) -> dict[str, Any]:
+    """That format has no spellings and no range, and says only whether any categories were pooled."""
+    expected = Expectations(other_share=0.25 if fields.pop("pooled") else 0.0)
+    if scale and fields["kind"] == "number":
+        expected = Expectations(scale.center - 100 * scale.spread, scale.center + 100 * scale.spread)
+    return fields | {"spellings": fields["categories"], "expected": expected}
+
+
+def _scale(features: tuple[Feature, ...]) -> Standardised | None:
+    return next((feature for feature in features if isinstance(feature, Standardised)), None)
 
 
 def _fields(state: dict[str, Any], but: str) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The inputs that a network gets from one column's values, which are float64 with NaN for missing.
 
-These are the definitions, as saved in a model. filling.pyx computes them.
+These are the definitions, as saved in a model. feature_kernels.pyx computes them.
 """
 
 from __future__ import annotations
@@ -104,6 +104,7 @@ class OneHot:
 
 
 def coarsened(values: np.ndarray, step: float, period: float) -> np.ndarray:
+    """The values that a `OneHot` with this step and period compares with its levels."""
     values = np.floor(values / step) if step else values
     return values % period if period else values
 
