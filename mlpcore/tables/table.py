@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlpcore.base.text import printable
+from mlpcore.base.text import counted, printable
 
 _UNNAMED = re.compile(r"unnamed: \d{1,6}")
 
@@ -48,6 +48,13 @@ def shown(value: object) -> str:
 def listed(names: Sequence[str], limit: int = 12) -> str:
     """Some names for a message."""
     return ", ".join(map(shown, names[:limit])) + (", ..." if len(names) > limit else "")
+
+
+def skipped_rows(numbers: Sequence[int] | np.ndarray, noun: str, why: str = "", limit: int = 10) -> str:
+    """Such as "3 rows of totals, starting with row 4 (then 9, 12)"."""
+    later = ", ".join(map(str, numbers[1:limit])) + (", ..." if len(numbers) > limit else "")
+    which = f"{counted(len(numbers), noun)} {why}".rstrip()
+    return f"{which}, starting with row {numbers[0]}" + (f" (then {later})" if later else "")
 
 
 @dataclass(frozen=True)
@@ -174,6 +181,12 @@ class Table:
             parts = name.split(",") if self.locate([name]) == [None] else [name]
             found += map(self.find, parts)
         return list(dict.fromkeys(found))
+
+    def skipping(self, unwanted: np.ndarray, noun: str, why: str = "") -> Table:
+        """The table less the rows that `unwanted` marks, with a note that names them."""
+        if not unwanted.any():
+            return self
+        return self.without(unwanted, f"skipped {skipped_rows(self.rows[unwanted], noun, why)}")
 
     def without(self, unwanted: np.ndarray, note: str | None = None) -> Table:
         """The table less the rows that `unwanted` marks."""

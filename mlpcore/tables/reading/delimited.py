@@ -2,194 +2,198 @@
 
 from __future__ import annotations
 
-import csv
-import gzip
 import io
-import zlib
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
-from pathlib import Path
-from typing import IO, Any
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
+import pyarrow.compute as pc
 
+from mlpcore.base.text import counted
 from mlpcore.base.wording import option
-from mlpcore.tables.reading.layout import HEAD_ROWS, Expected, Layout, find_layout, is_value, tidied
+from mlpcore.tables.reading.layout import HEAD_ROWS, Expected, Layout, find_layout, tidied
 from mlpcore.tables.reading.non_data_rows import is_footnote, make_table
-from mlpcore.tables.table import Table, TableError
+from mlpcore.tables.reading.records import (
+    MAX_RECORD,
+    Record,
+    Records,
+    filled_widths,
+    normalised,
+    parse_blocks,
+    parse_padded,
+    parse_rows,
+)
+from mlpcore.tables.reading.separators import MAX_COLUMNS, choose_separator, usual_width
+from mlpcore.tables.table import Table, TableError, shown, skipped_rows
 
-MAX_COLUMNS = 50_000
-_MAX_LINE = 1 << 24  # characters
-_SEPARATORS = "\t;|,"  # a comma comes last, since it also turns up inside numbers
-_BATCH_CELLS = 200_000
+MAX_RAGGED_SHARE = 0.05
+
+_HEAD_BYTES = 1 << 22  # past this, a few lines are enough to show the layout
+_FEWEST_HEAD_LINES = 10
+_BLOCK_CHARACTERS = 1 << 21
+_ARFF = re.compile(rb"(?i)(?:\s|%[^\n]*\n)*@relation\s")
+_LIBSVM = re.compile(rb"[-+\d.,eE]+(?:\s+(?:qid|\d+):[-+\d.eE]+)*\s*(?:#.*)?")
+_NOT_A_CLOCK = re.compile(rb":(?![0-5]\d(?:\s|$))")
 
 
-def read_delimited(path: Path, expected: Expected, encoding: str | None = None) -> Table:
-    """Read UTF-8 text, gzipped if its name says so."""
+def read_delimited(
+    stream: IO[bytes], source: str, expected: Expected, encoding: str | None, skip_ragged: bool
+) -> Table:
+    """Read a stream once, from its start to its end, so that it may be a pipe."""
     try:
-        return _read(path.name, _opener(path, encoding), expected)
-    except UnicodeDecodeError:
+        with _decoding(stream, encoding) as lines:
+            head = _read_head(lines, source)
+            _refuse_other_formats(head, source)
+            separator = choose_separator(head, expected)
+            layout, width = _find_table(normalised(head, separator), source, separator, expected)
+            records = parse_blocks(_blocks(head, lines, source, width), source, separator, width)
+    except UnicodeError:
         raise TableError(
-            f"{path.name} is not {encoding or 'UTF-8'} text: name its encoding, as in"
-            f" {option('encoding', 'cp1252')}"
+            f"{source} is not {encoding or 'UTF-8'} text: name its encoding, such as"
+            f" {option('encoding', 'cp1252')} or {option('encoding', 'utf-16')}"
         ) from None
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise TableError(f"{path.name} is not a whole gzip file: {error}") from None
-    except csv.Error as error:
-        raise TableError(f"{path.name} is not a table, or a quote in it is never closed: {error}") from None
+    mended, comments, broken = _sort_ragged(records.ragged, separator, layout, width)
+    skipped = [skipped_rows(comments, "comment")] if comments else []
+    if broken:
+        allowed = MAX_RAGGED_SHARE * (len(records) - layout.start) if skip_ragged else 0
+        skipped.append(_tell_broken(broken, allowed, source, separator, width))
+    cells, rows = _rows_of_table(records, mended, separator, layout.start)
+    if width == 1:
+        cells, rows, empty = _without_blank_lines(cells[0], rows)
+        skipped += [skipped_rows(empty, "empty row")] if len(empty) else []
+    return make_table(source, replace(layout, skipped=(*layout.skipped, *skipped)), cells, rows, separator)
 
 
-def _opener(path: Path, encoding: str | None) -> Callable[[], Any]:
-    piped = None if path.is_file() else path.read_bytes()  # a pipe can be read only once
-
-    def open_bytes() -> IO[bytes] | gzip.GzipFile:
-        if path.suffix.lower() == ".gz":
-            return gzip.open(path if piped is None else io.BytesIO(piped))
-        return path.open("rb") if piped is None else io.BytesIO(piped)
-
-    if encoding is None:
-        return open_bytes
-    with open_bytes() as stream:
-        utf8 = stream.read().decode(encoding).encode()
-    return lambda: io.BytesIO(utf8)
+def _decoding(stream: IO[bytes], encoding: str | None) -> IO[str]:
+    try:
+        return io.TextIOWrapper(stream, encoding or "utf-8")
+    except (LookupError, TypeError):
+        raise TableError(f"{option('encoding', encoding)} is not the name of a text encoding") from None
 
 
-def _lines(source: str, stream: IO[bytes]) -> Iterator[str]:
-    with io.TextIOWrapper(stream, encoding="utf-8-sig", newline="") as text:
-        while line := text.readline(_MAX_LINE):
-            if len(line) == _MAX_LINE:
-                raise TableError(f"{source} has a line of more than {_MAX_LINE:,} characters")
-            yield line.replace("\0", "")
+def _read_line(lines: IO[str], source: str) -> str:
+    line = lines.readline(MAX_RECORD)
+    if len(line) == MAX_RECORD:
+        raise TableError(f"{source} has a line of more than {MAX_RECORD:,} characters")
+    return line
 
 
-def _read(source: str, open_bytes: Callable[[], Any], expected: Expected) -> Table:
-    lines = list(islice(_lines(source, open_bytes()), HEAD_ROWS))
-    separator = _choose_separator(lines, expected)
-    reader = _split(lines, separator)
-    records = [(record, reader.line_num) for record in reader]
-    head = tidied([record for record, _ in records])
-    if not any(map(any, head)):
+def _read_head(lines: IO[str], source: str) -> bytes:
+    """The opening lines, in UTF-8."""
+    head = bytearray()
+    for count in range(HEAD_ROWS):
+        if count >= _FEWEST_HEAD_LINES and len(head) > _HEAD_BYTES:
+            break
+        head += _read_line(lines, source).removeprefix("\ufeff").encode()
+    return bytes(head).replace(b"\0", b"")
+
+
+def _blocks(head: bytes, lines: IO[str], source: str, width: int) -> Iterator[bytes]:
+    """The whole text in UTF-8, in blocks of whole lines. The blank lines at its end are no rows."""
+    size = max(_BLOCK_CHARACTERS, 1000 * width)  # each block costs a little for each column
+    block, blank_lines = head, b""
+    while block := block + (lines.read(size) + _read_line(lines, source)).encode().replace(b"\0", b""):
+        filled = block.rstrip(b" \n\x1a")
+        if filled:
+            yield blank_lines + filled + b"\n"
+            blank_lines = b""
+        blank_lines += b"\n" * (block.count(b"\n", len(filled)) - bool(filled))
+        block = b""
+
+
+def _refuse_other_formats(head: bytes, source: str) -> None:
+    """These would otherwise be taken for tables with very odd cells."""
+    lines = (line for line in head.splitlines() if line.strip() and not line.startswith(b"#"))
+    if _ARFF.match(head):
+        raise TableError(f"{source} is in ARFF format, which is not read: save it as CSV")
+    if all(map(_LIBSVM.fullmatch, lines)) and _NOT_A_CLOCK.search(head):
+        raise TableError(f"{source} is in libsvm format, which is not read: save it as CSV")
+
+
+def _find_table(head: bytes, source: str, separator: str, expected: Expected) -> tuple[Layout, int]:
+    """Where the table starts, and its number of columns."""
+    widest = max(filled_widths(head, separator), default=0)
+    if widest > MAX_COLUMNS:
+        raise TableError(f"{source} has {widest:,} columns, and the limit is {MAX_COLUMNS:,}")
+    rows = tidied(parse_rows(head, separator))
+    if not any(map(any, rows)):
         raise TableError(f"{source} is empty")
-    layout = find_layout(head, expected)
-    width = len(layout.header) if layout.header else _usual_width(head[layout.start :])[0]
-    if width > MAX_COLUMNS:
-        raise TableError(f"{source} has {width:,} columns, and the limit is {MAX_COLUMNS:,}")
-    n_skipped = records[layout.start - 1][1] if layout.start else 0
-    with open_bytes() as stream:
-        cells = _read_regular(stream, separator, width, n_skipped)
-    if cells is not None:
-        rows = np.arange(len(cells[0])) + layout.start + 1
-    else:
-        body = islice(_lines(source, open_bytes()), n_skipped, None)
-        cells, rows = _gather(_checked_records(source, body, separator, layout, width), width)
-    return make_table(source, layout, cells, rows, separator)
+    layout = find_layout(rows, expected)
+    if layout.header:
+        return layout, len(layout.header)
+    return layout, usual_width(len(row) for row in rows[layout.start :] if any(row))[0]
 
 
-def _split(lines: Iterable[str], separator: str, *, strict: bool = False) -> Any:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-
-
-def _usual_width(rows: Iterable[list[str]]) -> tuple[int, float]:
-    """The commonest number of cells in a row, and the share of rows that have it."""
-    widths = Counter(len(row) for row in rows if any(row))
-    width = max(widths, key=lambda width: (widths[width], width), default=0)
-    return width, widths[width] / max(widths.total(), 1)
-
-
-def _choose_separator(lines: list[str], expected: Expected) -> str:
-    def merit(separator: str) -> tuple[int, bool, float]:
-        try:
-            rows = list(_split(lines, separator))
-        except csv.Error:  # with the wrong separator, a long line is one oversized cell
-            return -1, False, 0
-        named = max(map(expected.count_in, rows), default=0)
-        width, share = _usual_width(rows)
-        return named, width > 1 or named > 0, round(share, 1)
-
-    present = [separator for separator in _SEPARATORS if any(separator in line for line in lines)]
-    merits = {separator: merit(separator) for separator in present}
-    best = max(merits, key=merits.__getitem__, default=None)
-    if best is not None and merits[best][1]:
-        return best
-    alone, spaced = merit("\t"), merit(" ")
-    return " " if spaced[:2] > alone[:2] and (spaced[0] or spaced[2] >= 0.9) else best or "\t"
-
-
-def _read_regular(
-    stream: IO[bytes], separator: str, width: int, n_skipped: int
-) -> list[pa.ChunkedArray] | None:
-    """The fast way, for rows of one width and one line, with ordinary quoting. None for any others."""
-    if separator == " " or width == 1:  # Arrow cannot tell an empty line from an empty cell
-        return None
-    names = [str(index) for index in range(width)]
-    try:
-        table = pyarrow.csv.read_csv(
-            stream,
-            pyarrow.csv.ReadOptions(
-                column_names=names, skip_rows=n_skipped, block_size=1 << 22, use_threads=False
-            ),
-            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
-    except pa.ArrowInvalid:
-        return None
-    for cells in table.columns:
-        for chunk in cells.chunks:
-            characters = bytes(chunk.buffers()[2] or b"")
-            if any(special in characters for special in (b'"', b"\n", b"\r", b"\0")):
-                return None
-    return list(table.columns)
-
-
-def _checked_records(
-    source: str, lines: Iterable[str], separator: str, layout: Layout, width: int
-) -> Iterator[tuple[int, list[str]]]:
-    """Each row's number and its `width` cells, refusing rows whose cells may be in the wrong columns."""
-    own_lines: list[str] = []
-
-    def remembered() -> Iterator[str]:
-        for line in lines:
-            own_lines.append(line)
-            yield line
-
+def _sort_ragged(
+    ragged: list[Record], separator: str, layout: Layout, width: int
+) -> tuple[list[Record], list[int], list[Record]]:
+    """The records that differ only in empty cells at their end, the comments' numbers, and the rest."""
     needed = max((index + 1 for index, name in enumerate(layout.header or ()) if name), default=width)
-    for number, record in enumerate(_split(remembered(), separator), layout.start + 1):
-        if len(own_lines) > 1 and _has_stray_quote(own_lines, separator, width):
-            raise TableError(f"{source}: row {number} opens a quote and does not close it")
-        blank = not own_lines[0].strip()
-        own_lines.clear()
-        if blank:
+    mended, comments, broken = [], [], []
+    for record in ragged:
+        if record.number <= layout.start:
             continue
-        if len(record) != width:
-            if not "".join(record).strip() or (len(record) < needed and record[0].startswith(("#", "```"))):
-                continue
-            if (len(record) < needed and not is_footnote(record)) or "".join(record[width:]).strip():
-                raise TableError(
-                    f"{source}: row {number} has {len(record)} cells, not {width}: look for a missing or"
-                    f" unquoted {separator!r}"
-                )
-            record = [*record, *[""] * width][:width]
-        yield number, record
+        trimmed = _without_empty_end(record, separator)
+        lone_cell = trimmed.text.strip('"') if trimmed.width == 1 else None
+        if trimmed.width > width:
+            broken.append(record)
+        elif record.width < needed and record.text.startswith(("#", "```")):
+            comments.append(record.number)
+        elif record.width >= needed or (
+            lone_cell is not None and (not lone_cell or is_footnote([lone_cell]))
+        ):
+            mended.append(trimmed)
+        else:
+            broken.append(record)
+    return mended, comments, broken
 
 
-def _has_stray_quote(lines: list[str], separator: str, width: int) -> bool:
-    """Whether a record of several lines is never closed, or is whole rows between two stray quotes."""
-    try:
-        list(_split(lines, separator, strict=True))
-    except csv.Error:
-        return True
-    first, *others = ([is_value(cell.strip()) for cell in line.split(separator)] for line in lines)
-    return len(first) == width and any(first) and all(other == first for other in others)
+def _without_empty_end(record: Record, separator: str) -> Record:
+    parts = record.text.split(separator)
+    width = record.width
+    while width > 1 and parts[-1].strip() in ("", '""'):
+        parts.pop()
+        width -= 1
+    return Record(record.number, width, separator.join(parts).rstrip())
 
 
-def _gather(records: Iterator[tuple[int, list[str]]], width: int) -> tuple[list[pa.ChunkedArray], np.ndarray]:
-    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-    numbers: list[int] = []
-    while batch := list(islice(records, max(_BATCH_CELLS // width, 500))):
-        numbers += [number for number, _ in batch]
-        for own, cells in zip(chunks, zip(*(record for _, record in batch), strict=True), strict=True):
-            own.append(pa.array(cells, pa.string()))
-    return [pa.chunked_array(own, pa.string()) for own in chunks], np.array(numbers, np.int64)
+def _tell_broken(broken: list[Record], allowed: float, source: str, separator: str, width: int) -> str:
+    """A note on rows whose cells may be in the wrong columns, or an error if there are too many."""
+    first = broken[0]
+    example = f"row {first.number} has {counted(first.width, 'cell')}, not {width}"
+    if len(broken) > allowed:
+        others = f" (and {len(broken) - 1:,} more are uneven)" if len(broken) > 1 else ""
+        raise TableError(f"{source}: {example}{others}: look for a missing or unquoted {separator!r}")
+    which = skipped_rows([record.number for record in broken], "row", "with too many or too few cells")
+    return f"{which}; {example}: {shown(first.text)}"
+
+
+def _rows_of_table(
+    records: Records, mended: list[Record], separator: str, start: int
+) -> tuple[list[pa.ChunkedArray], np.ndarray]:
+    """The columns below the first `start` records, with the mended rows in their places."""
+    first = int(np.searchsorted(records.numbers, start + 1))
+    cells, rows = [column[first:] for column in records.columns], records.numbers[first:]
+    if not mended:
+        return cells, rows
+    extra = parse_padded(mended, separator, len(cells))
+    cells = [
+        pa.chunked_array([*own.chunks, *more.chunks], pa.string())
+        for own, more in zip(cells, extra.columns, strict=True)
+    ]
+    rows = np.r_[rows, [record.number for record in mended]]
+    if (np.diff(rows) > 0).all():
+        return cells, rows
+    order = np.argsort(rows)
+    return [column.take(order) for column in cells], rows[order]
+
+
+def _without_blank_lines(
+    cells: pa.ChunkedArray, rows: np.ndarray
+) -> tuple[list[pa.ChunkedArray], np.ndarray, np.ndarray]:
+    """A lone column and its rows, and the blank lines' numbers. A missing cell is written "" there."""
+    blank = pc.utf8_is_space(cells).fill_null(True).to_numpy()
+    return [cells.filter(~blank)], rows[~blank], rows[blank]

@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlpcore.base.text import counted
 from mlpcore.tables.cells.numbers import Notation, read_numbers, take_apart
 from mlpcore.tables.reading.layout import Layout, is_value
 from mlpcore.tables.table import Column, Table, TableError, tidy
@@ -30,18 +29,14 @@ def make_table(
     notes = tuple(f"{source}: skipped {what}" for what in layout.skipped)
     table = Table(source, names, tuple(cells), rows, layout.header is not None, separator, notes)
     if len(cells) > 1 or not separator:  # alone on a line, "" is a row whose one cell is missing
-        table = table.without(_rows_equal_to(table, [""] * len(cells)))
-    if len(breaks := np.flatnonzero(np.diff(table.rows, prepend=layout.start) > 1)):
-        after = table.rows[breaks[0] - 1] if breaks[0] else layout.start
-        skipped = counted(int(table.rows[-1]) - layout.start - len(table), "empty row")
-        table = replace(table, notes=(*notes, f"{source}: skipped {skipped}, starting with row {after + 1}"))
+        table = table.skipping(_rows_equal_to(table, [""] * len(cells)), "empty row")
     if table.has_header:
         if len(cells) > 1:
-            table = table.without(_rows_equal_to(table, header), "skipped repeats of the header")
+            table = table.skipping(_rows_equal_to(table, header), "repeat", "of the header")
         used = [index for index, name in enumerate(header) if name or not is_empty(table.column(index))]
         table = replace(table, names=tuple(names[i] for i in used), cells=tuple(table.cells[i] for i in used))
     table = _without_subtotals(table)
-    while len(table.names) > 1 and len(table) > 1 and (what := _last_row_as_margin(table)):
+    while len(table.names) > 1 and len(table) > 1 and (what := _why_last_row_is_no_data(table)):
         table = table.without(table.rows == table.rows[-1], f"skipped row {table.rows[-1]}, {what}")
     return table
 
@@ -74,23 +69,20 @@ def _without_subtotals(table: Table) -> Table:
         ends = np.flatnonzero(labelled)
         numeric = [i for i, cells in enumerate(table.cells) if is_value(tidy(cells[ends[0]].as_py()))]
         if any(_holds_sums(table.column(index), ends) for index in numeric):
-            skipped = (
-                f"skipped {counted(len(ends), 'row')} of totals, starting with row {table.rows[ends[0]]}"
-            )
-            return table.without(labelled, skipped)
+            return table.skipping(labelled, "row", "of totals")
     return table
 
 
-def _last_row_as_margin(table: Table) -> str | None:
-    """What the last row is, unless it is data."""
+def _why_last_row_is_no_data(table: Table) -> str | None:
+    """What the last row is instead of data, or None if it is data."""
     last = [tidy(cells[-1].as_py()) for cells in table.cells]
     first = next(filter(None, last), "")
-    if is_footnote(last) and not _has_likes_above(table.column(0), first):
+    if is_footnote(last) and not _occurs_above(table.column(0), first):
         return "a footnote"
-    labelled = bool(_TOTAL.fullmatch(first)) and not _has_likes_above(table.column(last.index(first)), first)
+    labelled = bool(_TOTAL.fullmatch(first)) and not _occurs_above(table.column(last.index(first)), first)
     above = table.without(table.rows == table.rows[-1])
     gaps = any(not cell and _is_full(above.column(index)) for index, cell in enumerate(last))
-    if not (labelled or gaps or _dwarfs_rows_above(table, last)):
+    if not (labelled or gaps or _exceeds_rows_above(table, last)):
         return None
     end = np.array([len(table) - 1])
     sums = [_holds_sums(table.column(index), end) for index, cell in enumerate(last) if is_value(cell)]
@@ -100,7 +92,7 @@ def _last_row_as_margin(table: Table) -> str | None:
     return "which holds totals" if len(table) > 5 and sums and all(sums) else None
 
 
-def _dwarfs_rows_above(table: Table, last: Sequence[str]) -> bool:
+def _exceeds_rows_above(table: Table, last: Sequence[str]) -> bool:
     """A quick sign of totals that have no label: several numbers, each larger than those just above it."""
 
     def size(cell: str) -> float:
@@ -113,8 +105,8 @@ def _dwarfs_rows_above(table: Table, last: Sequence[str]) -> bool:
     )
 
 
-def _has_likes_above(column: Column, text: str) -> bool:
-    """Whether other cells start as the last one does, as "#12" or the company "Total" would."""
+def _occurs_above(column: Column, text: str) -> bool:
+    """Whether earlier cells start as the last one does, which makes "#12" or the company "Total" data."""
     start = text if text[0].isalpha() else text[0]
     return bool(pc.any(pc.starts_with(pc.utf8_ltrim_whitespace(column.cells[:-1]), start)).as_py())
 

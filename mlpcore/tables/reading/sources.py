@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import datetime
+import gzip
 import os
 import re
 import warnings
+import zlib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -28,7 +30,12 @@ _THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 def open_table(
-    source: Any, expected: Expected, *, one_column: bool = False, encoding: str | None = None
+    source: Any,
+    expected: Expected,
+    *,
+    one_column: bool = False,
+    encoding: str | None = None,
+    skip_ragged: bool = False,
 ) -> Table:
     """Read a path, or a DataFrame or what can become one: an array, a dict, or a list of rows.
 
@@ -48,7 +55,11 @@ def open_table(
         return _from_workbook(sheets, path.name, expected)
     if suffix in (".parquet", ".pq"):
         return _from_frame(_through_pandas("read_parquet", path), path.name)
-    return read_delimited(path, expected, encoding)
+    try:
+        with gzip.open(path) if suffix == ".gz" else path.open("rb") as stream:
+            return read_delimited(stream, path.name, expected, encoding, skip_ragged)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise TableError(f"{path.name} is not a whole gzip file: {error}") from None
 
 
 def column_of(values: Any, name: str) -> Column:

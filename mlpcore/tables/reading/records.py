@@ -1,0 +1,169 @@
+"""Split delimited UTF-8 text into records and cells, with Arrow's CSV parser."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from mlpcore.tables.reading.layout import is_value
+from mlpcore.tables.table import TableError
+
+MAX_RECORD = 1 << 26  # characters
+
+_QUOTED = r'"[^"]*(?:""[^"]*)*"'
+
+
+class Record(NamedTuple):
+    """One row as it was written. Quotes let it span several lines."""
+
+    number: int  # from 1
+    width: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Records:
+    """The records of one width as columns, and the others as they were written."""
+
+    columns: list[pa.ChunkedArray]
+    numbers: np.ndarray  # of the records in `columns`
+    ragged: list[Record]
+
+    def __len__(self) -> int:
+        return len(self.numbers) + len(self.ragged)
+
+
+def normalised(text: bytes, separator: str) -> bytes:
+    """Text as Arrow needs it: no space before a quote, and one space for a run of separating blanks."""
+    if separator == " ":
+        return b"\n".join(b" ".join(line.split()) for line in text.split(b"\n"))
+    if b'"' in text and b" " in text and re.search(rf' "(?<![^{separator}\n ] ")'.encode(), text):
+        return re.sub(rf"(?m)(?:^|(?<=[{separator}])) *({_QUOTED})".encode(), itemgetter(1), text)
+    return text
+
+
+def parse(text: bytes, separator: str, width: int) -> Records:
+    """Split normalised text. An empty line is a record of empty cells, or a null if `width` is 1."""
+    ragged: list[Record] = []
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        ragged.append(Record(row.number, row.actual_columns, row.text))
+        return "skip"
+
+    names = [str(index) for index in range(width)]
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(text or b"\n"),
+        # Arrow numbers the rows that it sets aside only when it runs on one thread.
+        pyarrow.csv.ReadOptions(column_names=names, block_size=len(text) + 1, use_threads=False),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=b'"' in text,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()),
+            check_utf8=False,
+            null_values=[""],
+            strings_can_be_null=width == 1,
+            quoted_strings_can_be_null=False,
+        ),
+    )
+    numbers = np.arange(len(table) + len(ragged)) + 1
+    return Records(table.columns, np.delete(numbers, [record.number - 1 for record in ragged]), ragged)
+
+
+def filled_widths(text: bytes, separator: str) -> list[int]:
+    """The number of cells in each record that is not empty."""
+    records = parse(text, separator, 1)
+    widths = [record.width for record in records.ragged if record.text.strip(f'{separator} "')]
+    return widths + [1 for cell in records.columns[0].to_pylist() if cell and cell.strip()]
+
+
+def parse_rows(text: bytes, separator: str) -> list[list[str]]:
+    """A few records of any widths, as lists of cells."""
+    records = parse(text, separator, 1)
+    cells = records.columns[0].to_pylist()
+    rows = {number: [cell or ""] for number, cell in zip(records.numbers.tolist(), cells, strict=True)}
+    if records.ragged:
+        padded = parse_padded(records.ragged, separator, max(record.width for record in records.ragged))
+        grid = zip(*(column.to_pylist() for column in padded.columns), strict=True)
+        # A last record that ends inside a quote swallows its padding, and has no row.
+        rows |= {own.number: list(row[: own.width]) for own, row in zip(records.ragged, grid, strict=False)}
+    return [rows[number] for number in sorted(rows)]
+
+
+def parse_padded(records: Sequence[Record], separator: str, width: int) -> Records:
+    """Split records after giving each `width` cells."""
+    lines = (f"{record.text}{separator * (width - record.width)}\n" for record in records)
+    return parse("".join(lines).encode(), separator, width)
+
+
+def parse_blocks(blocks: Iterable[bytes], source: str, separator: str, width: int) -> Records:
+    """Split blocks of whole lines, refusing a stray quote, which would swallow the rows after it."""
+    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
+    numbers, ragged = [np.empty(0, np.int64)], []
+    n_done, unfinished = 0, b""
+    for block in blocks:
+        # The last record is the empty line added here, unless a quote is open and goes on in the next block.
+        text = normalised(unfinished + block + b"\n", separator)
+        records = parse(text, separator, width)
+        spanning, unfinished = _spanning_records(text, records)
+        for number, written in spanning:
+            if _has_stray_quote(written, separator, width):
+                raise _open_quote(source, n_done + number)
+        n_whole = int(np.searchsorted(records.numbers, len(records)))
+        for own, column in zip(chunks, records.columns, strict=True):
+            own += column[:n_whole].chunks
+        numbers.append(records.numbers[:n_whole] + n_done)
+        ragged += [
+            own._replace(number=n_done + own.number) for own in records.ragged if own.number < len(records)
+        ]
+        n_done += len(records) - 1
+        if len(unfinished) > MAX_RECORD:
+            break
+    if unfinished:
+        raise _open_quote(source, n_done + 1)
+    return Records([pa.chunked_array(own, pa.string()) for own in chunks], np.concatenate(numbers), ragged)
+
+
+def _open_quote(source: str, number: int) -> TableError:
+    return TableError(f"{source}: row {number} opens a quote and does not close it")
+
+
+def _spanning_records(text: bytes, records: Records) -> tuple[list[tuple[int, str]], bytes]:
+    """The number and text of each record of several lines but the last, and the last one's text."""
+    if b'"' not in text:
+        return [], b""
+    line_starts = np.r_[0, np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")) + 1]
+    if len(line_starts) - 1 == len(records):
+        return [], b""
+    n_lines = np.ones(len(records), np.int64)
+    for column in records.columns:
+        n_lines[records.numbers - 1] += pc.count_substring(column, "\n").fill_null(0).to_numpy()
+    for record in records.ragged:
+        n_lines[record.number - 1] += record.text.count("\n")
+    starts = line_starts[np.r_[0, np.cumsum(n_lines[:-1])]].tolist()
+    several = np.flatnonzero(n_lines[:-1] > 1).tolist()
+    return [(i + 1, text[starts[i] : starts[i + 1] - 1].decode()) for i in several], text[starts[-1] : -1]
+
+
+def _has_stray_quote(record: str, separator: str, width: int) -> bool:
+    """Whether a record's quote closes in the middle of a cell, or it is whole rows between two quotes."""
+    padding = "" if separator == " " else " *"
+    cell = rf'(?:{_QUOTED}{padding}|[^"{separator}][^{separator}]*|)'
+    if not re.fullmatch(rf"{cell}(?:[{separator}]{cell})*", record):
+        return True
+    lines = record.split("\n")
+    if any(line.count(separator) != width - 1 for line in lines):
+        return False
+    first, *others = ([is_value(cell.strip()) for cell in line.split(separator)] for line in lines)
+    return any(first) and all(other == first for other in others)
