@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlpcore.base.encoded import Label
+from mlpcore.base.labels import MISSING, UNKNOWN, Label, as_label, label_indices
 from mlpcore.base.text import aligned, counted, printable
+from mlpcore.model.target import positive_class
 
 Metrics = dict[str, Any]  # plain JSON values; None where a metric is undefined
 Table = list[list[str]]
 
-UNKNOWN = -1  # the index of an answer that is none of the labels, and of a blank row's prediction
-MISSING = -2  # the index of an answer that is None or NaN
 MAX_MATRIX_LABELS = 1000  # the confusion matrix grows with the square of the labels
 MAX_SHOWN_LABELS = 40
 
@@ -29,12 +28,15 @@ _TITLES = {
 }
 
 
-def classification(answers: ArrayLike, scores: ArrayLike, labels: Sequence[Label]) -> Metrics:
+def classification(
+    answers: ArrayLike, scores: ArrayLike, labels: Sequence[Label], *, positive: int | None = None
+) -> Metrics:
     """Judge `scores`, (n, n_labels), against the true labels.
 
     Rows without an answer are left out. An answer that is not among the labels counts as a mistake, and
-    so does a row of NaN scores (a blank image). With two labels, the ranking metrics are for
-    `positive_label`; with more, they are the mean of each class against the rest.
+    so does a row of NaN scores (a blank image). With two labels, the ranking metrics are for the one at
+    index `positive`: by default the yes, the larger number, or the rarer name among these answers. With
+    more, they are the mean of each class against the rest.
     """
     truth, scores = label_indices(answers, labels), np.asarray(scores)
     if scores.shape != (len(truth), len(labels)):
@@ -45,7 +47,9 @@ def classification(answers: ArrayLike, scores: ArrayLike, labels: Sequence[Label
     predicted = winners(scores)
     scores = np.nan_to_num(scores)
     classes = [_one_class(label, truth == i, predicted == i, scores[:, i]) for i, label in enumerate(labels)]
-    ranked = [_positive_class(classes)] if len(labels) == 2 else classes
+    if positive is None:
+        positive = positive_class(labels, [one["support"] for one in classes])
+    ranked = classes if positive is None else [classes[positive]]
     ranked = [one for one in ranked if one["roc_auc"] is not None]
     commonest = max(classes, key=lambda one: one["support"])
     return {
@@ -55,7 +59,7 @@ def classification(answers: ArrayLike, scores: ArrayLike, labels: Sequence[Label
         "accuracy": correct / len(truth),
         "roc_auc": _mean([one["roc_auc"] for one in ranked]),
         "average_precision": _mean([one["average_precision"] for one in ranked]),
-        "positive_label": _positive_class(classes)["label"] if len(labels) == 2 else None,
+        "positive_label": None if positive is None else labels[positive],
         "baseline": {
             "answer": commonest["label"],
             "accuracy": commonest["support"] / len(truth),
@@ -74,7 +78,7 @@ def regression(answers: ArrayLike, predictions: ArrayLike) -> Metrics:
     """Judge predicted values against the true ones, leaving out rows whose answer is None or NaN."""
     actual, predicted = np.asarray(answers), np.asarray(predictions, np.float64)
     if actual.dtype == object:
-        actual = np.where(np.vectorize(_is_missing, [bool])(actual), np.nan, actual)
+        actual = np.vectorize(as_label, [object])(actual)  # None becomes NaN below
     actual = actual.astype(np.float64)
     if actual.shape != predicted.shape or actual.ndim != 1:
         raise ValueError(f"expected an answer for each prediction, got {actual.shape} and {predicted.shape}")
@@ -84,21 +88,6 @@ def regression(answers: ArrayLike, predictions: ArrayLike) -> Metrics:
     mean = float(actual.mean())
     baseline = {"answer": mean, **_errors(actual, mean)}
     return {"task": "regression", "rows": len(actual), **_errors(actual, predicted), "baseline": baseline}
-
-
-def label_indices(answers: ArrayLike, labels: Sequence[Label]) -> np.ndarray:
-    """Each answer's place among the labels, matched by value or else by spelling; or UNKNOWN or MISSING."""
-    values = np.asarray(answers, dtype=object)
-    if values.ndim != 1:
-        raise ValueError(f"expected one answer for each row, got an array of shape {values.shape}")
-    places: dict[object, int] = {label: i for i, label in enumerate(labels)}
-    places = {str(label): i for label, i in places.items()} | places
-
-    def place(answer: object) -> int:
-        return MISSING if _is_missing(answer) else places.get(answer, places.get(str(answer), UNKNOWN))
-
-    known = {answer: place(answer) for answer in set(values)}
-    return np.fromiter(map(known.__getitem__, values), np.int64, len(values))
 
 
 def winners(scores: np.ndarray) -> np.ndarray:
@@ -169,11 +158,6 @@ def figure(value: float | None) -> str:
     return f"{value:.4f}" if value == 0 or 0.001 <= abs(value) < 10 else f"{value:.4g}"
 
 
-def _is_missing(answer: object) -> bool:
-    """None, NaN, or one of pandas' own marks."""
-    return not isinstance(answer, str) and str(answer) in ("None", "nan", "<NA>", "NaT")
-
-
 def _one_class(label: Label, actual: np.ndarray, predicted: np.ndarray, scores: np.ndarray) -> Metrics:
     support, claimed, hits = (int(np.count_nonzero(rows)) for rows in (actual, predicted, actual & predicted))
     roc_auc, average_precision = _ranking(scores[actual], scores[~actual])
@@ -198,12 +182,6 @@ def _ranking(positives: np.ndarray, negatives: np.ndarray) -> tuple[float | None
     hits = len(positives) - np.searchsorted(positives, positives, "left")
     precision = hits / (hits + len(negatives) - beaten)
     return float((beaten + beaten_or_tied).mean() / (2 * len(negatives))), float(precision.mean())
-
-
-def _positive_class(classes: list[Metrics]) -> Metrics:
-    """Of two classes: the second of 0 and 1, or False and True; but the rarer of "fraud" and "normal"."""
-    first, second = classes
-    return first if isinstance(first["label"], str) and first["support"] < second["support"] else second
 
 
 def _confusion(truth: np.ndarray, predicted: np.ndarray, n_labels: int) -> list[list[int]] | None:

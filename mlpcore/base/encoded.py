@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 
-Label = str | int | float | bool
-
 
 @dataclass(frozen=True)
 class Encoded:
@@ -17,7 +15,7 @@ class Encoded:
 
     inputs: Any  # (n, n_inputs), uint8 or float32; or Rows that expand to that, if it would be huge
     scale: float = 1.0  # the network sees inputs * scale
-    answers: np.ndarray | None = None  # (n,): true labels or values; None or NaN where unknown
+    answers: np.ndarray | None = None  # (n,): true answers, not yet matched to labels; None or NaN if unknown
     columns: dict[str, Sequence[str]] = field(default_factory=dict)  # "file", or the kept columns
     blank: np.ndarray | None = None  # (n,) bool: rows that hold nothing to recognise
     picture_shape: tuple[int, int] | None = None  # (height, width) if a row is an image, ink high

@@ -19,10 +19,15 @@ def as_command() -> Iterator[None]:
         _in_command.reset(token)
 
 
+def option_name(keyword: str) -> str:
+    """Such as `date_order` in Python and `--date-order` in a command."""
+    return f"--{keyword.replace('_', '-')}" if _in_command.get() else keyword
+
+
 def option(keyword: str, value: object = None) -> str:
     """Such as `date_order="dmy"` in Python and `--date-order dmy` in a command. True is a bare flag."""
     if _in_command.get():
-        flag = f"--{keyword.replace('_', '-')}"
+        flag = option_name(keyword)
         return flag if value is None or value is True else f"{flag} {value}"
     if value is None:
         return f"{keyword}="

@@ -9,9 +9,9 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
+from mlpcore.base.notes import say
 from mlpcore.base.wording import as_command
 from mlpcore.cli.arguments import parse
-from mlpcore.cli.terminal import say
 
 INTERRUPTED, BROKEN_PIPE = 130, 141  # what a shell reports for SIGINT and SIGPIPE
 

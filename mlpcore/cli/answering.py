@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 import os
 import sys
 from argparse import Namespace
@@ -13,12 +12,14 @@ from typing import Any
 import numpy as np
 
 from mlpcore.base.encoded import Encoded
+from mlpcore.base.notes import say
 from mlpcore.base.text import counted, csv_cell, printable
 from mlpcore.cli.outputs import check_outputs
-from mlpcore.cli.terminal import recall_card, say
+from mlpcore.cli.terminal import recall_card
 from mlpcore.metrics import format_metrics, winners
 from mlpcore.model.model import Model
 from mlpcore.model.target import Target
+from mlpcore.tables.options import READING_OPTIONS
 
 CSV_CHUNK_ROWS = 8192
 MAX_BLANKS_NAMED = 10
@@ -72,7 +73,7 @@ def _encode(model: Model, source: Any, **options: Any) -> Encoded:
 
 
 def _reading(arguments: Namespace) -> dict[str, Any]:
-    return {"date_order": arguments.date_order, "decimal": arguments.decimal, "threads": arguments.threads}
+    return {name: getattr(arguments, name) for name in (*READING_OPTIONS, "threads")}
 
 
 def _name_blanks(data: Encoded) -> None:
@@ -86,10 +87,10 @@ def _csv_chunks(
     target: Target, kept: list[Sequence[str]], outputs: np.ndarray, cell: Callable[[object], str]
 ) -> Iterator[str]:
     """The CSV's body, some thousand lines at a time."""
-    # A value far from zero, such as a timestamp, needs more digits to show its variation.
-    digits = min(17, 9 + int(math.log10(1 + min(abs(target.mean) / target.scale, 1e17))))
     names = np.array([*map(cell, target.labels or ()), ""], dtype=object)  # a blank image's index is -1
-    template = f"%.{digits}g\n" if target.labels is None else ",%.7g" * len(target.labels) + "\n"
+    template = (
+        f"%.{target.significant_digits}g\n" if target.labels is None else ",%.7g" * len(target.labels) + "\n"
+    )
     for start in range(0, len(outputs), CSV_CHUNK_ROWS):
         chunk = outputs[start : start + CSV_CHUNK_ROWS]
         numbers = (template * len(chunk)) % tuple(chunk.ravel().tolist())

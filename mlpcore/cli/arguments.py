@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import argparse
-import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import fields
 from typing import NoReturn
 
 import mlpcore
 from mlpcore.base.text import printable
+from mlpcore.fitting.options import ImageOptions, Options, TrainingOptions
+from mlpcore.tables.options import READING_OPTIONS, TableOptions
 
 
 class _Parser(argparse.ArgumentParser):
@@ -54,42 +56,21 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
 def _add_demo(demo: argparse.ArgumentParser) -> None:
     demo.add_argument("-o", "--output", metavar="MODEL", help="save the model here")
-    _add_seed(demo)
     _add_report(demo)
-    _add_threads(demo)
+    _add_options(demo, "seed", "threads")
 
 
 def _add_train(train: argparse.ArgumentParser) -> None:
     train.add_argument("data", metavar="DATA", help="a table, a folder of images or an IDX images file")
     train.add_argument("-o", "--output", metavar="MODEL", required=True, help="save the model here")
     _add_report(train)
-    _add_threads(train)
-
-    add = train.add_argument_group("training (the defaults follow from the data)").add_argument
-    add("--hidden", type=_sizes, metavar="256,128", help="the hidden layers' sizes")
-    add("--epochs", type=int, metavar="N", help="passes over the data")
-    add("--batch-size", type=int, metavar="N", help="rows in a step")
-    add("--learning-rate", type=float, metavar="RATE", help="the step size")
-    add("--momentum", type=float, metavar="M", help="use SGD with this momentum, instead of Adam")
-    add("--target-loss", type=float, metavar="LOSS", help="stop once the training loss is this low")
-    add("--validation", type=float, metavar="SHARE", help="the share of rows to hold out; 0 for none")
-    _add_seed(train)
-
-    add = train.add_argument_group("images").add_argument
-    add("--classic", action="store_true", help="on/off pixels, sigmoids, one sample at a time")
-    add("--handwriting", action="store_true", help="clean, centre and distort handwritten symbols")
-    add("--size", type=_image_size, metavar="WxH", help="resize every image, such as to 28x28")
-
-    tables = train.add_argument_group("tables")
-    add = tables.add_argument
-    add("--target", metavar="COLUMN", help="the column to predict: its name, or its number from 1")
-    add("--task", choices=["classification", "regression"], help="predict a label or a value")
-    add("--ignore", action="append", metavar="COLUMNS", help="leave these columns out")
-    add("--categorical", action="append", metavar="COLUMNS", help="read these columns as categories")
-    add("--numeric", action="append", metavar="COLUMNS", help="read these columns as numbers")
-    add("--missing", action="append", metavar="VALUE", help="a cell that means 'unknown', such as -200")
-    add("--split-by", metavar="COLUMN", help="hold out the latest rows, or whole groups")
-    _add_spelling(tables)
+    training = train.add_argument_group("training (the defaults follow from the data)")
+    images, tables = train.add_argument_group("images"), train.add_argument_group("tables")
+    tables.add_argument(
+        "--target", metavar="COLUMN", help="the column to predict: its name, or its number from 1"
+    )
+    for group, options in ((training, TrainingOptions), (images, ImageOptions), (tables, TableOptions)):
+        _add_options(group, *(field.name for field in fields(options)))
 
 
 def _add_predict(predict: argparse.ArgumentParser) -> None:
@@ -97,47 +78,44 @@ def _add_predict(predict: argparse.ArgumentParser) -> None:
     predict.add_argument(
         "--keep", action="append", default=[], metavar="COLUMN", help="copy this column; may be repeated"
     )
-    _add_spelling(predict)
-    _add_threads(predict)
+    _add_options(predict, *READING_OPTIONS, "threads")
 
 
 def _add_evaluate(evaluate: argparse.ArgumentParser) -> None:
     evaluate.add_argument("data", metavar="DATA", help="labelled images, or a table with the target column")
     evaluate.add_argument("--json", action="store_true", help="write the metrics as JSON")
-    _add_spelling(evaluate)
     _add_report(evaluate)
-    _add_threads(evaluate)
-
-
-def _add_spelling(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument("--date-order", metavar="ORDER", help="dmy, mdy or ymd, for a date such as 01/02/03")
-    parser.add_argument("--decimal", metavar="MARK", help=". or , for a number such as 1,234")
+    _add_options(evaluate, *READING_OPTIONS, "threads")
 
 
 def _add_report(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--report", metavar="FILE.html", help="write a page of charts and metrics")
 
 
-def _add_seed(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--seed", type=int, metavar="N", help="the same seed gives the same model (default: 0)"
-    )
+def _add_options(parser: argparse._ActionsContainer, *names: str) -> None:
+    """Add the flags for these options of `fit`. One that is not given is None, or False for a switch."""
+    declared = {field.name: field for field in fields(Options)}
+    for name in names:
+        flag, default, about = f"--{name.replace('_', '-')}", declared[name].default, declared[name].metadata
+        if default is False:
+            parser.add_argument(flag, action="store_true", help=about["summary"])
+        else:
+            action, parse = "append" if default == () else "store", _argument_type(about["parse"])
+            parser.add_argument(
+                flag, action=action, type=parse, metavar=about["metavar"], help=about["summary"]
+            )
 
 
-def _add_threads(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--threads", type=int, metavar="N", help="default: as many as help")
+def _argument_type(parse: Callable[[str], object]) -> Callable[[str], object]:
+    """argparse words the errors of int and float well, but hides the message of any other ValueError."""
 
+    def parse_or_explain(text: str) -> object:
+        try:
+            return parse(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
 
-def _sizes(text: str) -> list[int]:
-    if not re.fullmatch(r"\s*\d+(\s*,\s*\d+)*\s*", text):
-        raise argparse.ArgumentTypeError(f"expected sizes such as 256,128, not {text!r}")
-    return [int(size) for size in text.split(",")]
-
-
-def _image_size(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"(\d+)(?:[xX](\d+))?", text)):
-        raise argparse.ArgumentTypeError(f"expected a size such as 28x28, not {text!r}")
-    return int(match[1]), int(match[2] or match[1])
+    return parse if isinstance(parse, type) else parse_or_explain
 
 
 def _port(text: str) -> int:

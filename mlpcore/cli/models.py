@@ -5,9 +5,9 @@ from __future__ import annotations
 from argparse import Namespace
 
 import mlpcore
+from mlpcore.base.notes import say
 from mlpcore.base.text import aligned
 from mlpcore.cli.outputs import check_outputs
-from mlpcore.cli.terminal import say
 from mlpcore.model.model import Model, load_any
 
 

@@ -1,4 +1,4 @@
-"""Messages, and pictures made of characters."""
+"""Pictures made of characters."""
 
 from __future__ import annotations
 
@@ -8,18 +8,12 @@ from itertools import zip_longest
 
 import numpy as np
 
-from mlpcore.base.encoded import Label
+from mlpcore.base.labels import Label
 from mlpcore.base.text import printable
 
 MAX_PICTURE_WIDTH = 48
 MAX_BARS = 12
 BAR_WIDTH = 24
-
-
-def say(*lines: str) -> None:
-    """Tell the user something on standard error, which leaves standard output to the results."""
-    for line in lines:
-        print(printable(line), file=sys.stderr)
 
 
 def recall_card(title: str, picture: np.ndarray, labels: Sequence[Label], scores: np.ndarray) -> str:

@@ -8,12 +8,13 @@ from dataclasses import fields
 from itertools import count
 from typing import Any
 
+from mlpcore.base.notes import say
 from mlpcore.base.text import counted
 from mlpcore.cli import INTERRUPTED
 from mlpcore.cli.outputs import check_outputs
-from mlpcore.cli.terminal import recall_card, say
-from mlpcore.fitting import TrainingInterrupted, fit
-from mlpcore.fitting.plan import Options
+from mlpcore.cli.terminal import recall_card
+from mlpcore.fitting import TrainingInterrupted, carry_out, fit, make_plan
+from mlpcore.fitting.options import Options
 from mlpcore.metrics import format_headline
 from mlpcore.model.model import Evaluation, Model
 
@@ -22,16 +23,18 @@ DEMO_RECALLS = 3
 
 def train(arguments: Namespace) -> int:
     _check_outputs(arguments, arguments.data)
+    options = Options.of(**_options(arguments))
+    plan = make_plan(arguments.data, arguments.target, options)
     try:
-        model = fit(arguments.data, arguments.target, verbose=True, **_options(arguments))
+        model = carry_out(plan, options, verbose=True)
     except TrainingInterrupted as interruption:
         _save_unfinished(interruption.model, arguments.output)
         return INTERRUPTED
     _save(model, arguments.output)
     evaluation, rows = model.held_out, "held-out row"
     if evaluation is None:
-        data = model.encode(arguments.data, labelled=True, threads=arguments.threads)
-        evaluation, rows = model.judge(data, threads=arguments.threads), "training row"
+        assert plan.all_rows is not None
+        evaluation, rows = model.judge(plan.all_rows, threads=arguments.threads), "training row"
     rows = counted(evaluation.metrics["rows"], rows)
     _report(model, evaluation, rows, arguments.report)
     print(f"On {rows}: {format_headline(evaluation.metrics)}")

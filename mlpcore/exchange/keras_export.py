@@ -30,6 +30,8 @@ def write_keras(model: Model | MLP, path: FilePath) -> str:
             layers.insert(0, _layer("Rescaling", "pixel_scale", dtype, scale=scale, offset=0.0))
         if model.labels is None:
             layers.append(_layer("Rescaling", "target_units", dtype, scale=target.scale, offset=target.mean))
+        if target.never_negative:
+            layers.append(_layer("Activation", "never_negative", dtype, activation="relu"))
         interface = f"Input: {encoded_inputs(model, 'a Keras model')}\nOutput: {_outputs(model)}"
         metadata["mlpcore"] = {"interface": interface, "labels": model.labels}
     shape = [None, network.sizes[0]]

@@ -96,6 +96,8 @@ def _raise_contrast(graph: Graph, pixels: Value) -> Value:
 def _values(graph: Graph, outputs: Value, model: Model) -> str:
     scaled = graph("Mul", graph.cast(outputs, np.float64), float(model.target.scale))
     values = graph("Squeeze", graph("Add", scaled, float(model.target.mean)), np.array([1], np.int64))
+    if model.target.never_negative:
+        values = graph("Max", values, 0.0)
     graph.output("prediction", values, np.float64)
     return f"prediction: float64 (rows,), {printable(model.target.name)} in its own units"
 
@@ -117,7 +119,7 @@ def _classes(graph: Graph, scores: Value, model: Model) -> str:
 
 def _label_array(model: Model) -> np.ndarray:
     """The labels in their own type, or as text where one tensor could not hold them exactly."""
-    labels = np.array(model.labels)
-    if labels.dtype.kind in "bif" and tuple(labels.tolist()) == model.labels:
+    labels = model.target.label_array()
+    if labels.dtype.kind in "biuf":
         return labels
     return np.array([str(label).encode(errors="backslashreplace") for label in model.labels or ()], object)

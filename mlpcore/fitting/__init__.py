@@ -3,26 +3,24 @@
 from __future__ import annotations
 
 import os
-import re
-import sys
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mlpcore.base.text import counted, printable
+from mlpcore.base.notes import say, warn
+from mlpcore.base.parquet_parts import holds_table
+from mlpcore.base.text import counted
 from mlpcore.extras import require
-from mlpcore.fitting.plan import Options, Plan
+from mlpcore.fitting.options import Options
+from mlpcore.fitting.plan import Plan
+from mlpcore.images.formats import names_images
 from mlpcore.model.model import Model
 
 if TYPE_CHECKING:
     from mlpcore.history import History
     from mlpcore.network.mlp import MLP
-
-_IMAGES_NAME = re.compile(
-    r"(ubyte|\.idx|idx3|^goals\.txt|\.bmp|\.png|\.jpe?g|\.gif|\.tiff?|\.webp)(\.gz)?$", re.IGNORECASE
-)
 
 
 class TrainingInterrupted(KeyboardInterrupt):
@@ -46,56 +44,73 @@ def fit(
 
     `source` is images (a folder, an IDX file, or an array or list with its labels as `target`) or a table
     (a file, DataFrame or 2-D array, with a column's name or 1-based number, or the answers, as `target`).
-    `verbose` tells standard error how the data was read. `progress` and `callback` are as in `MLP.train`.
-    The other keywords are the fields of `mlpcore.fitting.plan.Options`, such as `hidden` and `epochs`.
+    `verbose` tells standard error how the data was read; without it, whatever was left out or in doubt
+    comes as a `DataWarning`. `progress` and `callback` are as in `MLP.train`. The other keywords are the
+    options of `mlpcore train`, such as `hidden` and `epochs`.
 
     The model's `held_out.metrics` are for rows it did not train on; `network.history` has the losses.
     """
-    settings = Options.of(**options)
-    kind = "images" if _holds_images(source, target, settings) else "tables"
-    settings.check_suits(kind)
-    plan: Plan = require(f"{__name__}.{kind}", extra="tables").plan(source, target, settings)
-    model = Model(plan.network, plan.encoding, plan.target)
-    say = _say if verbose else lambda *lines: None
-    say(*model.describe().split("\n"), *plan.notes, _announcement(plan))
+    checked = Options.of(**options)
+    plan = make_plan(source, target, checked)
+    return carry_out(plan, checked, verbose=verbose, progress=progress, callback=callback)
 
+
+def make_plan(source: Any, target: Any, options: Options) -> Plan:
+    """Read the data, and let the recipe for its kind choose the encoding, the network and the training."""
+    kind = "images" if _holds_images(source, target, options) else "tables"
+    options.check_suits(kind)
+    return require(f"{__name__}.{kind}", extra="tables").plan(source, target, options)
+
+
+def carry_out(
+    plan: Plan,
+    options: Options,
+    *,
+    verbose: bool = False,
+    progress: bool | None = None,
+    callback: Callable[[MLP, History], Any] | None = None,
+) -> Model:
+    """Tell the user about their data, train as planned, and judge the model on the held-out rows."""
+    model = Model(plan.network, plan.encoding, plan.target)
+    tell = say if verbose else lambda *lines: None
+    if not verbose:
+        warn(plan.notes)
     arguments: dict[str, Any] = dict(
-        plan.train, threads=settings.threads, progress=progress, callback=callback
+        plan.train, threads=options.threads, progress=progress, callback=callback
     )
-    if settings.target_loss is not None:
-        arguments["target_loss"] = settings.target_loss
-    start = time.perf_counter()
+    if options.target_loss is not None:
+        arguments["target_loss"] = options.target_loss
     try:
+        tell(*model.describe().split("\n"), *plan.notes, *plan.remarks, _announcement(plan))
+        start = time.perf_counter()
         history = plan.network.train(plan.rows, plan.targets, **arguments)
         if plan.finish is not None and history.stop_reason != "callback":
             model.network = plan.finish()
-        say(_outcome(history, time.perf_counter() - start))
+        tell(_outcome(history, time.perf_counter() - start))
         if model.network.sizes != plan.network.sizes:
-            say(f"Blended it with a second network, into {'-'.join(map(str, model.network.sizes))}")
+            tell(f"Blended it with a second network, into {'-'.join(map(str, model.network.sizes))}")
         if plan.held_out is not None and len(plan.held_out.inputs):
-            model.held_out = model.judge(plan.held_out, threads=settings.threads)
+            model.held_out = model.judge(plan.held_out, threads=options.threads)
     except KeyboardInterrupt:
         raise TrainingInterrupted(model) from None
     return model
 
 
 def _holds_images(source: Any, target: Any, options: Options) -> bool:
+    asks_for_images = options.classic or options.handwriting
     if isinstance(source, str | os.PathLike):
         os.stat(source)  # a missing path is reported as that, not as a missing target or extra
-        name = os.path.basename(os.path.normpath(source))
         if os.path.isdir(source):
-            return not name.lower().endswith(".parquet")
-        return bool(_IMAGES_NAME.search(name)) or (
-            target is None and (options.classic or options.handwriting)
-        )
+            return not holds_table(source)
+        return names_images(source) or (target is None and asks_for_images)
     n_axes = getattr(source, "ndim", None)
     if n_axes == 1 or isinstance(source, list | tuple):
         first = next(iter(source), 0)
         if isinstance(first, str | os.PathLike):
-            return n_axes is None or bool(_IMAGES_NAME.search(os.fspath(first)))
+            return n_axes is None or names_images(first)
         return np.ndim(first) >= 2
     if n_axes == 2:  # a table, unless an option says that the rows are pixels
-        return np.ndim(target) == 1 and (options.classic or options.handwriting)
+        return np.ndim(target) == 1 and asks_for_images
     return (n_axes or 0) >= 3
 
 
@@ -110,7 +125,3 @@ def _outcome(history: History, seconds: float) -> str:
     if history.best_epoch is None:
         return f"{trained}, to a loss of {history.loss[-1]:.4g}"
     return f"{trained}, and kept the weights of the best, number {history.best_epoch + 1}"
-
-
-def _say(*lines: str) -> None:
-    print("\n".join(map(printable, lines)), file=sys.stderr, flush=True)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from mlpcore.network.mlp import MLP
+from mlpcore.network.rows import Rows
 
-_SHARES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)  # the first network always keeps a say
+_SHARES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)  # the second network's; the first always counts
 
 
 def blend(first: MLP, second: MLP, share: float) -> MLP:
@@ -33,7 +32,7 @@ def blend(first: MLP, second: MLP, share: float) -> MLP:
     return network
 
 
-def best_blend(first: MLP, second: MLP, X: Any, y: np.ndarray) -> MLP:
+def best_blend(first: MLP, second: MLP, X: np.ndarray | Rows, y: np.ndarray) -> MLP:
     """The blend with the least loss on these rows, which may be the first network alone."""
     best = min(_SHARES, key=lambda share: blend(first, second, share).measure_loss(X, y))
     return blend(first, second, best) if best else first

@@ -14,7 +14,8 @@ import numpy as np
 from mlpcore.base.splitting import held_at_random
 from mlpcore.base.text import counted
 from mlpcore.base.threads import most_threads
-from mlpcore.fitting.plan import Options, Plan
+from mlpcore.fitting.options import Options
+from mlpcore.fitting.plan import Plan
 from mlpcore.images.distortion import Distortion
 from mlpcore.images.encoding import ImageEncoding
 from mlpcore.images.handwriting.normalising import normalise
@@ -43,7 +44,8 @@ class Defaults:
 def plan(source: Any, target: Any, options: Options) -> Plan:
     """Read the images, and choose a network and a run for them."""
     found = _open(source, target)
-    meaning, classes = _name_classes(found)
+    assert found.labels is not None
+    meaning, classes = Target.of_labels(found.labels)
     if options.handwriting:
         return _plan_handwriting(found, meaning, classes, options)
     encoding, rows = ImageEncoding.learn(found, classes, size=options.size, binary=options.classic)
@@ -76,10 +78,11 @@ def _plan_handwriting(found: ImageSet, meaning: Target, classes: np.ndarray, opt
     held = np.zeros(len(rows), bool)
     held[written] = _held_out(classes[written], options)
     kept, answers = rows[written & ~held], classes[written & ~held]
+    remarks = []
     if list(map(str, meaning.labels or ())) == list("0123456789") and look_like_digits(kept, answers):
         extra, digits = generate_digits(min(len(kept) // 10, 1200), options.seed)
         kept, answers = np.vstack([kept, extra]), np.concatenate([answers, digits])
-        notes.append(
+        remarks.append(
             f"Added {counted(len(extra), 'generated digit')} in European styles, such as a crossed 7"
         )
     defaults = _handwriting_defaults(len(kept))
@@ -88,7 +91,7 @@ def _plan_handwriting(found: ImageSet, meaning: Target, classes: np.ndarray, opt
     whole = Plan(
         encoding, meaning, network, distorted, answers, {"epochs": options.epochs or defaults.epochs}
     )
-    return _with_held_out(replace(whole, notes=notes), encoding, found, rows, classes, held)
+    return _with_held_out(replace(whole, notes=notes, remarks=remarks), encoding, found, rows, classes, held)
 
 
 def _plain_defaults(n_images: int, n_inputs: int) -> Defaults:
@@ -143,7 +146,7 @@ def _open(source: Any, target: Any) -> ImageSet:
         return open_images(source, labelled=True)
     if np.ndim(target) == 0:
         raise ValueError(f"images have no column {target!r}: their labels come with them, or as a list")
-    labels, shape = np.asarray(target), None
+    labels, shape = np.asarray(target, dtype=object), None
     if getattr(source, "ndim", 0) == 2:  # flat rows, as MNIST often comes
         shape = (math.isqrt(source.shape[1]),) * 2
         if math.prod(shape) != source.shape[1]:
@@ -152,18 +155,6 @@ def _open(source: Any, target: Any) -> ImageSet:
     if labels.shape != (len(found),):
         raise ValueError(f"expected {len(found)} labels, one for each image, but got shape {labels.shape}")
     return replace(found, labels=labels)
-
-
-def _name_classes(found: ImageSet) -> tuple[Target, np.ndarray]:
-    """The labels in order, and each image's place among them."""
-    assert found.labels is not None
-    try:
-        labels, classes = np.unique(found.labels, return_inverse=True)
-    except TypeError:
-        raise ValueError("labels must be all text or all numbers, with none missing") from None
-    if (labels != labels).any():
-        raise ValueError("some labels are NaN")
-    return Target(labels=tuple(labels.tolist())), classes
 
 
 def _held_out(classes: np.ndarray, options: Options) -> np.ndarray:
@@ -184,9 +175,9 @@ def _with_held_out(
     classes: np.ndarray,
     held: np.ndarray,
 ) -> Plan:
-    if not held.any():
-        return whole
     assert found.labels is not None
+    if not held.any():
+        return replace(whole, all_rows=encoding.wrap(rows, found.labels, found.names))
     names = [found.names[index] for index in np.flatnonzero(held).tolist()] if found.names else None
     held_out = encoding.wrap(rows[held], found.labels[held], names)
     validation = Rows(held_out.inputs, scale=encoding.scale), classes[held]

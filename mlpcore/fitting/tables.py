@@ -14,10 +14,12 @@ import numpy as np
 
 from mlpcore.base.encoded import Encoded
 from mlpcore.fitting.blending import best_blend
-from mlpcore.fitting.plan import Options, Plan
+from mlpcore.fitting.options import Options
+from mlpcore.fitting.plan import Plan
 from mlpcore.model.target import Target
 from mlpcore.network.mlp import MLP
 from mlpcore.network.optimizers import SGD, Adam, Cosine
+from mlpcore.network.rows import Rows
 from mlpcore.tables.answers import Answers, labelled
 from mlpcore.tables.training_table import TrainingTable
 
@@ -36,28 +38,39 @@ MANY_CLASSES = 10
 
 def plan(source: Any, target: Any, options: Options) -> Plan:
     """Read the table, fit its encoding on the training rows, and choose the network and its training."""
-    study = TrainingTable(source, target, options)
-    share = _held_out_share(len(study.usable)) if options.validation is None else options.validation
-    training, held = study.split(share, options.seed)
-    encoding, values = study.encoding(training)
-    goal, targets = _targets(study.target_name, study.answers, training)
+    table = TrainingTable(source, target, options)
+    share = _held_out_share(len(table.usable)) if options.validation is None else options.validation
+    training, held = table.split(share, options.seed)
+    encoding, values = table.encoding(training)
+    meaning, targets = _targets(table.target_name, table.answers, training)
 
-    def inputs(rows: np.ndarray) -> Any:
+    def inputs(rows: np.ndarray) -> np.ndarray | Rows:
         picked = np.empty((len(rows), len(values)))
         for index, column in enumerate(values):
             picked[:, index] = column[rows]
         return encoding.inputs.rows(picked)
 
-    epochs = options.epochs or _epochs(len(training), goal)
+    def encoded(rows: np.ndarray) -> Encoded:
+        answers = table.answers.values[rows]
+        return Encoded(inputs(rows), answers=labelled(answers, meaning.labels) if meaning.labels else answers)
+
+    epochs = options.epochs or _epochs(len(training), meaning)
     train: dict[str, Any] = {"epochs": epochs}
-    held_out = None
-    if len(held):
-        answers = study.answers.values[held]
-        held_out = Encoded(inputs(held), answers=labelled(answers, goal.labels) if goal.labels else answers)
+    training_rows, held_out = encoded(training), encoded(held) if len(held) else None
+    if held_out is not None:
         # Patience as long as the run never cuts the cosine short, but brings the best epoch back.
         train |= {"validation": (held_out.inputs, targets[held]), "patience": epochs}
-    network = _network(encoding.n_inputs, goal, len(training), epochs, options)
-    made = Plan(encoding, goal, network, inputs(training), targets[training], train, held_out, study.notes)
+    made = Plan(
+        encoding,
+        meaning,
+        _network(encoding.n_inputs, meaning, len(training), epochs, options),
+        training_rows.inputs,
+        targets[training],
+        train,
+        held_out,
+        all_rows=training_rows if held_out is None else None,
+        notes=table.notes,
+    )
     own_choices = (
         options.hidden,
         options.epochs,
@@ -75,7 +88,7 @@ def plan(source: Any, target: Any, options: Options) -> Plan:
 
 
 def _blend_with_free_network(plan: Plan, options: Options) -> MLP:
-    """What holds a network back from noise also hides fine detail, so let a freer one have its say."""
+    """Regularisation blurs fine detail, so blend in a lightly regularised network."""
     n_inputs, *_, n_outputs = plan.network.sizes
     free = MLP(
         [n_inputs, 256, 256, n_outputs],
@@ -97,34 +110,34 @@ def _adam(rate: float, steps: float) -> Adam:
 def _targets(name: str, answers: Answers, training: np.ndarray) -> tuple[Target, np.ndarray]:
     """What the outputs mean, and what they should be in each row."""
     if answers.labels:
-        return Target(name, answers.labels), np.nan_to_num(answers.values).astype(np.int64)
-    known = answers.values[training]
-    goal = Target(name, None, float(known.mean()), float(known.std()) or 1.0)
-    return goal, ((answers.values - goal.mean) / goal.scale).astype(np.float32)
+        classes = np.nan_to_num(answers.values).astype(np.int64)
+        return Target.of_classes(name, answers.labels, classes[training]), classes
+    target = Target.of_values(name, answers.values, training)
+    return target, target.standardised(answers.values)
 
 
 def _held_out_share(n_rows: int) -> float:
     return 0.0 if n_rows < 50 else min(0.1, 20_000 / n_rows)
 
 
-def _epochs(n_rows: int, goal: Target) -> int:
+def _epochs(n_rows: int, meaning: Target) -> int:
     """120 for 500 rows, 40 for 15,000 and 10 for a million; half as many again for many classes."""
     epochs = min(max(40 * (15_000 / n_rows) ** (1 / 3), 5), 120)
-    return round(epochs * (1.5 if len(goal.labels or ()) >= MANY_CLASSES else 1))
+    return round(epochs * (1.5 if len(meaning.labels or ()) >= MANY_CLASSES else 1))
 
 
-def _network(n_inputs: int, goal: Target, n_rows: int, epochs: int, options: Options) -> MLP:
+def _network(n_inputs: int, meaning: Target, n_rows: int, epochs: int, options: Options) -> MLP:
     batch_size = options.batch_size or min(max(2 ** round(math.log2(n_rows) / 2), 8), 512)
     optimizer: Adam | SGD
     if options.momentum is None:
         optimizer = _adam(options.learning_rate or LEARNING_RATE, steps=epochs * n_rows / batch_size)
     else:
         optimizer = SGD(options.learning_rate or 0.01, momentum=options.momentum, schedule=SCHEDULE)
-    n_outputs = len(goal.labels) if goal.labels else 1
+    n_outputs = len(meaning.labels) if meaning.labels else 1
     scarcity = (SMALL_TABLE / n_rows) ** 1.5
     return MLP(
         [n_inputs, *(HIDDEN if options.hidden is None else options.hidden), n_outputs],
-        output="softmax" if goal.labels else "linear",
+        output="softmax" if meaning.labels else "linear",
         optimizer=optimizer,
         batch_size=batch_size,
         l1=min(1e-4 * scarcity, 1e-3),

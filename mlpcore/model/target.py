@@ -1,13 +1,25 @@
-"""`Target`: what a network's outputs mean."""
+"""`Target`: what a network's outputs mean, in the user's own labels or units."""
 
 from __future__ import annotations
 
 import math
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from mlpcore.base.encoded import Label
+from mlpcore.base.checks import check_bool, check_int, set_frozen
+from mlpcore.base.labels import (
+    UNKNOWN,
+    Label,
+    as_label,
+    classes_of,
+    conventional_positive,
+    in_order,
+    label_indices,
+)
 
 
 @dataclass(frozen=True)
@@ -22,24 +34,85 @@ class Target:
     labels: tuple[Label, ...] | None = None
     mean: float = 0.0
     scale: float = 1.0
+    positive: int | None = None  # of two labels, the index of the one that the ranking metrics are for
+    never_negative: bool = False  # values below zero are raised to zero
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str):
             raise ValueError(f"the target's name must be text, not {self.name!r}")
         if not (math.isfinite(self.mean) and math.isfinite(self.scale) and self.scale > 0):
             raise ValueError(f"the target cannot have mean {self.mean} and scale {self.scale}")
-        if self.labels is None:
-            return
-        labels = tuple(label.item() if isinstance(label, np.generic) else label for label in self.labels)
-        if isinstance(self.labels, str | dict) or not all(isinstance(label, Label) for label in labels):
-            raise ValueError("labels must be text, numbers or booleans")
-        if any(isinstance(label, float) and not math.isfinite(label) for label in labels):
-            raise ValueError("a label cannot be NaN or infinite")
-        if len(labels) < 2:
-            raise ValueError(f"telling classes apart needs at least two labels, but there is only {labels}")
-        if len(set(labels)) < len(labels) or len(set(map(str, labels))) < len(labels):
-            raise ValueError("two labels are the same")
-        object.__setattr__(self, "labels", labels)
+        check_bool("never_negative", self.never_negative)
+        labels = None if self.labels is None else _checked_labels(self.labels)
+        if self.positive is None:
+            positive = positive_class(labels or (), (1, 1))
+        elif len(labels or ()) == 2:
+            positive = check_int("positive", self.positive, 0, 1)
+        else:
+            raise ValueError("only a target with two labels has a positive class")
+        set_frozen(self, labels=labels, positive=positive)
+
+    @classmethod
+    def of_classes(cls, name: str, labels: Sequence[Label], classes: np.ndarray) -> Target:
+        """The target for rows whose `classes` are indices into `labels`."""
+        counts = np.bincount(classes, minlength=len(labels)).tolist()
+        return cls(name, tuple(labels), positive=positive_class(labels, counts))
+
+    @classmethod
+    def of_labels(cls, answers: ArrayLike) -> tuple[Target, np.ndarray]:
+        """The target for rows that each have a label, and each row's class."""
+        given = Counter(map(as_label, np.asarray(answers, dtype=object)))
+        if given[None]:
+            raise ValueError(
+                f"expected labels with none missing, but found {given[None]:,} None, NaN or empty"
+            )
+        labels = in_order(classes_of({label: n for label, n in given.items() if label is not None}).values())
+        classes = label_indices(answers, labels)
+        return cls.of_classes("label", labels, classes), classes
+
+    @classmethod
+    def of_values(cls, name: str, values: np.ndarray, training: np.ndarray) -> Target:
+        """The target for quantities, standardised on the `training` rows. NaN marks a row without one."""
+        known = values[training]
+        never_negative = not (values < 0).any()
+        return cls(name, None, float(known.mean()), float(known.std()) or 1.0, never_negative=never_negative)
+
+    def standardised(self, values: np.ndarray) -> np.ndarray:
+        """What the network should output for these values."""
+        return ((values - self.mean) / self.scale).astype(np.float32)
+
+    def values(self, outputs: np.ndarray) -> np.ndarray:
+        """The network's outputs, (n, 1), in the user's units, (n,)."""
+        values = outputs[:, 0].astype(np.float64) * self.scale + self.mean
+        return np.maximum(values, 0) if self.never_negative else values
+
+    def scores(self, outputs: np.ndarray) -> np.ndarray:
+        """The network's outputs with a column for each label, even if one output stands for two."""
+        return np.hstack([1 - outputs, outputs]) if self.labels and outputs.shape[1] == 1 else outputs
+
+    def probabilities(self, scores: np.ndarray, activation: str) -> np.ndarray:
+        """Scores that sum to 1 in each row. A softmax's already do, and separate sigmoids' do not."""
+        if activation == "softmax":
+            return scores
+        scores = np.maximum(scores, np.finfo(scores.dtype).tiny)
+        return scores / scores.sum(axis=1, keepdims=True)
+
+    def label_array(self) -> np.ndarray:
+        """The labels in their own dtype, or as objects where no dtype holds them all exactly."""
+        labels = np.array(self.labels)
+        is_exact = len(set(map(type, self.labels or ()))) == 1 and tuple(labels.tolist()) == self.labels
+        return labels if is_exact else np.array(self.labels, dtype=object)
+
+    def labels_at(self, indices: np.ndarray) -> np.ndarray:
+        """The label at each index, and None for UNKNOWN."""
+        if (indices == UNKNOWN).any():
+            return np.array([*(self.labels or ()), None], dtype=object)[indices]
+        return self.label_array()[indices]
+
+    @property
+    def significant_digits(self) -> int:
+        """How many digits show a predicted value. One far from zero, such as a timestamp, needs more."""
+        return min(17, 9 + int(math.log10(1 + min(abs(self.mean) / self.scale, 1e17))))
 
     def describe(self) -> str:
         """The task in a few words."""
@@ -47,3 +120,24 @@ class Target:
             return f"regression of {self.name}"
         shown = ", ".join(map(str, self.labels[:10])) + (", ..." if len(self.labels) > 10 else "")
         return f"classification of {self.name} into {len(self.labels):,} classes ({shown})"
+
+
+def positive_class(labels: Sequence[Label], counts: Sequence[float]) -> int | None:
+    """Of two labels, the index of the yes, of the larger number, or else of the rarer name."""
+    if len(labels) != 2:
+        return None
+    conventional = conventional_positive(labels)
+    return int(counts[1] <= counts[0]) if conventional is None else conventional
+
+
+def _checked_labels(given: Sequence[Label]) -> tuple[Label, ...]:
+    labels = tuple(label.item() if isinstance(label, np.generic) else label for label in given)
+    if isinstance(given, str | dict) or not all(isinstance(label, Label) for label in labels):
+        raise ValueError("labels must be text, numbers or booleans")
+    if any(isinstance(label, float) and not math.isfinite(label) for label in labels):
+        raise ValueError("a label cannot be NaN or infinite")
+    if len(labels) < 2:
+        raise ValueError(f"telling classes apart needs at least two labels, but there is only {labels}")
+    if len(set(labels)) < len(labels) or len(set(map(str, labels))) < len(labels):
+        raise ValueError("two labels are the same")
+    return labels

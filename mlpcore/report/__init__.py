@@ -10,6 +10,7 @@ import numpy as np
 
 from mlpcore import metrics
 from mlpcore.base.files import FilePath, atomic_write
+from mlpcore.base.labels import label_indices
 from mlpcore.model.model import Evaluation, Model
 from mlpcore.report import charts
 from mlpcore.report.markup import Html, tag
@@ -108,7 +109,7 @@ def _mistakes(model: Model, evaluation: Evaluation) -> Html:
     """The wrongly read images whose true class got the least probability."""
     data, labels = evaluation.data, model.labels
     assert data.answers is not None and labels is not None
-    truth, predicted = metrics.label_indices(data.answers, labels), metrics.winners(evaluation.outputs)
+    truth, predicted = label_indices(data.answers, labels), metrics.winners(evaluation.outputs)
     wrong = np.flatnonzero((truth != predicted) & (truth >= 0) & (predicted >= 0))
     if not len(wrong):
         return tag("p", "No image was taken for another class.")

@@ -1,18 +1,21 @@
-"""Read the target column: choose the task in training, and match its cells to the labels afterwards."""
+"""Read the target column: choose the task in training, and read true answers the same way afterwards."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
-import pyarrow as pa
+import pyarrow.compute as pc
 
-from mlpcore.base.encoded import Label
-from mlpcore.tables.cells.categories import TRUTH, case_matters, category_key, read_categories
-from mlpcore.tables.cells.numbers import Notation, read_numbers
+from mlpcore.base.labels import Label, is_yes_or_no
+from mlpcore.base.text import counted
+from mlpcore.base.wording import option
+from mlpcore.tables.cells.numbers import Notation, scan_numbers
 from mlpcore.tables.cells.recognise import ParsedColumn, is_whole, recognise
+from mlpcore.tables.classes import learn_classes, read_classes
 from mlpcore.tables.features.columns import KINDS
 from mlpcore.tables.table import Column, TableError, shown
 
@@ -26,64 +29,36 @@ _CLASS_NAME = re.compile(r"class|label|category", re.I)
 class Answers:
     """A target column."""
 
-    values: np.ndarray  # quantities, or places among the labels; NaN where missing
+    values: np.ndarray  # quantities, or places among the labels; NaN in the rows to leave out
     labels: tuple[Label, ...] | None = None
     unit: str = ""
-    note: str | None = None  # why the task was chosen, where the other one is plausible
+    notes: tuple[str, ...] = ()
 
 
 def learn_answers(column: Column, notation: Notation, task: str | None) -> Answers:
     """Labels or quantities, as `task` says or else as the cells suggest."""
-    found = recognise(column, notation, {"regression": "number", None: None}.get(task, "category"))
-    where = f"{column.source}: the target {shown(column.name)}"
-    if task == "classification":
-        found = _as_numbers_if_all_are(column, notation) or found
-    distinct = np.unique(found.values[~np.isnan(found.values)])
-    if len(distinct) < 2:
-        raise TableError(
-            f"{where} {'never changes' if len(distinct) else 'is empty'}, so there is nothing to learn"
-        )
-    if found.kind not in ("number", "category", "boolean"):
-        raise TableError(f"{where} is a {KINDS[found.kind]}: give numbers, or use --task classification")
-    n_filled = int((~np.isnan(found.values)).sum())
-    note = None
-    if found.kind == "number" and task != "classification":
-        whole = is_whole(distinct)
-        few = len(distinct) <= (MAX_CLASSES if _CLASS_NAME.search(column.name) else _MAX_GUESSED_CLASSES)
-        if task or not (whole and few and not found.unit and len(distinct) <= max(n_filled // 4, 2)):
-            return Answers(found.values, unit=found.unit, note=found.remark and f"{where}: {found.remark}")
-        if _as_numbers_if_all_are(column, notation) is None:
-            return learn_answers(column, notation, "classification")
-        if len(distinct) > 2:
-            note = (
-                f"{where} has only {len(distinct)} whole values: if it is a quantity, use --task regression"
-            )
-    if len(distinct) > MAX_CLASSES or (len(distinct) > max(n_filled // 2, 20) and task is None):
-        raise TableError(
-            f"{where} has {len(distinct):,} different values in {n_filled:,} rows, too many for classes"
-            f" ({found.remark or column.cite(int(np.isnan(found.values).argmin()))})"
-        )
-    places = np.where(np.isnan(found.values), np.nan, np.searchsorted(distinct, found.values))
-    note = note or (found.remark and f"{where}: {found.remark}")
-    return Answers(places, tuple(_labels(column, found, distinct)), found.unit, note)
+    if task == "classification" or (task is None and column.categorical):
+        return _as_classes(column, notation)
+    parsed = recognise(column, notation, "number" if task else None)
+    if parsed.kind in ("category", "boolean"):
+        return _as_words_suggest(column, notation, parsed)
+    if parsed.kind != "number":
+        advice = f"give numbers, or use {option('task', 'classification')}"
+        raise TableError(f"{_where(column)} is a {KINDS[parsed.kind]}: {advice}")
+    return _as_quantities(column, parsed) if task else _as_numbers_suggest(column, notation, parsed)
 
 
-def read_answers(column: Column, notation: Notation, labels: Sequence[Label] | None, unit: str) -> np.ndarray:
-    """A new target column: quantities, or the model's labels, or the cell's text if it matches none."""
+def read_answers(
+    column: Column, notation: Notation, labels: Sequence[Label] | None, unit: str
+) -> tuple[np.ndarray, list[str]]:
+    """A new target column, as quantities in `unit` or as answers to match with `labels`; and notes."""
     if labels is None:
-        return read_numbers(column, notation, unit).values
-    if not any(isinstance(label, str | bool) for label in labels):
-        values = read_numbers(column, notation, unit).values
-        distinct = np.unique(values[~np.isnan(values)])
-        places = np.where(np.isnan(values), np.nan, np.searchsorted(distinct, values))
-        return labelled(places, [int(value) if value.is_integer() else value for value in distinct.tolist()])
-    texts = list(map(str, labels))
-    found = read_categories(column, notation, case_matters(texts))
-    known = {category_key(text, found.cased): label for text, label in zip(texts, labels, strict=True)}
-    if len(known) == 2 and {TRUTH.get(key) for key in known} == {0, 1}:
-        by_truth = {TRUTH[key]: label for key, label in known.items()}
-        known = {word: by_truth[truth] for word, truth in TRUTH.items()}
-    return labelled(found.codes, [known.get(*pair) for pair in zip(found.keys, found.spellings, strict=True)])
+        numbers = scan_numbers(column, notation, unit)
+        numbers.odd.check()
+        values, odd = numbers.values, numbers.odd
+    else:
+        values, odd = read_classes(column, notation, labels)
+    return values, _absent_rows(column, odd.mask)
 
 
 def labelled(places: np.ndarray, labels: Sequence[Label | None]) -> np.ndarray:
@@ -91,26 +66,95 @@ def labelled(places: np.ndarray, labels: Sequence[Label | None]) -> np.ndarray:
     return np.array([*labels, None], object)[np.nan_to_num(places, nan=len(labels)).astype(np.intp)]
 
 
-def _as_numbers_if_all_are(column: Column, notation: Notation) -> ParsedColumn | None:
-    """Classes 2 and 10 should stay numbers, in that order. But 007 is a code, and keeps its zeros."""
-    texts, _ = column.distinct()
-    if pa.types.is_boolean(column.cells.type) or any(
-        re.match(r"0\d|.*[^-+.,\deE]$", text) and text[0].isdecimal() for text in texts
-    ):
-        return None
-    try:
-        return recognise(column, notation, "number", tolerance=0)
-    except TableError:
-        return None
+def _as_words_suggest(column: Column, notation: Notation, parsed: ParsedColumn) -> Answers:
+    """Words are classes, unless they are the unreadable cells of a quantity."""
+    answers = _as_classes(column, notation, guessed=True)
+    is_mostly_numbers = bool(parsed.notes) and not _CLASS_NAME.search(column.name)
+    if is_mostly_numbers and len(answers.labels or ()) > _MAX_GUESSED_CLASSES:
+        raise TableError(
+            f"{_where(column)} has many numbers, but too many other cells to leave out: correct them, name"
+            f" the words with {option('missing')}, or use {option('task', 'classification')}"
+            f" ({parsed.notes[0]})"
+        )
+    return replace(answers, notes=(*parsed.notes, *answers.notes))
 
 
-def _labels(column: Column, found: ParsedColumn, distinct: np.ndarray) -> list[Label]:
-    if found.categories is None:
-        return list(map(int, distinct)) if is_whole(distinct) else list(distinct.tolist())
-    if pa.types.is_boolean(column.cells.type):
-        return [False, True]
-    if found.kind == "boolean":
-        spellings = dict(zip(map(TRUTH.get, found.categories.keys), found.categories.spellings, strict=True))
-        pair: list[Label] = [spellings[0], spellings[1]]
-        return [False, True] if pair == ["False", "True"] else pair  # as pandas wrote them
-    return list(found.categories.spellings)
+def _as_numbers_suggest(column: Column, notation: Notation, parsed: ParsedColumn) -> Answers:
+    """Codes, and a few whole numbers that repeat, are classes. Other numbers are quantities."""
+    filled = parsed.values[~np.isnan(parsed.values)]
+    is_amount = parsed.unit and not parsed.unit.isalpha()  # $5 or 5%, unlike 5G or 720p
+    if is_amount or not len(filled) or not is_whole(filled):
+        return _as_quantities(column, parsed)
+    is_code = _has_leading_zeros(column) or np.abs(filled).max() >= 2**53
+    n_distinct = pc.count_distinct(column.cells).as_py() if is_code else len(np.unique(filled))
+    is_named = _CLASS_NAME.search(column.name) is not None
+    is_few = n_distinct <= (MAX_CLASSES if is_code or is_named else _MAX_GUESSED_CLASSES)
+    has_few = f"{_where(column)} has only {n_distinct:,} whole values"
+    if is_few and n_distinct <= max(len(filled) // (2 if is_code else 4), 2):
+        answers = _as_classes(column, notation, numbers_only=True)
+        is_declared = is_code or is_named or (column.typed and column.is_text)
+        if is_declared or n_distinct <= 2:
+            return answers
+        note = f"{has_few}: if it is a quantity, use {option('task', 'regression')}"
+    else:
+        answers = _as_quantities(column, parsed)
+        if not is_few or 2 * n_distinct > len(filled):
+            return answers
+        note = f"{has_few}: if they are classes, use {option('task', 'classification')}"
+    return replace(answers, notes=(note, *answers.notes))
+
+
+def _has_leading_zeros(column: Column) -> bool:
+    return column.is_text and bool(pc.any(pc.match_substring_regex(column.cells, r"^\s*0\d+\s*$")).as_py())
+
+
+def _as_quantities(column: Column, parsed: ParsedColumn) -> Answers:
+    filled = parsed.values[~np.isnan(parsed.values)]
+    _check_varies(column, len(np.unique(filled)))
+    remarks = [f"{_where(column)}: {parsed.remark}"] if parsed.remark else []
+    return Answers(
+        parsed.values, None, parsed.unit, (*remarks, *_absent_rows(column, np.isnan(parsed.values)))
+    )
+
+
+def _as_classes(
+    column: Column, notation: Notation, *, guessed: bool = False, numbers_only: bool = False
+) -> Answers:
+    indices, labels, notes = learn_classes(column, notation, numbers_only=numbers_only)
+    _check_varies(column, len(labels))
+    counts = np.bincount(indices[~np.isnan(indices)].astype(np.intp))
+    # A label that one row has would put that row's cell into the model. Yes and no give nothing away.
+    kept = (counts > 1) | is_yes_or_no(labels)
+    if kept.sum() > MAX_CLASSES or (guessed and len(labels) > max(counts.sum() // 2, _MAX_GUESSED_CLASSES)):
+        raise TableError(
+            f"{_where(column)} has {len(labels):,} different values in {counts.sum():,} rows, too many for"
+            f" classes ({column.cite(int(np.isnan(indices).argmin()))})"
+        )
+    if kept.sum() < 2:
+        raise TableError(f"{_where(column)} needs at least two classes that each have two rows or more")
+    notes += _absent_rows(column, np.isnan(indices))
+    if not kept.all():
+        lone = np.isin(indices, np.flatnonzero(~kept))
+        notes.append(
+            f"left out {counted(int(lone.sum()), 'row')} whose class of {shown(column.name)} no other row has"
+            f" (the first is row {column.rows[lone.argmax()]})"
+        )
+        indices = labelled(indices, np.where(kept, kept.cumsum() - 1, np.nan).tolist()).astype(np.float64)
+    return Answers(indices, tuple(compress(labels, kept)), notes=tuple(notes))
+
+
+def _check_varies(column: Column, n_distinct: int) -> None:
+    if n_distinct < 2:
+        state = "never changes" if n_distinct else "is empty"
+        raise TableError(f"{_where(column)} {state}, so there is nothing to learn")
+
+
+def _absent_rows(column: Column, absent: np.ndarray) -> list[str]:
+    if not absent.any():
+        return []
+    rows, example = counted(int(absent.sum()), "row"), column.cite(int(absent.argmax()))
+    return [f"left out {rows} with no readable {shown(column.name)} ({example})"]
+
+
+def _where(column: Column) -> str:
+    return f"{column.source}: the target {shown(column.name)}"

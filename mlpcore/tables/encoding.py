@@ -10,8 +10,10 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from mlpcore.base.encoded import Encoded, Label
+from mlpcore.base.encoded import Encoded
+from mlpcore.base.labels import Label
 from mlpcore.base.text import counted, printable
 from mlpcore.tables.answers import read_answers
 from mlpcore.tables.cells.dates import check_order
@@ -20,7 +22,7 @@ from mlpcore.tables.features.columns import ColumnEncoding
 from mlpcore.tables.features.inputs import Inputs
 from mlpcore.tables.reading.layout import Expected
 from mlpcore.tables.reading.non_data_rows import is_empty
-from mlpcore.tables.reading.sources import open_table
+from mlpcore.tables.reading.sources import column_of, open_table
 from mlpcore.tables.table import Table, TableError, listed, shown
 
 
@@ -101,6 +103,12 @@ class TableEncoding:
             notes=[note for own in notes for note in own],
         )
 
+    def with_answers(self, data: Encoded, answers: ArrayLike, labels: Sequence[Label] | None) -> Encoded:
+        """Add answers that were given apart from the table, read as a target column is."""
+        column = column_of(answers, self.target_name or "target")
+        values, unreadable = read_answers(column, self.notation, labels, self.target_unit)
+        return replace(data, answers=values, notes=[*data.notes, *unreadable])
+
     def describe(self) -> list[str]:
         readings = {name: f"left out: {why}" for name, why in self.left_out}
         readings |= {column.name: column.describe() for column in self.columns}
@@ -155,7 +163,8 @@ class TableEncoding:
                     "this model was trained with its answers given separately: give them here too"
                 )
             (index,) = _located(table, [self.target_name], "holds the true answers")
-            answers = read_answers(table.column(index), notation, labels, self.target_unit)
+            answers, unreadable = read_answers(table.column(index), notation, labels, self.target_unit)
+            notes += unreadable
         kept = [(table.names[i], table.column(i).text().to_pylist()) for i in table.find_all(keep)]
         return np.array([values for values, _ in read], np.float64).T, answers, kept, notes
 

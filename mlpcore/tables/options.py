@@ -5,17 +5,24 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from mlpcore.base.options import declare
+
 
 @dataclass(frozen=True)
 class TableOptions:
     """What the user said about a training table. Columns go by name or 1-based number."""
 
-    task: str | None = None  # "classification" or "regression"
-    ignore: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-    numeric: Sequence[str] = ()
-    missing: Sequence[str] = ()  # further words or codes that mean "no value"
-    date_order: str | None = None
-    decimal: str | None = None
-    split_by: str | None = None
-    encoding: str | None = None  # the character encoding of a text file
+    task: str | None = declare("classification to predict a label, or regression for a value", "TASK")
+    ignore: Sequence[str] = declare("leave these columns out", "COLUMNS", default=())
+    categorical: Sequence[str] = declare("read these columns as categories", "COLUMNS", default=())
+    numeric: Sequence[str] = declare("read these columns as numbers", "COLUMNS", default=())
+    missing: Sequence[str] = declare("a cell that means 'unknown', such as -200", "VALUE", default=())
+    split_by: str | None = declare("hold out the latest rows, or whole groups", "COLUMN")
+    date_order: str | None = declare("dmy, mdy or ymd, for a date such as 01/02/03", "ORDER")
+    decimal: str | None = declare(". or , for a number such as 1,234", "MARK")
+    encoding: str | None = declare(
+        "a text file's character encoding, such as cp1252 (default: UTF-8)", "NAME"
+    )
+
+
+READING_OPTIONS = ("date_order", "decimal", "encoding")  # those that also apply to new rows

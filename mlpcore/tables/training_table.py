@@ -115,11 +115,7 @@ class TrainingTable:
         return f"{why} ({self._advice[name]})" if name in self._advice else why
 
     def _note_answers(self, column: Column) -> None:
-        if self.answers.note:
-            self._notes.append(self.answers.note)
-        if n_absent := len(column) - len(self.usable):
-            first = column.cite(int(np.isnan(self.answers.values).argmax()))
-            self._notes.append(f"left out {counted(n_absent, 'row')} with no {shown(column.name)} ({first})")
+        self._notes += self.answers.notes
         if self.answers.labels is None and (
             hint := suspect_code(column.name, self.answers.values[self.usable])
         ):

@@ -75,7 +75,7 @@ def test_parts_must_agree(model, network, labels):
     [
         ({"epochs": 0}, "epochs must be"),
         ({"hidden": [4, 0]}, "hidden must be"),
-        ({"learning_rate": 0}, "learning rate must be"),
+        ({"learning_rate": 0}, "learning_rate must be"),
         ({"validation": 1}, "validation must be"),
         ({"momentum": float("nan")}, "momentum must be"),
         ({"ignore": "id"}, "for tables, not images"),

@@ -149,10 +149,10 @@ def test_encodings_come_from_training_rows_only():
     ("answers", "options", "labels"),
     [
         ([2, 10], {}, (2, 10)),
-        (["2", "10", "NA"], {"task": "classification"}, (2, 10)),
+        (["2", "10", "NA"], {"task": "classification"}, ("2", "10")),
         (["007", "010"], {"task": "classification"}, ("007", "010")),
         (["02134", "10001"], {}, ("02134", "10001")),
-        (["True", "False"], {}, (False, True)),
+        (["True", "False"], {}, ("False", "True")),
         ([True, False], {}, (False, True)),
         (["Yes", "No", "Yes", "No", "yes "], {}, ("No", "Yes")),
         (["None", "Mild", "-"], {}, ("-", "Mild", "None")),
