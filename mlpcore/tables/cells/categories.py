@@ -39,6 +39,8 @@ def category_key(text: str, cased: bool, decimal: str | None = ".") -> str:
 
     7, 007 and 7.0 differ only by the program that saved them. So do 2.5 and 2.50, and True and 1.
     """
+    if text.isdecimal():
+        return text.lstrip("0") or "0"
     if len(text) < 40 and (text[:1].isdecimal() or text[:1] in "-.,"):
         if (grouped := _THOUSANDS.fullmatch(text)) and grouped[1] != (decimal or "."):
             return text.replace(grouped[1], "")

@@ -1,16 +1,19 @@
-"""Read dates as seconds since 1970, never guessing between day-first and month-first."""
+"""Read dates as seconds since 1970, never guessing between day-first and month-first.
+
+The patterns are our own because dateutil and pandas' mixed format take about eight times as long, and
+swap day and month until a cell fits.
+"""
 
 from __future__ import annotations
 
 import math
 import re
-from datetime import date, datetime
+from datetime import date
 from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from dateutil import parser
 
 from mlpcore.base.wording import option
 from mlpcore.tables.cells.missing import BLANKS, is_gap
@@ -24,29 +27,28 @@ ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 _ENDS_WITH_TIME = re.compile(rf"(.{{6,}}?)(?:T|(?<=/\d{{4}}):|,? (?:at )?)({CLOCK})", re.I)
 _YEAR_AFTER_TIME = re.compile(r"(.+) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})")  # as the date command writes
-# Dates without a month's name are split here, because dateutil swaps day and month until a cell fits.
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _MONTH_AND_YEAR = re.compile(r"(\d\d?)[-/]((?:19|20)\d\d)")
 _YEAR_FIRST = re.compile(
     r"(\d{4})([-/.])(\d\d?)\2(\d\d?)|((?:19|20)\d\d)(\d\d)(\d\d)|((?:19|20)\d\d)[-/](\d\d)"
 )
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
+_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {name[:n]: number for number, name in enumerate(_NAMES.split(), 1) for n in (3, 4, 9)}
+_NAMED = [
+    re.compile(pattern.replace("~", "[-/ .,]*").replace("DAY", r"(?P<d>\d\d?)(?:st|nd|rd|th)?"))
+    for pattern in (
+        r"DAY~(?P<m>[a-z]+)~(?P<y>\d{4}|\d\d)",
+        r"(?P<m>[a-z]+)~DAY[-/ .,]+(?P<y>\d{4}|\d\d)",
+        r"(?P<y>\d{4})~(?P<m>[a-z]+)~DAY",
+        r"(?P<m>[a-z]+)~(?P<y>\d{4})(?P<d>)",
+    )
+]
 _NO_DATE = (math.nan,) * (len(ORDERS) + 1)
 
 
 class AmbiguousDatesError(TableError):
     """Every date in a column can be read both day first and month first."""
-
-
-class _Calendar(parser.parserinfo):
-    """dateutil's English names. Its own century for a two-digit year moves with today's date."""
-
-    def convertyear(self, year: int, century_specified: bool = False) -> int:
-        return year if century_specified or year > 99 else year + (2000 if year < 69 else 1900)  # as in POSIX
-
-
-_CALENDAR = _Calendar()
-_PARSER = parser.parser(_CALENDAR)
 
 
 def check_order(order: str | None) -> str | None:
@@ -184,24 +186,15 @@ def _midnights(text: str) -> tuple[float, ...]:
         return (_midnight(year, month, day),) * len(ORDERS)
     if match := _MONTH_AND_YEAR.fullmatch(text):
         return (_midnight(match[2], match[1], 1),) * len(ORDERS)
-    return (_named_midnight(text),) * len(ORDERS)
-
-
-def _named_midnight(text: str) -> float:
-    """A date with its month's name. It needs a year too: "May 5" is no date."""
-    words = re.findall(r"[a-z]{3,}", text)
-    if len(words) != 1 or not _CALENDAR.month(words[0]) or not re.search(r"\d{4}|\d\D+\d\d", text):
-        return math.nan
-    try:
-        parsed = _PARSER.parse(text, default=datetime(1, 1, 1), ignoretz=True)
-    except (ValueError, OverflowError):
-        return math.nan
-    return _midnight(str(parsed.year), parsed.month, parsed.day) if parsed.year > 999 else math.nan
+    for pattern in _NAMED:
+        if (match := pattern.fullmatch(text)) and match["m"] in _MONTHS:
+            return (_midnight(match["y"], _MONTHS[match["m"]], match["d"] or 1),) * len(ORDERS)
+    return (math.nan,) * len(ORDERS)
 
 
 def _midnight(year: str, month: str | int, day: str | int) -> float:
+    century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900  # as in POSIX
     try:
-        midnight = date(_CALENDAR.convertyear(int(year), len(year) == 4), int(month), int(day))
+        return float((date(century + int(year), int(month), int(day)) - date(1970, 1, 1)).days * DAY)
     except ValueError:
         return math.nan
-    return float((midnight - date(1970, 1, 1)).days * DAY)

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from mlpcore.tables.cells.missing import is_gap
 from mlpcore.tables.cells.odd import OddCells
-from mlpcore.tables.cells.zones import OFFSET, Instants, in_utc, offset_seconds
+from mlpcore.tables.cells.zones import NO_ZONE, OFFSET, Instants, in_utc, offset_seconds
 from mlpcore.tables.table import Column
 
 DAY = 86_400
@@ -70,7 +70,7 @@ def read_times(column: Column, missing: Collection[str], zone: str | None = None
     """Each row's seconds since midnight, or elapsed. `zone` is that of training."""
     if pa.types.is_duration(column.cells.type):
         seconds = typed_seconds(column.cells)
-        return Instants(seconds, seconds, "", OddCells(np.zeros(len(column), bool)))
+        return Instants(seconds, seconds, NO_ZONE, OddCells(np.zeros(len(column), bool)))
     texts, places = column.distinct()
     gaps = np.array([is_gap(text, missing) for text in texts], bool)
     # Beside 1:02:10, the 59 of 59:30 cannot be hours.

@@ -29,10 +29,9 @@ class Expectations:
     odd_share: float = 0.0  # had an odd cell
 
     def __post_init__(self) -> None:
+        unbounded = self.low is None and self.high is None
         bounded = self.low is not None and self.high is not None and self.low <= self.high
-        if not (
-            (bounded or self.low is self.high is None) and 0 <= self.other_share <= 1 >= self.odd_share >= 0
-        ):
+        if not ((bounded or unbounded) and 0 <= self.other_share <= 1 and 0 <= self.odd_share <= 1):
             raise ValueError("a column's encoding has unusable bounds")
 
     @classmethod
