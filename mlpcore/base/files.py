@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 import errno
+import io
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 FilePath = str | os.PathLike[str]
 
+_MAX_LINKS = 40  # as many as Linux follows
+
 
 def check_writable(path: FilePath) -> None:
     """Raise the `OSError` that writing `path` would, before any long work is done."""
-    if not _is_device(path):
+    if (descriptor := _descriptor(path)) is not None:
+        try:
+            os.write(descriptor, b"")
+        except OSError as error:
+            raise _about(path, error) from error
+    elif not is_stream(path):
         with _open_beside(path) as file:
             os.unlink(file.name)
 
@@ -21,9 +30,11 @@ def check_writable(path: FilePath) -> None:
 @contextmanager
 def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
     """Yield a binary file that takes the place of `path` once the block has succeeded."""
-    if _is_device(path):
-        with open(path, "wb") as device:
-            yield device
+    if is_stream(path):
+        yield (content := io.BytesIO())  # archives seek, which a pipe or an appended file cannot
+        descriptor = _descriptor(path)
+        with open(path if descriptor is None else os.dup(descriptor), "wb") as stream:
+            stream.write(content.getvalue())
         return
     destination = os.path.realpath(path)  # write through a symbolic link, not over it
     file = _open_beside(path)
@@ -42,9 +53,23 @@ def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
             os.unlink(file.name)
 
 
-def _is_device(path: FilePath) -> bool:
-    """Whether `path` is something like /dev/null or a pipe, which must never be renamed over."""
-    return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+def is_stream(path: FilePath) -> bool:
+    """Whether `path` is a device, a pipe or an open descriptor. These are written to, and never replaced."""
+    is_special = os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+    return is_special or _descriptor(path) is not None
+
+
+def _descriptor(path: FilePath) -> int | None:
+    """The number behind a name such as /dev/stdout. Opening the name would truncate a redirected file."""
+    own_folder = re.compile(rf"/dev/fd|/proc/{os.getpid()}(/task/\d+)?/fd")
+    for _ in range(_MAX_LINKS):
+        folder, name = os.path.split(path)
+        if name.isdecimal() and len(name) < 10 and own_folder.fullmatch(os.path.realpath(folder)):
+            return int(name)
+        if not os.path.islink(path):
+            break
+        path = os.path.join(folder, os.readlink(path))
+    return None
 
 
 def _open_beside(path: FilePath) -> BinaryIO:

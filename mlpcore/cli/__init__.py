@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import io
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from typing import TextIO
 
 from mlpcore.base.notes import say
 from mlpcore.base.wording import as_command
 from mlpcore.cli.arguments import parse
+from mlpcore.cli.signals import exit_status
 
-INTERRUPTED, BROKEN_PIPE = 130, 141  # what a shell reports for SIGINT and SIGPIPE
+_SIGPIPE = 13  # Windows has no such signal
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -33,14 +36,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         return status or 0
     except KeyboardInterrupt:
         say("mlpcore: interrupted")
-        return INTERRUPTED
+        return exit_status(signal.SIGINT)
     except BrokenPipeError:
-        _drop_unwritten_output()
-        return BROKEN_PIPE
+        return exit_status(_SIGPIPE)
     except (ValueError, OSError, ImportError, MemoryError) as error:
         say(f"mlpcore: {_explain(error)}")
-        _drop_unwritten_output()
         return 1
+    finally:
+        _drop_unwritten(sys.stdout)
+        _drop_unwritten(sys.stderr)
 
 
 def _explain(error: Exception) -> str:
@@ -51,9 +55,9 @@ def _explain(error: Exception) -> str:
     return " ".join(str(error).split("\n")).strip()
 
 
-def _drop_unwritten_output() -> None:
-    """Python flushes standard output as it exits, and would report a closed pipe or full disk again."""
+def _drop_unwritten(stream: TextIO) -> None:
+    """Python flushes its streams as it exits, and would report a closed pipe or full disk again."""
     try:
-        sys.stdout.flush()
+        stream.flush()
     except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

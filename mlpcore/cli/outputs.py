@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path
 
-from mlpcore.base.files import check_writable
+from mlpcore.base.files import check_writable, is_stream
 from mlpcore.network import modelfile
 
 _ENDINGS = {"model": (".mlp",), "report": (".html", ".htm"), "export": (".onnx", ".keras")}
@@ -22,7 +23,7 @@ def check_outputs(*, inputs: tuple[str, ...] = (), **outputs: str | None) -> Non
             raise ValueError(
                 f"writing {path} would replace another of this command's files: choose a new name"
             )
-        if os.path.isfile(path) and os.path.getsize(path) and not _may_replace(path, kind):
+        if _holds_data(path) and not _may_replace(path, kind):
             raise ValueError(
                 f"{path} exists and is no {kind}: choose a name that ends in {_ENDINGS[kind][0]}"
             )
@@ -30,8 +31,15 @@ def check_outputs(*, inputs: tuple[str, ...] = (), **outputs: str | None) -> Non
         taken.append(path)
 
 
+def _holds_data(path: str) -> bool:
+    """Whether writing to `path` would destroy something."""
+    if is_stream(path):
+        return Path(path).is_block_device()
+    return os.path.isfile(path) and os.path.getsize(path) > 0
+
+
 def _may_replace(path: str, kind: str) -> bool:
-    if path.lower().endswith(_ENDINGS[kind]) or os.path.abspath(path).startswith("/dev/"):
+    if os.path.realpath(path).lower().endswith(_ENDINGS[kind]):
         return True
     try:
         return kind == "model" and bool(modelfile.read_kind(path))

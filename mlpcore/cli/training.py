@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import os
+import signal
 from argparse import Namespace
 from dataclasses import fields
 from itertools import count
 from typing import Any
 
+from mlpcore.base.files import is_stream
 from mlpcore.base.notes import say
 from mlpcore.base.text import counted
-from mlpcore.cli import INTERRUPTED
 from mlpcore.cli.outputs import check_outputs
+from mlpcore.cli.signals import exit_status, stops_as_interrupts
 from mlpcore.cli.terminal import recall_card
 from mlpcore.fitting import TrainingInterrupted, carry_out, fit, make_plan
 from mlpcore.fitting.options import Options
@@ -25,12 +27,17 @@ def train(arguments: Namespace) -> int:
     _check_outputs(arguments, arguments.data)
     options = Options.of(**_options(arguments))
     plan = make_plan(arguments.data, arguments.target, options)
-    try:
-        model = carry_out(plan, options, verbose=True)
-    except TrainingInterrupted as interruption:
-        _save_unfinished(interruption.model, arguments.output)
-        return INTERRUPTED
-    _save(model, arguments.output)
+    model = None
+    with stops_as_interrupts() as received:
+        try:
+            model = carry_out(plan, options, verbose=True)
+            _save(model, arguments.output)
+        except KeyboardInterrupt as interruption:
+            if isinstance(interruption, TrainingInterrupted):
+                _save_unfinished(interruption.model, arguments.output)
+            elif model is not None and not is_stream(arguments.output):  # it came during the saving
+                _save(model, arguments.output)
+            return exit_status(received[0] if received else signal.SIGINT)
     evaluation, rows = model.held_out, "held-out row"
     if evaluation is None:
         assert plan.all_rows is not None
@@ -89,7 +96,7 @@ def _save(model: Model, path: str | None) -> None:
 
 def _save_unfinished(model: Model, path: str) -> None:
     """Keep what was learned, but never in place of a file that may hold a finished model."""
-    if not os.path.isfile(path):
+    if is_stream(path) or not os.path.isfile(path):
         model.save(path)
         say(f"Interrupted. Saved the unfinished model as {path}")
         return
