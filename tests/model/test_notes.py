@@ -1,5 +1,6 @@
 """Python warns of what the command prints, and a quantity keeps its sign."""
 
+import io
 import pickle
 import pickletools
 
@@ -74,3 +75,18 @@ def test_a_pickle_names_only_stable_classes_and_keeps_the_losses():
     texts = {argument for _, argument, _ in pickletools.genops(content) if isinstance(argument, str)}
     assert {text for text in texts if text.startswith("mlpcore")} == {"mlpcore", "mlpcore.history"}
     assert pickle.loads(content).network.history == model.network.history
+
+
+@pytest.mark.parametrize("writes_left", [0, 2, None])
+def test_a_closed_standard_error_does_not_stop_a_verbose_fit(writes_left, monkeypatch):
+    class Pipe(io.StringIO):
+        writes = 0
+
+        def write(self, text):
+            self.writes += 1
+            if self.writes > writes_left:
+                raise BrokenPipeError
+            return len(text)
+
+    monkeypatch.setattr("sys.stderr", None if writes_left is None else Pipe())
+    assert quick(GENERATED, verbose=True, progress=True).network.history.stop_reason == "epochs"

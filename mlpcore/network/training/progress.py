@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 from time import perf_counter
 from typing import Any
 
@@ -18,12 +19,17 @@ class Progress:
         self._bar: Any = None
 
     def show(self, epochs_done: float, history: History) -> None:
+        try:
+            self._draw(epochs_done, history)
+        except OSError:  # standard error was closed, which must not end the training
+            self._wanted = False
+            self.close()
+
+    def _draw(self, epochs_done: float, history: History) -> None:
         if self._bar is None:
-            if self._wanted is False or perf_counter() < self._due:
+            if self._wanted is False or sys.stderr is None or perf_counter() < self._due:
                 return
-            self._wanted = (
-                self._wanted or "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
-            )
+            self._wanted = self._wanted or "ipykernel" in sys.modules or sys.stderr.isatty()
             if not self._wanted:
                 return
             from tqdm.auto import tqdm
@@ -35,5 +41,7 @@ class Progress:
         self._bar.update(epochs_done - self._bar.n)
 
     def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
+        bar, self._bar = self._bar, None
+        if bar is not None:
+            with suppress(OSError):
+                bar.close()
