@@ -9,8 +9,9 @@ import sys
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
+from socket import socket
 from socketserver import ThreadingTCPServer
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -25,6 +26,14 @@ _FILES = {
     "/page.js": ("page.js", "text/javascript"),
 }
 _POLICY = "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
+
+
+class Answer(TypedDict):
+    """What the page gets for a drawing, as JSON."""
+
+    labels: list[str]
+    scores: list[float] | None  # None if nothing is drawn
+    seen: list[list[int]]  # the network's input, from 0 to 255
 
 
 def serve(model: Model, port: int = 0) -> None:
@@ -53,8 +62,8 @@ class DrawingServer(ThreadingTCPServer):
         self.labels = [str(label) for label in model.labels]
         self.url = f"http://127.0.0.1:{self.server_address[1]}/"
 
-    def recall(self, file: bytes) -> dict[str, Any]:
-        """Give what the network sees of a picture file, and its scores: None if nothing is drawn."""
+    def recall(self, file: bytes) -> Answer:
+        """Give what the network sees of a picture file, and its scores."""
         drawing = flatten(read_picture(io.BytesIO(file), MAX_DRAWING_PIXELS))
         data = self.model.encode([drawing])
         scores = self.model.outputs(data, threads=1)[0]
@@ -62,8 +71,8 @@ class DrawingServer(ThreadingTCPServer):
         seen = np.rint(255 * data.picture(0)).astype(int).tolist()
         return {"labels": self.labels, "scores": None if blank else scores.tolist(), "seen": seen}
 
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exc_info()[1], ConnectionError):  # a closed tab is no fault
+    def handle_error(self, request: socket | tuple[bytes, socket], client_address: tuple[str, int]) -> None:
+        if not isinstance(sys.exc_info()[1], ConnectionError):  # a closed tab is not an error
             super().handle_error(request, client_address)
 
 
@@ -100,7 +109,7 @@ class _Handler(BaseHTTPRequestHandler):
                 self._send(HTTPStatus.OK, "application/json", json.dumps(answer).encode())
 
     def _is_local(self) -> bool:
-        """Other sites' pages can reach loopback, by a form or by pointing their own name at it."""
+        """Refuse other sites' pages, which can reach loopback by a cross-site request or DNS rebinding."""
         host = self.headers.get("Host", "")
         own_page = self.headers.get("Origin", f"http://{host}") == f"http://{host}"
         return own_page and host.partition(":")[0] in ("127.0.0.1", "localhost")
@@ -118,5 +127,5 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
-    def log_message(self, format: str, *args: Any) -> None:
+    def log_message(self, format: str, *args: object) -> None:
         """Stay quiet: every stroke makes many requests."""

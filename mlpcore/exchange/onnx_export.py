@@ -12,7 +12,7 @@ from mlpcore.base.text import printable
 from mlpcore.exchange.interface import encoded_inputs, listed_labels
 from mlpcore.exchange.onnx_graph import Graph, Value
 from mlpcore.images.encoding import FAINT, ImageEncoding
-from mlpcore.images.reading.pictures import UNIT_RANGE
+from mlpcore.images.reading.levels import UNIT_RANGE
 from mlpcore.model.model import Model
 from mlpcore.network.mlp import MLP
 

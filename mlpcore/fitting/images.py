@@ -7,25 +7,32 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mlpcore.base.splitting import held_at_random
 from mlpcore.base.text import counted
 from mlpcore.base.threads import most_threads
+from mlpcore.base.wording import option
 from mlpcore.fitting.options import Options
 from mlpcore.fitting.plan import Plan
 from mlpcore.images.distortion import Distortion
 from mlpcore.images.encoding import ImageEncoding
 from mlpcore.images.handwriting.normalising import normalise
 from mlpcore.images.handwriting.pen import generate_digits, look_like_digits
-from mlpcore.images.reading.sources import ImageSet, open_images
+from mlpcore.images.reading.image_set import ImageSet, Stack, listed
+from mlpcore.images.reading.loading import check_size
+from mlpcore.images.reading.sources import ImageSource, open_images
 from mlpcore.model.target import Target
 from mlpcore.network.mlp import MLP
 from mlpcore.network.optimizers import SGD, Adam, Cosine
 from mlpcore.network.rows import Rows
 
+_MOST_INPUTS = 512 * 512
+_LARGEST_SCALED_BATCH = 128  # above it, plain SGD lost accuracy and then diverged
 _MOST_HELD_OUT = 2000  # enough to tell accuracy to a few tenths of a percent
 _FEWEST_TO_SPLIT = 10  # a class with fewer images needs them all
 
@@ -41,18 +48,18 @@ class Defaults:
     weight_decay: float = 0.0
 
 
-def plan(source: Any, target: Any, options: Options) -> Plan:
+def plan(source: ImageSource, target: ArrayLike | None, options: Options) -> Plan:
     """Read the images, and choose a network and a run for them."""
     found = _open(source, target)
-    assert found.labels is not None
-    meaning, classes = Target.of_labels(found.labels)
     if options.handwriting:
-        return _plan_handwriting(found, meaning, classes, options)
-    encoding, rows = ImageEncoding.learn(found, classes, size=options.size, binary=options.classic)
+        return _plan_handwriting(found, options)
+    stack = found.stack(None if options.size is None else check_size(options.size), most_pixels=_MOST_INPUTS)
+    meaning, classes = _name_classes(stack)
+    encoding, rows = ImageEncoding.learn(stack, found.ink, classes, binary=options.classic)
     held = _held_out(classes, options)
     order = np.flatnonzero(~held)
     if options.classic:
-        if (np.diff(classes) >= 0).all():  # it learns in the order given, and would forget all but the last
+        if (np.diff(classes) >= 0).all():  # it never shuffles, and would forget all but the last class
             np.random.default_rng(options.seed).shuffle(order)
         network = _classic_network(encoding.n_inputs, classes.max() + 1, options)
         epochs = min(10_000, max(1_200_000 // len(rows), 10))
@@ -62,23 +69,19 @@ def plan(source: Any, target: Any, options: Options) -> Plan:
         network = _network(encoding.n_inputs, classes.max() + 1, defaults, options)
         train = {"epochs": options.epochs or defaults.epochs}
     kept = Rows(rows[order], scale=encoding.scale)
-    whole = Plan(encoding, meaning, network, kept, classes[order], train)
-    return _with_held_out(whole, encoding, found, rows, classes, held)
+    whole = Plan(encoding, meaning, network, kept, classes[order], train, notes=stack.notes)
+    return _with_held_out(whole, encoding, stack, rows, classes, held)
 
 
-def _plan_handwriting(found: ImageSet, meaning: Target, classes: np.ndarray, options: Options) -> Plan:
+def _plan_handwriting(found: ImageSet, options: Options) -> Plan:
     if options.classic or options.size is not None:
-        raise ValueError("handwriting has its own size and network: leave out the classic and size options")
-    encoding, threads = ImageEncoding.for_handwriting(), most_threads(options.threads, math.inf)
-    rows = normalise(found, threads).reshape(len(found), -1)
-    written = rows.any(axis=1)
-    if len(np.unique(classes[written])) < 2:
-        raise ValueError(f"found writing in only {written.sum()} of the {len(rows)} images")
-    notes = [] if written.all() else [_tell_blanks(found, np.flatnonzero(~written))]
-    held = np.zeros(len(rows), bool)
-    held[written] = _held_out(classes[written], options)
-    kept, answers = rows[written & ~held], classes[written & ~held]
-    remarks = []
+        other = option("classic", True) if options.classic else option("size")
+        raise ValueError(f"{option('handwriting', True)} has its own size and network: leave out {other}")
+    stack = _without_blanks(normalise(found, most_threads(options.threads, math.inf)))
+    encoding, rows = ImageEncoding.for_handwriting(stack.levels), stack.pixels.reshape(len(stack.pixels), -1)
+    meaning, classes = _name_classes(stack)
+    held, remarks = _held_out(classes, options), []
+    kept, answers = rows[~held], classes[~held]
     if list(map(str, meaning.labels or ())) == list("0123456789") and look_like_digits(kept, answers):
         extra, digits = generate_digits(min(len(kept) // 10, 1200), options.seed)
         kept, answers = np.vstack([kept, extra]), np.concatenate([answers, digits])
@@ -88,10 +91,26 @@ def _plan_handwriting(found: ImageSet, meaning: Target, classes: np.ndarray, opt
     defaults = _handwriting_defaults(len(kept))
     network = _network(encoding.n_inputs, classes.max() + 1, defaults, options)
     distorted = Rows(kept, scale=encoding.scale, augment=Distortion())
-    whole = Plan(
-        encoding, meaning, network, distorted, answers, {"epochs": options.epochs or defaults.epochs}
-    )
-    return _with_held_out(replace(whole, notes=notes, remarks=remarks), encoding, found, rows, classes, held)
+    train = {"epochs": options.epochs or defaults.epochs}
+    whole = Plan(encoding, meaning, network, distorted, answers, train, notes=stack.notes, remarks=remarks)
+    return _with_held_out(whole, encoding, stack, rows, classes, held)
+
+
+def _without_blanks(stack: Stack) -> Stack:
+    """Leave out the images with no writing, and so any class that has only those."""
+    assert stack.labels is not None
+    written = stack.pixels.max(axis=(1, 2)) > 0
+    if written.all():
+        return stack
+    remaining = set(stack.labels[written].tolist())
+    if len(remaining) < 2:
+        raise ValueError(f"found writing in only {written.sum()} of the {len(written)} images")
+    blanks = [stack.name(index) for index in np.flatnonzero(~written).tolist()]
+    notes = [*stack.notes, f"Left out {counted(len(blanks), 'blank image')}: {listed(blanks)}"]
+    if lost := sorted(map(str, set(stack.labels.tolist()) - remaining)):
+        notes.append(f"Left out {counted(len(lost), 'label')} with only blank images: {listed(lost)}")
+    names = stack.names and list(compress(stack.names, written))
+    return Stack(stack.pixels[written], names, stack.labels[written], stack.levels, notes)
 
 
 def _plain_defaults(n_images: int, n_inputs: int) -> Defaults:
@@ -109,29 +128,32 @@ def _handwriting_defaults(n_images: int) -> Defaults:
 
 
 def _network(n_inputs: int, n_classes: int, defaults: Defaults, options: Options) -> MLP:
-    schedule = Cosine(warmup=0.05)
+    schedule, batch_size = Cosine(warmup=0.05), options.batch_size or defaults.batch_size
     optimizer: SGD | Adam
     if options.momentum is None:
         rate = options.learning_rate or defaults.learning_rate
         optimizer = Adam(rate, weight_decay=defaults.weight_decay, schedule=schedule)
     else:
-        rate = options.learning_rate or 2.5 * defaults.learning_rate * defaults.batch_size * (
-            1 - options.momentum
-        )
+        # The linear scaling rule: SGD's rate grows with the batch, until the steps become unstable.
+        largest = max(_LARGEST_SCALED_BATCH, defaults.batch_size)
+        linear = 2.5 * defaults.learning_rate * min(batch_size, largest)
+        rate = options.learning_rate or linear * (1 - options.momentum)
         optimizer = SGD(rate, momentum=options.momentum, schedule=schedule)
     return MLP(
         [n_inputs, *(defaults.hidden if options.hidden is None else options.hidden), int(n_classes)],
         output="softmax",
         optimizer=optimizer,
-        batch_size=options.batch_size or defaults.batch_size,
-        label_smoothing=0.05 if options.target_loss is None else 0,  # it puts a floor under the loss
+        batch_size=batch_size,
+        label_smoothing=0.05 if options.target_loss is None else 0,  # smoothing puts a floor under the loss
         seed=options.seed,
     )
 
 
 def _classic_network(n_inputs: int, n_classes: int, options: Options) -> MLP:
     if options.batch_size not in (None, 1):
-        raise ValueError("the classic network learns from one image at a time: leave out the batch size")
+        raise ValueError(
+            f"the classic network learns from one image at a time: leave out {option('batch_size')}"
+        )
     given: dict[str, Any] = {"teaching_step": options.learning_rate, "momentum": options.momentum}
     if options.hidden is not None:
         if len(set(options.hidden)) != 1:
@@ -141,20 +163,27 @@ def _classic_network(n_inputs: int, n_classes: int, options: Options) -> MLP:
     return MLP.classic(n_inputs, n_outputs=int(n_classes), seed=options.seed, **given)
 
 
-def _open(source: Any, target: Any) -> ImageSet:
+def _open(source: ImageSource, target: ArrayLike | None) -> ImageSet:
     if target is None:
         return open_images(source, labelled=True)
     if np.ndim(target) == 0:
         raise ValueError(f"images have no column {target!r}: their labels come with them, or as a list")
     labels, shape = np.asarray(target, dtype=object), None
     if getattr(source, "ndim", 0) == 2:  # flat rows, as MNIST often comes
-        shape = (math.isqrt(source.shape[1]),) * 2
-        if math.prod(shape) != source.shape[1]:
-            raise ValueError(f"rows of {source.shape[1]} pixels are not square: give (n, height, width)")
+        n_pixels = np.asarray(source).shape[1]
+        shape = (math.isqrt(n_pixels),) * 2
+        if math.prod(shape) != n_pixels:
+            raise ValueError(f"rows of {n_pixels} pixels are not square: give (n, height, width)")
     found = open_images(source, labelled=False, shape=shape)
-    if labels.shape != (len(found),):
-        raise ValueError(f"expected {len(found)} labels, one for each image, but got shape {labels.shape}")
+    if labels.shape != (len(found.items),) and labels.shape != (n_images := sum(found.pages()),):
+        raise ValueError(f"expected {n_images} labels, one for each image, but got shape {labels.shape}")
     return replace(found, labels=labels)
+
+
+def _name_classes(stack: Stack) -> tuple[Target, np.ndarray]:
+    """The target, and each image's class."""
+    assert stack.labels is not None
+    return Target.of_labels(stack.labels)
 
 
 def _held_out(classes: np.ndarray, options: Options) -> np.ndarray:
@@ -170,19 +199,15 @@ def _held_out(classes: np.ndarray, options: Options) -> np.ndarray:
 def _with_held_out(
     whole: Plan,
     encoding: ImageEncoding,
-    found: ImageSet,
+    stack: Stack,
     rows: np.ndarray,
     classes: np.ndarray,
     held: np.ndarray,
 ) -> Plan:
-    assert found.labels is not None
+    assert stack.labels is not None
     if not held.any():
-        return replace(whole, all_rows=encoding.wrap(rows, found.labels, found.names))
-    names = [found.names[index] for index in np.flatnonzero(held).tolist()] if found.names else None
-    held_out = encoding.wrap(rows[held], found.labels[held], names)
+        return replace(whole, all_rows=encoding.wrap(rows, stack.labels, stack.names))
+    names = stack.names and list(compress(stack.names, held))
+    held_out = encoding.wrap(rows[held], stack.labels[held], names)
     validation = Rows(held_out.inputs, scale=encoding.scale), classes[held]
     return replace(whole, train=whole.train | {"validation": validation}, held_out=held_out)
-
-
-def _tell_blanks(found: ImageSet, blanks: np.ndarray) -> str:
-    return f"Left out {counted(len(blanks), 'blank image')}, such as {found.name(blanks[0])}"

@@ -9,15 +9,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from mlpcore.base.checks import check_bool
 from mlpcore.base.encoded import Encoded
 from mlpcore.base.threads import most_threads
 from mlpcore.images.handwriting import normalising as handwriting
+from mlpcore.images.reading.image_set import Stack
+from mlpcore.images.reading.levels import Levels
 from mlpcore.images.reading.loading import THRESHOLD, check_size, has_dark_ink
-from mlpcore.images.reading.sources import ImageSet, open_images
+from mlpcore.images.reading.sources import ImageSource, open_images
 
-MAX_INPUTS = 512 * 512
 FAINT = (8, 224)  # an image whose grey levels span this much has something on it, but at low contrast
 _MID_GREY = 127.5
+_VERSION_1 = {"levels": None, "turns_emnist": False}  # the fields that its files lack
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,32 +37,29 @@ class ImageEncoding:
     # (n_inputs,): an image that scores below 0 with these weights has the other polarity, and is inverted
     polarity: np.ndarray | None = field(default=None, repr=False)
     full_contrast: bool = False  # the training images had it, so a faint image is brought up to it
+    levels: Levels | None = None  # the scale of the training images, if they were deep
+    turns_emnist: bool = True  # models of version 1 learned EMNIST's files as stored, transposed
 
     @classmethod
     def learn(
-        cls, found: ImageSet, classes: np.ndarray, *, size: Any = None, binary: bool = False
+        cls, stack: Stack, ink: str, classes: np.ndarray, *, binary: bool
     ) -> tuple[ImageEncoding, np.ndarray]:
         """Give the encoding that suits some training images, and their rows."""
-        width, height = next(iter(found)).shape[1::-1] if size is None else check_size(size)
-        if width * height > MAX_INPUTS:
-            raise ValueError(
-                f"{width}x{height} images are above the limit of {MAX_INPUTS:,} pixels: "
-                "give a smaller size, or train with the handwriting option"
-            )
-        images = found.stack(None if size is None else (width, height))
-        dark_ink = has_dark_ink(images, found.ink)
+        images = stack.pixels
+        dark_ink = has_dark_ink(images, ink)
         rows = (~images if dark_ink else images).reshape(len(images), -1)
         peak = max(int(rows.max()), 1)
         scale, threshold = (1.0, min(THRESHOLD, (peak + 1) // 2)) if binary else (1 / peak, None)
         polarity = _learn_polarity(rows, classes)
         full_contrast = polarity is not None and bool(np.mean(np.ptp(rows, axis=1) >= FAINT[1]) >= 0.99)
-        encoding = cls((width, height), scale, threshold, False, dark_ink, polarity, full_contrast)
+        size = images.shape[2], images.shape[1]
+        encoding = cls(size, scale, threshold, False, dark_ink, polarity, full_contrast, stack.levels)
         return encoding, encoding._finish(rows)
 
     @classmethod
-    def for_handwriting(cls) -> ImageEncoding:
-        """Give the encoding that normalises each image by itself, and so has nothing to learn."""
-        return cls((handwriting.SIDE, handwriting.SIDE), handwriting=True)
+    def for_handwriting(cls, levels: Levels | None = None) -> ImageEncoding:
+        """Give the encoding that normalises each image by itself."""
+        return cls((handwriting.SIDE, handwriting.SIDE), handwriting=True, levels=levels)
 
     @property
     def n_inputs(self) -> int:
@@ -67,7 +67,7 @@ class ImageEncoding:
 
     def encode(
         self,
-        source: Any,
+        source: ImageSource,
         *,
         labelled: bool = False,
         keep: Sequence[str] = (),
@@ -76,20 +76,27 @@ class ImageEncoding:
         """Encode files, folders, IDX, arrays or Pillow images. If `labelled`, also read their labels."""
         if unknown := set(keep) - {"file"}:
             raise ValueError(f"images have no column {min(unknown)!r} to keep")
-        found = open_images(source, labelled=labelled, shape=self.size[::-1])
+        found = open_images(source, labelled=labelled, shape=self.size[::-1], turn_emnist=self.turns_emnist)
+        found = found.on_levels(self.levels)
         if self.handwriting:
-            rows = handwriting.normalise(found, most_threads(threads, math.inf)).reshape(len(found), -1)
+            stack = handwriting.normalise(found, most_threads(threads, math.inf))
+            rows = stack.pixels.reshape(-1, self.n_inputs)
         else:
-            images = found.stack(self.size)
-            rows = self._finish((~images if self.dark_ink else images).reshape(len(found), -1))
-        return self.wrap(rows, found.labels, found.names)
+            stack = found.stack(self.size)
+            rows = self._finish((~stack.pixels if self.dark_ink else stack.pixels).reshape(-1, self.n_inputs))
+        return self.wrap(rows, stack.labels, stack.names, stack.notes)
 
     def wrap(
-        self, rows: np.ndarray, labels: np.ndarray | None, names: Sequence[str] | None = None
+        self,
+        rows: np.ndarray,
+        labels: np.ndarray | None,
+        names: Sequence[str] | None,
+        notes: Sequence[str] = (),
     ) -> Encoded:
         """Describe rows that are already encoded."""
         blank = rows.max(axis=1) == 0 if self.handwriting else None
-        return Encoded(rows, self.scale, labels, {"file": names} if names else {}, blank, self.size[::-1])
+        columns = {"file": names} if names else {}
+        return Encoded(rows, self.scale, labels, columns, blank, self.size[::-1], notes)
 
     def _finish(self, rows: np.ndarray) -> np.ndarray:
         if self.full_contrast:
@@ -100,12 +107,13 @@ class ImageEncoding:
 
     def describe(self) -> list[str]:
         size = f"{self.size[0]}x{self.size[1]}"
+        deep = [f"pixel values from {self.levels}, or 8-bit pictures"] if self.levels else []
         if self.handwriting:
-            return [f"handwriting of any size and colour, normalised to {size}"]
+            return [f"handwriting of any size and colour, normalised to {size}", *deep]
         pixels = "grey levels" if self.threshold is None else "on/off pixels"
         matched = "polarity and contrast" if self.full_contrast else "polarity"
         changes = "" if self.polarity is None else f", matched in {matched} to the training images"
-        return [f"images as {size} {pixels}{changes}"]
+        return [f"images as {size} {pixels}{changes}", *deep]
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         description = {
@@ -115,35 +123,38 @@ class ImageEncoding:
             "handwriting": handwriting.VERSION if self.handwriting else None,
             "dark_ink": self.dark_ink,
             "full_contrast": self.full_contrast,
+            "levels": self.levels and list(self.levels),
+            "turns_emnist": self.turns_emnist,
         }
         return description, {} if self.polarity is None else {"polarity": self.polarity}
 
     @classmethod
     def from_state(cls, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> ImageEncoding:
-        size, scale, threshold = (
-            check_size(description["size"]),
-            description["scale"],
-            description["threshold"],
-        )
-        version, dark_ink, polarity = (
-            description["handwriting"],
-            description["dark_ink"],
-            arrays.get("polarity"),
-        )
+        description = _VERSION_1 | description
+        size, polarity = check_size(description["size"]), arrays.get("polarity")
+        scale, threshold, version = description["scale"], description["threshold"], description["handwriting"]
         if version not in (None, handwriting.VERSION):
             raise ValueError(f"handwriting normalisation {version!r} needs a newer mlpcore")
         if version and size != (handwriting.SIDE, handwriting.SIDE):
             raise ValueError(f"handwriting cannot be normalised to {size}")
-        if not (isinstance(scale, float | int) and 0 < scale < math.inf and isinstance(dark_ink, bool)):
-            raise ValueError(f"images cannot have scale {scale!r} and dark_ink {dark_ink!r}")
+        if not (isinstance(scale, float | int) and 0 < scale < math.inf):
+            raise ValueError(f"images cannot have scale {scale!r}")
         if threshold is not None and threshold not in range(1, 256):
             raise ValueError(f"images cannot have threshold {threshold!r}")
         if polarity is not None and (polarity.shape, polarity.dtype) != ((size[0] * size[1],), np.int8):
             raise ValueError("the polarity weights do not fit the size of the images")
-        full_contrast = description["full_contrast"]
-        if not isinstance(full_contrast, bool):
-            raise ValueError(f"images cannot have full_contrast {full_contrast!r}")
-        return cls(size, scale, threshold, version is not None, dark_ink, polarity, full_contrast)
+        flags = {
+            name: check_bool(name, description[name])
+            for name in ("dark_ink", "full_contrast", "turns_emnist")
+        }
+        levels = None if description["levels"] is None else _checked_levels(*description["levels"])
+        return cls(size, scale, threshold, version is not None, polarity=polarity, levels=levels, **flags)
+
+
+def _checked_levels(black: float, white: float, unit_is_foreign: bool) -> Levels:
+    if not 0 < white - black < math.inf:
+        raise ValueError(f"images cannot run from {black!r} to {white!r}")
+    return Levels(black, white, check_bool("unit_is_foreign", unit_is_foreign))
 
 
 def _raise_contrast(rows: np.ndarray) -> np.ndarray:
@@ -169,6 +180,6 @@ def _learn_polarity(rows: np.ndarray, classes: np.ndarray) -> np.ndarray | None:
 
 
 def _is_inverted(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Sums of integers are exact, so an image and its negative always come out alike."""
+    """Mark the rows of the other polarity. Exact sums make an image and its negative come out alike."""
     exact = np.int32 if len(weights) < 2**16 else np.int64
     return np.einsum("ij,j->i", rows, weights.astype(exact)) < _MID_GREY * int(weights.sum(dtype=np.int64))

@@ -18,7 +18,7 @@ NOTHING = Distortion(0, 0, 0, 0, 0, 0)
 
 
 def normalised(images, threads=1):
-    return normalise(open_images(images, labelled=False), threads)
+    return normalise(open_images(images, labelled=False), threads).pixels
 
 
 def likeness(first, second):

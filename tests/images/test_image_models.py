@@ -184,7 +184,7 @@ def test_a_blank_is_no_digit_and_is_not_trained_on(demo_model, capsys):
     images[1] = 255
     assert demo_model.predict(images[:2]).tolist() == [0, None]
     fit(images, NEW_LABELS, handwriting=True, epochs=1, verbose=True)
-    assert "Left out 1 blank image, such as image 1" in capsys.readouterr().err
+    assert "Left out 1 blank image: image 1" in capsys.readouterr().err
 
 
 def trained_weights(threads):

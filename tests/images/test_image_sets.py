@@ -45,7 +45,7 @@ def folder(tmp_path):
 )
 def test_goals_follow_the_files_in_number_order(folder, start, between, end):
     (folder / "goals.txt").write_bytes((start + between.join(map(str, range(12))) + end).encode())
-    for stray in (".DS_Store", "._img0.bmp", "Thumbs.db", "notes.txt"):
+    for stray in (".DS_Store", "._img0.bmp", "Thumbs.db"):
         (folder / stray).write_bytes(b"\0\1")
     images, labels = load_images(folder)
     assert labels.tolist() == list(range(12))
@@ -99,7 +99,8 @@ def test_pictures_at_any_depth_are_found_once(tmp_path):
     for path in ("cats/a.png", "cats/2020/may/3/b.png", "dogs/c.png"):
         save(tmp_path / path, dot(0))
     (tmp_path / "cats" / "up").symlink_to(tmp_path)
-    assert load_images(tmp_path)[1].tolist() == ["cats", "cats", "dogs"]
+    with pytest.warns(UserWarning, match="Skipped 1 folder.*up"):
+        assert load_images(tmp_path)[1].tolist() == ["cats", "cats", "dogs"]
     assert len(find_pictures(tmp_path)) == 3
 
 

@@ -7,6 +7,7 @@ they compute needs a new `VERSION`, with this one kept.
 from __future__ import annotations
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 from PIL import Image
@@ -14,33 +15,39 @@ from PIL import Image
 from mlpcore.images.handwriting.marks import keep_character
 from mlpcore.images.handwriting.paper import clean_ink, lift_ink
 from mlpcore.images.handwriting.strokes import fit_to_box
+from mlpcore.images.reading.image_set import ImageSet, Stack
 from mlpcore.images.reading.pictures import flatten
-from mlpcore.images.reading.sources import ImageSet
 
 VERSION = 1
 SIDE = 28
 _WORKING_SIDE = 400  # larger pictures are searched at this size, and then looked at closely
 _SMALL_SIDE = 48  # up to here a picture is taken to be the character alone, and many are done in one call
 _CLOSER_LOOKS = 3
+_CHUNK = 256  # images in one call, few enough to stay in the cache
 
 
-def normalise(found: ImageSet, threads: int = 1) -> np.ndarray:
-    """Give (n, 28, 28) uint8 with ink high. A picture with no writing comes out as zeros."""
-    result = np.empty((len(found), SIDE, SIDE), np.uint8)
+def normalise(found: ImageSet, threads: int = 1) -> Stack:
+    """Read a set as 28x28 with ink high. A picture with no writing comes out as zeros."""
+    # Only arrays use threads: small files are read under the GIL, where a second thread gets in the way.
+    return found.read(
+        lambda picture: _normalise_one(flatten(picture)), partial(normalise_array, threads=threads)
+    )
 
-    def work(part: slice) -> None:
-        items = found.items[part]
-        if isinstance(items, np.ndarray) and max(items.shape[1:]) <= _SMALL_SIDE:
-            result[part] = fit_to_box(*_find_character(np.ascontiguousarray(items)))
-        else:
-            result[part] = [_normalise_one(flatten(picture)) for picture in ImageSet(items)]
 
-    parts = [slice(start, start + 256) for start in range(0, len(found), 256)]
-    # Small files are read under the GIL, where a second thread only gets in the way.
-    threads = min(threads, len(parts) // 2) if isinstance(found.items, np.ndarray) else 1
-    with ThreadPoolExecutor(max(threads, 1)) as pool:
-        list((pool.map if threads > 1 else map)(work, parts))
-    return result
+def normalise_array(images: np.ndarray, threads: int = 1) -> np.ndarray:
+    """From (n, height, width) uint8 to (n, 28, 28)."""
+    chunks = [images[start : start + _CHUNK] for start in range(0, len(images), _CHUNK)]
+    threads = min(threads, len(chunks) // 2)
+    if threads < 2:
+        return np.concatenate(list(map(_normalise_chunk, chunks)))
+    with ThreadPoolExecutor(threads) as pool:
+        return np.concatenate(list(pool.map(_normalise_chunk, chunks)))
+
+
+def _normalise_chunk(images: np.ndarray) -> np.ndarray:
+    if max(images.shape[1:]) <= _SMALL_SIDE:
+        return fit_to_box(*_find_character(np.ascontiguousarray(images)))
+    return np.stack(list(map(_normalise_one, images)))
 
 
 def _normalise_one(grey: np.ndarray, looks: int = _CLOSER_LOOKS) -> np.ndarray:
@@ -69,7 +76,7 @@ def _normalise_one(grey: np.ndarray, looks: int = _CLOSER_LOOKS) -> np.ndarray:
 
 
 def _find_on_page(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """What reaches the picture's borders may be a tight crop, or else a shadow or ruled lines."""
+    """Find the character, telling a tight crop from a shadow or ruled lines where ink reaches the borders."""
     first = _find_character(grey[None])
     top, _, bottom, _ = touched = _touched_borders(*first)
     if max(grey.shape) <= _SMALL_SIDE or not any(touched):
@@ -98,7 +105,7 @@ def _find_character(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _find_on_open_page(grey: np.ndarray, radius: int, clear_border: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Take the page to go on beyond the picture as it ends, so that a shadow there is too wide to be ink."""
+    """Pad with copies of the edge pixels first, which makes a shadow at the edge too wide to be ink."""
     page = np.pad(grey, radius, "edge")
     inside = slice(radius, -radius)
     ink = lift_ink(page[None], radius)[:, inside, inside].copy()

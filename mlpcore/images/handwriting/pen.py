@@ -5,9 +5,8 @@ from __future__ import annotations
 import numpy as np
 from PIL import Image, ImageDraw
 
-from mlpcore.images.handwriting.normalising import normalise
+from mlpcore.images.handwriting.normalising import normalise_array
 from mlpcore.images.reading.loading import load_digits
-from mlpcore.images.reading.sources import ImageSet
 
 # A digit is one or more strokes, each a smooth curve through "xy" points on a grid from 0 to 9, y down.
 _STYLES = (
@@ -43,7 +42,7 @@ def generate_digits(n_digits: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
             path = curve @ (points - 4.5 + strays[points[:, 0], points[:, 1]]) * stretch + _CANVAS / 2
             ImageDraw.Draw(image).line(path.ravel().tolist(), fill=255, width=3)
         images[index] = np.asarray(image)
-    return normalise(ImageSet(images)).reshape(n_digits, -1), digits
+    return normalise_array(images).reshape(n_digits, -1), digits
 
 
 def look_like_digits(rows: np.ndarray, classes: np.ndarray) -> bool:
@@ -51,7 +50,7 @@ def look_like_digits(rows: np.ndarray, classes: np.ndarray) -> bool:
     if np.bincount(classes, minlength=10).min() == 0:
         return False
     images, digits = (array[::20] for array in load_digits())
-    known = normalise(ImageSet(images)).reshape(len(images), -1)
+    known = normalise_array(images).reshape(len(images), -1)
     ours = [known[digits == digit].mean(axis=0) for digit in range(10)]
     theirs = [rows[classes == digit][:100].mean(axis=0) for digit in range(10)]
     with np.errstate(invalid="ignore"):

@@ -10,11 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
+from mlpcore.base.text import counted
 from mlpcore.images.formats import GOALS_NAME, is_picture_name
+from mlpcore.images.reading.pictures import count_pages
 
 MAX_GOALS_BYTES = 2**24
 MAX_LABEL_LENGTH = 255
-_SYSTEM_FOLDERS = ("__MACOSX", "__pycache__", "@eaDir")
+SYSTEM_FOLDERS = ("__MACOSX", "__pycache__", "@eaDir")
 _SPLIT_NAME = re.compile(r"(?<![a-z])(train|test|val)(ing|id|idation|set)?(?![a-z])", re.IGNORECASE)
 _NUMBER = re.compile(r"([0-9]+)")
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -24,7 +26,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
 
 def find_labelled(folder: Path) -> tuple[list[str], np.ndarray]:
-    """Give the paths of a folder's pictures, in order, and a label for each."""
+    """Give the paths of a folder's pictures, in order, and a label for each file or each page."""
     pictures, subfolders, others = _list(str(folder))
     if goals := _find_goals(others):
         return pictures, _match_goals(goals, pictures)
@@ -77,8 +79,9 @@ def _find_goals(paths: list[str]) -> str | None:
 def _match_goals(goals: str, pictures: list[str]) -> np.ndarray:
     """The pictures' labels: in order, or by name if the lines are like "img0.bmp, 7"."""
     labels = read_goals(Path(goals))
-    if len(labels) != len(pictures):
-        raise ValueError(f"{goals} has {len(labels)} labels for {len(pictures)} images")
+    if len(labels) != len(pictures) and len(labels) != (n_pages := sum(map(count_pages, pictures))):
+        files = "" if n_pages == len(pictures) else f" in {counted(len(pictures), 'file')}"
+        raise ValueError(f"{goals} has {len(labels)} labels for {n_pages} images{files}")
     lines = (_NAMED_GOAL.fullmatch(line) for line in labels.tolist() if isinstance(line, str))
     named = {line[1]: line[2] for line in lines if line and is_picture_name(line[1])}
     if not named:
@@ -87,6 +90,8 @@ def _match_goals(goals: str, pictures: list[str]) -> np.ndarray:
                 f"{goals} has lines like {labels[0]!r}: give the label alone, or a file's name first"
             )
         return labels
+    if len(named) < len(labels) != len(pictures):
+        raise ValueError(f"{goals} must name each file once: to label pages, give the labels alone, in order")
     try:
         return _type_labels([named[_composed(os.path.basename(path))] for path in pictures])
     except KeyError as missing:
@@ -142,7 +147,7 @@ def _walk(folder: str, above: tuple[str, ...] = ()) -> list[str]:
 def _list(folder: str) -> tuple[list[str], list[str], list[str]]:
     """The paths of a folder's pictures, folders and other files, with numbers sorted as numbers."""
     with os.scandir(folder) as scan:
-        entries = [entry for entry in scan if entry.name[0] != "." and entry.name not in _SYSTEM_FOLDERS]
+        entries = [entry for entry in scan if entry.name[0] != "." and entry.name not in SYSTEM_FOLDERS]
     pictures: list[str] = []
     subfolders: list[str] = []
     others: list[str] = []

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gzip
 import io
 import math
+import re
 import struct
 import zlib
 from pathlib import Path
@@ -34,8 +35,13 @@ def read_idx_labels(images_path: Path, n_images: int) -> np.ndarray:
     return labels.astype(np.int64)
 
 
+def is_emnist(path: Path) -> bool:
+    """EMNIST stores each image column by column. Only the file's name tells it from MNIST."""
+    return bool(re.search(r"(?<![a-z])emnist", path.name.lower()))
+
+
 def is_idx(path: Path) -> bool:
-    """Tell by its start whether a file is IDX or gzipped: no picture format begins like either."""
+    """Tell by its start whether a file is IDX or gzipped."""
     with path.open("rb") as file:
         start = file.read(4)
     return start[:2] == _GZIP_MAGIC or (len(start) == 4 and start[:2] == b"\0\0" and 0x08 <= start[2] <= 0x0E)

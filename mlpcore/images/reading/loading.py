@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import os
+from contextlib import closing
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from mlpcore.images.reading.sources import ImageSet, open_images
+from mlpcore.base.notes import warn
+from mlpcore.images.reading.image_set import ImageSet, Stack
+from mlpcore.images.reading.pictures import read_pages
+from mlpcore.images.reading.sources import open_images
 
 THRESHOLD = 128  # ink at least this strong is "on" in a bitmap
 MAX_SIDE = 16_384
@@ -24,7 +28,11 @@ def load_bitmap(
     `size` stretches it to (width, height), or to a square. `ink` is "dark", "light" or "auto".
     """
     path = os.fspath(path)
-    return (read_ink(ImageSet([path]), size, ink)[0] >= THRESHOLD).astype(np.uint8)
+    with closing(read_pages(path)) as pages:
+        first, has_more = next(pages), next(pages, None) is not None
+    notes = [f"Read only the first page of {path}"] if has_more else []
+    found = ImageSet([first], [path], notes=notes).on_levels(None)
+    return (_read_ink(found, size, ink).pixels[0] >= THRESHOLD).astype(np.uint8)
 
 
 def load_images(
@@ -39,10 +47,9 @@ def load_images(
     The images are (n, height, width) uint8 with ink high: 0 to 255, or 0 and 1 if `binary`. The labels
     are integers if all are written as such, and otherwise text. `ink="auto"` decides once for the set.
     """
-    found = open_images(source, labelled=True)
-    images = read_ink(found, size, ink)
-    assert found.labels is not None
-    return (images >= THRESHOLD).view(np.uint8) if binary else images, found.labels
+    stack = _read_ink(open_images(source, labelled=True), size, ink)
+    assert stack.labels is not None
+    return (stack.pixels >= THRESHOLD).view(np.uint8) if binary else stack.pixels, stack.labels
 
 
 def load_digits() -> tuple[np.ndarray, np.ndarray]:
@@ -51,12 +58,14 @@ def load_digits() -> tuple[np.ndarray, np.ndarray]:
         return archive["images"], archive["labels"].astype(np.int64)
 
 
-def read_ink(found: ImageSet, size: int | tuple[int, int] | None, ink: str) -> np.ndarray:
-    """Give a set as one stack with ink high."""
+def _read_ink(found: ImageSet, size: int | tuple[int, int] | None, ink: str) -> Stack:
+    """Give a set as one stack with ink high, and warn of its notes."""
     if ink not in _PAPERS:
         raise ValueError(f'ink must be "dark", "light" or "auto", not {ink!r}')
-    images = found.stack(None if size is None else check_size(size), _PAPERS[ink])
-    return ~images if has_dark_ink(images, found.ink if ink == "auto" else ink) else images
+    stack = found.stack(None if size is None else check_size(size), _PAPERS[ink])
+    warn(stack.notes)
+    is_dark = has_dark_ink(stack.pixels, found.ink if ink == "auto" else ink)
+    return replace(stack, pixels=~stack.pixels) if is_dark else stack
 
 
 def has_dark_ink(images: np.ndarray, ink: str = "auto") -> bool:
@@ -72,7 +81,7 @@ def has_dark_ink(images: np.ndarray, ink: str = "auto") -> bool:
     return bool(edge > mean.mean())
 
 
-def check_size(size: Any) -> tuple[int, int]:
+def check_size(size: object) -> tuple[int, int]:
     """Give a size as (width, height)."""
     sides = tuple(size) if isinstance(size, list | tuple) else (size, size)
     if len(sides) != 2 or not all(

@@ -1,74 +1,177 @@
-"""Turns one picture into 8-bit grey, whatever its format, depth, palette, transparency or rotation."""
+"""Decodes pictures to grey, whatever their format, palette, transparency, rotation or number of pages."""
 
 from __future__ import annotations
 
 import io
 import os
 import warnings
-from typing import IO, Any
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from importlib import import_module
+from importlib.util import find_spec
+from typing import IO, Any, NamedTuple, TypeVar
 
 import numpy as np
 import PIL
-from PIL import Image, ImageOps, UnidentifiedImageError, features
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from mlpcore.images.formats import FORMATS
+from mlpcore.images.reading.levels import Levels, to_bytes
 
 MAX_PIXELS = 120_000_000  # above a phone's 108-megapixel mode
-UNIT_RANGE = (-0.4, 1.5)  # what resampling can make of an image that ran from 0 to 1
-_FORMATS = tuple(
-    name for name in FORMATS if name != "HEIF" and (name != "AVIF" or "avif" in features.modules)
-)
+MAX_FILE_PIXELS = 2**30  # of all pages: a few bytes of GIF can repeat a huge frame
+_OPTIONAL = ("AVIF", "HEIF")  # not in every Pillow
+_BUILT_IN = tuple(name for name in FORMATS if name not in _OPTIONAL)
+_HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _ORIENTATION_KEYS = frozenset(("exif", "xmp", "XML:com.adobe.xmp", "Raw profile type exif"))
 # Pillow scales a PNG's pixels to 8 bits but leaves its transparent colour at the file's depth.
 _TRANSPARENCY_SCALES = {"L;2": 85, "L;4": 17, "RGB;16B": 1 / 256}
-_BITS_PER_SAMPLE, _PHOTOMETRIC, _SAMPLE_FORMAT = 258, 262, 339  # TIFF tags
-_WHITE_IS_ZERO, _SIGNED = 0, (2,)
+_SUBFILE_TYPE, _BITS_PER_SAMPLE, _PHOTOMETRIC, _SAMPLE_FORMAT = 254, 258, 262, 339  # TIFF tags
+_THUMBNAIL_OR_MASK, _WHITE_IS_ZERO, _SIGNED = 0b101, 0, (2,)
 _BMP_RLE4 = 2
 READS_RLE4 = int(PIL.__version__.partition(".")[0]) >= 13  # earlier ones garble runs of odd length
 
+File = str | os.PathLike[str] | IO[bytes]
+T = TypeVar("T")
 
-def read_picture(source: str | os.PathLike[str] | IO[bytes], max_pixels: int = MAX_PIXELS) -> np.ndarray:
-    """Give a file's picture, upright: (height, width) grey, or (height, width, 2) grey and opacity."""
+
+class RawPicture(NamedTuple):
+    """A picture whose scale its container leaves open: a deep file, or an array."""
+
+    values: np.ndarray  # (height, width), or with up to 4 channels last
+    from_file: bool = False
+    white_is_zero: bool = False
+    transparent: int | None = None  # the value that stands for it
+
+    def stack(self, levels: Levels | None) -> np.ndarray:
+        """The values as a stack of one. With no scale to say otherwise, a file's negatives are black."""
+        clips = levels is None and self.from_file and self.values.dtype.kind == "i"
+        return (self.values.clip(0) if clips else self.values)[None]
+
+    def finish(self, pixels: np.ndarray) -> np.ndarray:
+        """Give the 8-bit picture, from the values brought to uint8."""
+        if pixels.ndim == 3:
+            return from_channels(pixels)
+        grey = ~pixels if self.white_is_zero else pixels
+        if self.transparent is None:
+            return grey
+        return np.dstack([grey, np.where(self.values == self.transparent, 0, 255).astype(np.uint8)])
+
+
+# An 8-bit picture is an array: (height, width) grey, or (height, width, 2) grey and opacity.
+Picture = np.ndarray | RawPicture
+
+
+def read_picture(source: File, max_pixels: int = MAX_PIXELS) -> np.ndarray:
+    """Give a file's first picture in 8 bits, judging its depth by itself."""
+    picture = next(read_pages(source, max_pixels))
+    if isinstance(picture, RawPicture):
+        return picture.finish(to_bytes(picture.stack(None), None)[0][0])
+    return picture
+
+
+def read_pages(source: File, max_pixels: int = MAX_PIXELS) -> Generator[Picture, None, None]:
+    """Give each page or frame of a file, upright."""
+    return _visit_pages(source, max_pixels, _decode)
+
+
+def count_pages(source: File) -> int:
+    return sum(_visit_pages(source, MAX_PIXELS, lambda _: 1))
+
+
+def _visit_pages(
+    source: File, max_pixels: int, visit: Callable[[ImageFile.ImageFile], T]
+) -> Generator[T, None, None]:
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the image"
+    with _opened(source) as file:
+        try:
+            image, total = _identify(file), 0
+            for _ in _seek_pages(image):
+                total += (pixels := image.width * image.height)
+                if pixels > max_pixels:
+                    size = f"{image.width} x {image.height}"
+                    raise ValueError(f"it has {size} pixels; the limit is {max_pixels:,}")
+                if total > MAX_FILE_PIXELS:
+                    raise ValueError(f"its pages have more than the limit of {MAX_FILE_PIXELS:,} pixels")
+                yield visit(image)
+        except UnidentifiedImageError:
+            raise ValueError(f"{name} is not a PNG, JPEG, BMP, GIF, TIFF, WebP or Netpbm picture") from None
+        except Exception as error:  # Pillow's decoders raise a dozen kinds on damaged files
+            raise ValueError(f"cannot read {name}: {error or type(error).__name__}") from error
+
+
+def _opened(source: File) -> AbstractContextManager[IO[bytes]]:
     if isinstance(source, str | os.PathLike):
-        with open(source, "rb", buffering=io.DEFAULT_BUFFER_SIZE) as file:
-            return _decode(file, os.fspath(source), max_pixels)
-    return _decode(source, "the image", max_pixels)
+        return open(source, "rb", buffering=io.DEFAULT_BUFFER_SIZE)
+    return nullcontext(source)
 
 
-def _decode(file: IO[bytes], name: str, max_pixels: int) -> np.ndarray:
+def _identify(file: IO[bytes]) -> ImageFile.ImageFile:
     try:
-        image = Image.open(file, formats=_FORMATS)
-        if image.width * image.height > max_pixels:
-            raise ValueError(f"it has {image.width} x {image.height} pixels; the limit is {max_pixels:,}")
-        if image.format == "PNG" and "transparency" in image.info:
-            _scale_transparency(image)
-        if not READS_RLE4 and image.info.get("compression") == _BMP_RLE4:
-            raise ValueError(
-                "a compressed 16-colour BMP needs Pillow 13 or later: upgrade, or save it as PNG"
-            )
-        image.load()
-        return from_pillow(image)
+        return Image.open(file, formats=_BUILT_IN)
     except UnidentifiedImageError:
-        raise ValueError(f"{name} is not a PNG, JPEG, BMP, GIF, TIFF, WebP or Netpbm picture") from None
-    except Exception as error:  # Pillow's decoders raise a dozen kinds on damaged files
-        raise ValueError(f"cannot read {name}: {error or type(error).__name__}") from error
+        file.seek(0)
+    start = file.read(12)
+    is_heic = start[4:8] == b"ftyp" and start[8:] in _HEIC_BRANDS
+    if is_heic and "HEIF" not in Image.OPEN:
+        if not find_spec("pillow_heif"):
+            raise ValueError("HEIC needs a plug-in: pip install pillow-heif, or save it as JPEG")
+        import_module("pillow_heif").register_heif_opener()
+    return Image.open(file, formats=[name for name in _OPTIONAL if name in Image.OPEN])
 
 
-def _scale_transparency(image: Any) -> None:
-    if scale := _TRANSPARENCY_SCALES.get(image.tile[0][3]):
+def _seek_pages(image: Image.Image) -> Iterator[int]:
+    """Move the image to each page in turn. A TIFF's thumbnails and a JPEG's previews are no pages."""
+    n_frames = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+    if n_frames == 1:
+        yield 0
+        return
+    found = False
+    for frame in range(n_frames):
+        image.seek(frame)
+        if not _tiff_tags(image).get(_SUBFILE_TYPE, 0) & _THUMBNAIL_OR_MASK:
+            found = True
+            yield frame
+    if not found:
+        image.seek(0)
+        yield 0
+
+
+def _tiff_tags(image: Image.Image) -> Mapping[int, Any]:
+    return getattr(image, "tag_v2", {})
+
+
+def _decode(image: ImageFile.ImageFile) -> Picture:
+    if image.format == "PNG" and "transparency" in image.info and image.tell() == 0:
+        _scale_transparency(image)
+    if not READS_RLE4 and image.info.get("compression") == _BMP_RLE4:
+        raise ValueError("a compressed 16-colour BMP needs Pillow 13 or later: upgrade, or save it as PNG")
+    image.load()
+    return from_pillow(image)
+
+
+def _scale_transparency(image: ImageFile.ImageFile) -> None:
+    if scale := _TRANSPARENCY_SCALES.get(str(image.tile[0][3])):
         colour = (np.array(image.info["transparency"]) * scale).astype(int).tolist()
         image.info["transparency"] = tuple(colour) if image.mode == "RGB" else colour
 
 
-def from_pillow(image: Image.Image) -> np.ndarray:
-    """Give a Pillow image as `read_picture` would."""
-    tiff_tags = getattr(image, "tag_v2", {})
+def from_pillow(image: Image.Image) -> Picture:
+    """Give the frame that a Pillow image is at, as `read_pages` would."""
+    tiff_tags = _tiff_tags(image)
     if not _ORIENTATION_KEYS.isdisjoint(image.info):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about damaged tags that we have no use for
             image = ImageOps.exif_transpose(image) or image
-    if image.mode[0] in "IF":
-        return _from_deep(image, tiff_tags)
+    return _deep(image, tiff_tags) if image.mode[0] in "IF" else _grey(image)
+
+
+def from_channels(pixels: np.ndarray) -> np.ndarray:
+    """Give the 8-bit picture in a uint8 array of (height, width, channels)."""
+    return _grey(Image.fromarray(pixels))
+
+
+def _grey(image: Image.Image) -> np.ndarray:
     if image.mode == "LAB":
         image = image.getchannel("L")
     if image.has_transparency_data:
@@ -79,45 +182,15 @@ def from_pillow(image: Image.Image) -> np.ndarray:
     return np.ndarray((image.height, image.width), np.uint8, image.tobytes())
 
 
-def _from_deep(image: Image.Image, tiff_tags: Any) -> np.ndarray:
-    """Pillow's own conversion clips deep grey at 255 in place of scaling it."""
-    values = np.asarray(image)
-    if image.mode == "F":
-        grey = to_bytes(values[None])[0]
-    else:
-        if tiff_tags.get(_BITS_PER_SAMPLE) == (32,) and tiff_tags.get(_SAMPLE_FORMAT) != _SIGNED:
-            values = values.view(np.uint32)
-        # A deep format often holds shallower values, which would all come out black.
-        depths = (8, tiff_tags.get(_BITS_PER_SAMPLE, (16,))[0], 16, 32 - (values.dtype.kind == "i"))
-        bits = min(depth for depth in depths if int(values.max()) < 2**depth)
-        grey = np.clip(values >> (bits - 8), 0, 255).astype(np.uint8)
-    if tiff_tags.get(_PHOTOMETRIC) == _WHITE_IS_ZERO:
-        grey = ~grey
-    if "transparency" not in image.info:
-        return grey
-    return np.dstack([grey, np.where(values == image.info["transparency"], 0, 255).astype(np.uint8)])
-
-
-def to_bytes(images: np.ndarray) -> np.ndarray:
-    """Give a stack of images as uint8 from 0 to 255. Each may run from 0 to 1, or from 0 to 255."""
-    if images.dtype.kind not in "buif" or images.size == 0:
-        raise ValueError(f"images must hold numbers, not an array of {images.dtype} and shape {images.shape}")
-    within = tuple(range(1, images.ndim))
-    peaks = images.max(axis=within, keepdims=True)
-    if images.dtype == np.uint16 and peaks.max() > 255:
-        return (images >> 8).astype(np.uint8)
-    if images.dtype == np.uint8 and not (peaks == 1).any():
-        return np.ascontiguousarray(images)
-    up_to_one = peaks <= UNIT_RANGE[1]
-    floors = np.where(up_to_one, UNIT_RANGE[0], 0)
-    if not ((images.min(axis=within, keepdims=True) >= floors).all() and peaks.max() <= 255):
-        raise ValueError(f"pixels must run from 0 to 1 or 0 to 255, not from {images.min()} to {peaks.max()}")
-    factors = np.where(up_to_one, np.float32(255), np.float32(1))
-    result = np.empty(images.shape, np.uint8)
-    for start in range(0, len(images), 1024):
-        part = slice(start, start + 1024)
-        result[part] = np.rint(images[part] * factors[part]).clip(0, 255)
-    return result
+def _deep(image: Image.Image, tiff_tags: Mapping[int, Any]) -> RawPicture:
+    """Keep the values: Pillow's own conversion clips deep grey at 255 in place of scaling it."""
+    values, bits = np.asarray(image), tiff_tags.get(_BITS_PER_SAMPLE)
+    if bits == (32,) and image.mode != "F" and tiff_tags.get(_SAMPLE_FORMAT) != _SIGNED:
+        values = values.view(np.uint32)
+    elif bits == (12,):  # the file states its white, as Netpbm does, which Pillow scales to 16 bits too
+        values = values << 4
+    white_is_zero = tiff_tags.get(_PHOTOMETRIC) == _WHITE_IS_ZERO
+    return RawPicture(values, True, white_is_zero, image.info.get("transparency"))
 
 
 def flatten(picture: np.ndarray, paper: int | None = None) -> np.ndarray:
