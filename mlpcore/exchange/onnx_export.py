@@ -12,7 +12,7 @@ from mlpcore.base.text import printable
 from mlpcore.exchange.interface import encoded_inputs, listed_labels
 from mlpcore.exchange.onnx_graph import Graph, Value
 from mlpcore.images.encoding import FAINT, ImageEncoding
-from mlpcore.images.reading.levels import UNIT_RANGE
+from mlpcore.images.reading.levels import UNIT_RANGE, Levels
 from mlpcore.model.model import Model
 from mlpcore.network.mlp import MLP
 
@@ -62,9 +62,7 @@ def _image_inputs(graph: Graph, model: Model) -> tuple[Value, str]:
     if encoding.handwriting:
         takes = f"float32 {encoded_inputs(model, 'a graph')}\n  A row of zeros is a blank image."
         return graph("Mul", pixels, real(encoding.scale)), takes
-    up_to_one = graph("LessOrEqual", graph("ReduceMax", pixels, axes=[1]), real(UNIT_RANGE[1]))
-    pixels = graph("Round", graph("Mul", pixels, graph("Where", up_to_one, real(255), real(1))))
-    pixels = graph("Clip", pixels, real(0), real(255))
+    pixels, values = _grey_levels(graph, pixels, encoding.levels)
     if encoding.dark_ink:
         pixels = graph("Sub", real(255), pixels)
     if encoding.full_contrast:
@@ -78,10 +76,24 @@ def _image_inputs(graph: Graph, model: Model) -> tuple[Value, str]:
     if encoding.threshold is not None:
         pixels = graph.cast(graph("GreaterOrEqual", pixels, real(encoding.threshold)), real)
     takes = (
-        f"float32 (rows, {encoding.n_inputs}), grey levels from 0 to 255 or 0 to 1, top row first. "
+        f"float32 (rows, {encoding.n_inputs}), grey levels from {values}, top row first. "
         f"The graph cannot decode or resize images: they must be {encoding.size[0]}x{encoding.size[1]}."
     )
     return graph("Mul", pixels, real(encoding.scale)), takes
+
+
+def _grey_levels(graph: Graph, pixels: Value, levels: Levels | None) -> tuple[Value, str]:
+    """Whole grey levels from 0 to 255, and the range of values that they are made from."""
+    real = np.float32
+    if levels is None or (levels.is_usual and (levels.white == 1 or levels.unit_is_foreign)):
+        up_to_one = graph("LessOrEqual", graph("ReduceMax", pixels, axes=[1]), real(UNIT_RANGE[1]))
+        grey = graph("Round", graph("Mul", pixels, graph("Where", up_to_one, real(255), real(1))))
+        values = "0 to 255 or 0 to 1"
+    else:
+        lifted = graph("Sub", graph.cast(pixels, np.float64), float(levels.black))
+        grey = graph("Round" if levels.is_usual else "Floor", graph("Mul", lifted, levels.factor))
+        grey, values = graph.cast(grey, real), str(levels)
+    return graph("Clip", grey, real(0), real(255)), values
 
 
 def _raise_contrast(graph: Graph, pixels: Value) -> Value:

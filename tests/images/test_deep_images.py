@@ -118,11 +118,11 @@ def test_unsound_levels_are_refused(levels):
 @pytest.mark.parametrize(("dark", "bright", "dtype", "grey"), SETS)
 def test_the_onnx_export_keeps_the_scale(tmp_path, dark, bright, dtype, grey):
     runtime = pytest.importorskip("onnxruntime")
-    from mlpcore.exchange import export_onnx
+    from mlpcore.exchange import export
 
     images = exposures(dark, bright, dtype)
     model = fit(images, BRIGHT, epochs=5)
-    export_onnx(model, tmp_path / "m.onnx")
+    export(model, tmp_path / "m.onnx")
     session = runtime.InferenceSession(tmp_path / "m.onnx")
     [scores] = session.run(["probabilities"], {"input": images.reshape(20, -1).astype(np.float32)})
     np.testing.assert_allclose(scores, model.predict_proba(images), atol=1e-5)

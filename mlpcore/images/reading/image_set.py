@@ -159,7 +159,9 @@ class _Reader:
 
     def _learn(self) -> Levels | None:
         pictures = (picture for item in self._found.items for picture in _pictures(item))
-        return learn_levels(one.values[None] for one in pictures if isinstance(one, RawPicture))
+        raw = (one.values[None] for one in pictures if isinstance(one, RawPicture))
+        # A picture with NaN is refused, by name, when its turn comes.
+        return learn_levels(values if values.dtype.kind != "f" else _finite(values) for values in raw)
 
     def _to_bytes(self, images: np.ndarray, first_row: int) -> np.ndarray:
         pixels, remarks = to_bytes(images, self.levels)
@@ -177,6 +179,10 @@ class _Reader:
 
 def _pictures(item: Item) -> Iterator[Picture]:
     return read_pages(item) if isinstance(item, str) else iter([item])
+
+
+def _finite(values: np.ndarray) -> np.ndarray:
+    return np.where(np.isfinite(values), values, 0)
 
 
 def _name(names: Sequence[str] | None, index: int) -> str:
