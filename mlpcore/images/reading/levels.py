@@ -34,6 +34,7 @@ class Levels(NamedTuple):
 
 _UNIT, _BYTES, _16_BITS = Levels(0, 1), Levels(0, 255), Levels(0, 2**16)
 _ALONE = (_UNIT, _BYTES, _16_BITS, Levels(0, 2**31), Levels(0, 2**32))  # for an image with no set
+_PEAKS_ALONE = np.array([UNIT_RANGE[1], 255, 2**16 - 1, 2**31 - 1, 2**32 - 1])  # the most that each holds
 
 
 class _Extent(NamedTuple):
@@ -107,18 +108,23 @@ def to_bytes(images: np.ndarray, levels: Levels | None) -> tuple[np.ndarray, dic
     if images.dtype == np.uint8 and (levels or not (peaks == 1).any()):
         return np.ascontiguousarray(images), {}
     alone = np.ones(len(images), bool) if levels is None else _is_foreign(images, lows, peaks, levels)
-    choices = np.where(alone, _choose_alone(images, lows, peaks, alone), len(_ALONE))
+    choices = _choose_alone(images, lows, peaks, alone)
     result = np.empty(images.shape, np.uint8)
-    for choice, chosen in enumerate([*_ALONE, levels] if levels else _ALONE):
-        _scale(images, np.flatnonzero(choices == choice), chosen, result)
-    nearly_black = (choices == _ALONE.index(_16_BITS)) & (peaks < 2**12)
-    remarks = {"Read {} as 16-bit and nearly black, with no value above 4,095": nearly_black}
+    remarks = {}
+    for choice in set(choices[alone].tolist()):
+        chosen = alone & (choices == choice)
+        _scale(images, chosen.nonzero()[0], _ALONE[choice], result)
+        if _ALONE[choice] == _16_BITS:
+            remarks["Read {} as 16-bit and nearly black, with no value above 4,095"] = chosen & (
+                peaks < 2**12
+            )
     if levels:
-        slack = UNIT_RANGE if levels == _UNIT else (levels.black, levels.white)
-        outside = (lows < slack[0]) | (peaks > slack[1])
+        _scale(images, (~alone).nonzero()[0], levels, result)
+        least, most = UNIT_RANGE if levels == _UNIT else (levels.black, levels.white)
+        outside = (lows < least) | (peaks > most)
         remarks[f"Clipped {{}} to the training images' range of {levels}"] = outside & ~alone
         remarks[f"Read {{}} on another scale than the training images' {levels}"] = alone
-    return result, {remark: np.flatnonzero(which) for remark, which in remarks.items() if which.any()}
+    return result, {remark: which.nonzero()[0] for remark, which in remarks.items() if which.any()}
 
 
 def _is_foreign(images: np.ndarray, lows: np.ndarray, peaks: np.ndarray, levels: Levels) -> np.ndarray:
@@ -135,10 +141,10 @@ def _is_foreign(images: np.ndarray, lows: np.ndarray, peaks: np.ndarray, levels:
 
 def _choose_alone(images: np.ndarray, lows: np.ndarray, peaks: np.ndarray, alone: np.ndarray) -> np.ndarray:
     """For each image, the index of the first of `_ALONE` that holds it. Those marked `alone` must fit one."""
-    choices = np.searchsorted([UNIT_RANGE[1], 255, 2**16 - 1, 2**31 - 1, 2**32 - 1], peaks)
+    choices = _PEAKS_ALONE.searchsorted(peaks)
     unfit = alone & ((lows < np.where(choices, 0, UNIT_RANGE[0])) | (choices == len(_ALONE)))
-    deep = alone & (peaks > 255)
-    unfit[deep] |= _has_fractions(images[deep]) if images.dtype.kind == "f" else False
+    if images.dtype.kind == "f" and (deep := alone & (peaks > 255)).any():
+        unfit[deep] |= _has_fractions(images[deep])
     if unfit.any():
         low, peak = lows[unfit][0], peaks[unfit][0]
         raise ValueError(
@@ -152,6 +158,9 @@ def _scale(images: np.ndarray, which: np.ndarray, levels: Levels, out: np.ndarra
     exact = np.result_type(images.dtype, np.float32) if levels.is_usual else np.float64
     for start in range(0, len(which), step):
         part = which[start : start + step]
+        if images.dtype == np.uint16 and levels[:2] == _16_BITS[:2]:  # the same result, three times as fast
+            out[part] = images[part] >> 8
+            continue
         grey = images[part].astype(exact, copy=False)
         if levels.black:
             grey -= levels.black
@@ -169,7 +178,7 @@ def _limits(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if _is_bytes(images):
         return np.zeros(len(images)), peaks
     lows = images.min(axis=within).astype(np.float64)
-    if not (np.isfinite(lows) & np.isfinite(peaks)).all():
+    if not -math.inf < lows.min() <= peaks.max() < math.inf:
         raise ValueError("some pixels are NaN or infinite")
     return lows, peaks
 
