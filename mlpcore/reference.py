@@ -56,7 +56,7 @@ ACTIVATIONS = {
     "leaky_relu": Activation(lambda z: np.maximum(z, 0.01 * z), lambda z, a, d: np.where(z > 0, d, 0.01 * d)),
     "sigmoid": Activation(sigmoid, lambda z, a, d: d * a * (1 - a)),
     "tanh": Activation(np.tanh, lambda z, a, d: d * (1 - a * a)),
-    "silu": Activation(lambda z: z * sigmoid(z), lambda z, a, d: d * (sigmoid(z) + a * sigmoid(-z))),
+    "silu": Activation(lambda z: z * sigmoid(z), lambda z, a, d: d * (sigmoid(z) + a * (1 - sigmoid(z)))),
     "gelu": Activation(
         lambda z: z * normal_cdf(z),
         lambda z, a, d: d * (normal_cdf(z) + z * np.exp(-z * z / 2) / math.sqrt(2 * math.pi)),

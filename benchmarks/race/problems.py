@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlpcore.reference import ACTIVATIONS
+
 from .workloads import TRAIN, Workload
 
 _MNIST = Path(os.environ.get("MLPCORE_TEST_DATA", "$MLPCORE_TEST_DATA"), "mnist")
@@ -17,14 +19,6 @@ IMAGE_SETS = {"mnist": _MNIST, "mnist-bits": _MNIST, "fashion": _FASHION}
 MARKED_ROWS = 2000
 
 Layers = list[tuple[np.ndarray, np.ndarray]]
-
-ACTIVATIONS = {
-    "linear": lambda z: z,
-    "relu": lambda z: np.maximum(z, 0),
-    "tanh": np.tanh,
-    "sigmoid": lambda z: 1 / (1 + np.exp(-z)),
-    "softmax": lambda z: np.exp(z) / np.exp(z).sum(axis=1, keepdims=True),
-}
 
 
 class Problem(NamedTuple):
@@ -90,7 +84,7 @@ def first_outputs(workload: Workload, problem: Problem) -> np.ndarray:
     """What the untrained network answers for the marked rows, in float64."""
     values = problem.X[:MARKED_ROWS].astype(np.float64)
     for (weights, bias), name in zip(problem.layers, layer_activations(workload), strict=True):
-        values = ACTIVATIONS[name](values @ weights + bias)
+        values = ACTIVATIONS[name].value(values @ weights + bias)
     return values
 
 

@@ -68,6 +68,10 @@ TRAINING = [
     Workload("fashion-200", (784, 100, 10), "relu", "softmax", "fashion", "adam", 200, 25_600, 3, target=2),
     Workload("mnist", (784, 256, 10), "relu", "softmax", "mnist", "adam", 128, 25_600, 3, target=2.5),
     Workload("wide", (784, 512, 512, 10), "relu", "softmax", "fashion", "adam", 256, 25_600, 2, target=1.3),
+    *(Workload(f"tabular-{name}", (32, 64, 64, 1), name, "linear", "dense", "adam", 200, 20_000, 5)
+      for name in ("leaky_relu", "silu", "gelu")),
+    *(Workload(f"wide-{name}", (200, 256, 256, 10), name, "softmax", "dense", "adam", 128, 12_800, 2)
+      for name in ("leaky_relu", "silu", "gelu")),
 ]
 # fmt: on
 ONE_ROW_TARGETS = {"sentiment": 10, "classic": 10, "tabular": 10, "fashion-32": 3}

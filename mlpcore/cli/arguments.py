@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import NoReturn
 
-import mlpcore
+from mlpcore import __version__
 from mlpcore.base.text import printable
 from mlpcore.fitting.options import ImageOptions, Options, TrainingOptions
 from mlpcore.tables.options import READING_OPTIONS, TableOptions
@@ -22,7 +22,7 @@ class _Parser(argparse.ArgumentParser):
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     """The result's `run` names the module and function that carry the command out."""
     parser = _Parser(prog="mlpcore", description="Train and run dense neural networks, fast, on a CPU.")
-    parser.add_argument("--version", action="version", version=f"mlpcore {mlpcore.__version__}")
+    parser.add_argument("--version", action="version", version=f"mlpcore {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
 
     def command(run: str, summary: str, *, model: bool = True) -> argparse.ArgumentParser:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-import mlpcore
+from mlpcore import __version__
 from mlpcore.extras import require
 
 onnx = require("onnx", extra="onnx")
@@ -46,7 +46,7 @@ class Graph:
             opset_imports=[onnx.helper.make_opsetid("", OPSET)],
             ir_version=IR_VERSION,
             producer_name="mlpcore",
-            producer_version=mlpcore.__version__,
+            producer_version=__version__,
             doc_string=description,
         )
         onnx.helper.set_model_props(model, metadata)

@@ -74,7 +74,7 @@ class MLP(_Configurable):
     output           one of those, "softmax" or "exp"
     loss             "squared_error", "absolute_error", "cross_entropy", "poisson", Huber() or Quantile(...);
                      the default follows `output`
-    init             "uniform", "xavier" or "he"; by default He for ReLU layers and Xavier for the rest
+    init             "xavier" (the default), "he" or "uniform"
     l1, l2           add l1 * sum(|w|) + l2 / 2 * sum(w ** 2) to the mean loss; biases are exempt
     dropout          the share of hidden units left out of each training step
     label_smoothing  moves targets this far towards equal odds

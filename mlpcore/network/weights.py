@@ -95,10 +95,11 @@ class Layer:
 def initialise(layers: tuple[Layer, ...], settings: Settings) -> None:
     """Draw uniform weights from the seed. Biases start at zero."""
     generator = np.random.default_rng(settings.seed)
+    # On the race's ReLU networks, He's start left up to 1.9 times Xavier's loss, and once diverged.
+    scheme = settings.init or "xavier"
     for layer in layers:
         weights = layer.weights
         n_in, n_out = weights.shape
-        scheme = settings.init or ("he" if layer.activation == "relu" else "xavier")
         limit = {"uniform": 0.5, "xavier": math.sqrt(6 / (n_in + n_out)), "he": math.sqrt(6 / n_in)}[scheme]
         generator.random(dtype=weights.dtype, out=weights)
         weights -= 0.5

@@ -58,7 +58,7 @@ def test_layers_are_views_of_the_flat_weights():
         net.sizes = (1, 1)
 
 
-@pytest.mark.parametrize(("init", "limit"), [("uniform", 0.5), ("xavier", 0.1), ("he", 0.2), (None, 0.2)])
+@pytest.mark.parametrize(("init", "limit"), [("uniform", 0.5), ("xavier", 0.1), ("he", 0.2), (None, 0.1)])
 def test_starting_weights(init, limit):
     layer = MLP([150, 450, 1], init=init, seed=0).layers[0]
     assert [layer.weights.min(), layer.weights.max()] == pytest.approx([-limit, limit], rel=1e-3)

@@ -38,7 +38,7 @@ def test_gradient_matches_finite_differences(output, loss, options):
             for change in (1e-6, -2e-6, 1e-6):
                 values[index] += change
                 losses.append(reference.loss_and_gradients(*batch)[0])
-            assert gradient[index] == pytest.approx((losses[0] - losses[1]) / 2e-6, rel=1e-8, abs=1e-7)
+            assert gradient[index] == pytest.approx((losses[0] - losses[1]) / 2e-6, abs=1e-7)
 
 
 @pytest.mark.parametrize("run", json.loads((Path(__file__).parent / "original-runs.json").read_text()))

@@ -211,3 +211,9 @@ def test_a_huge_batch_returns_to_python_within_a_step(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         net.train(*problem(net, 10**6), epochs=1)
     np.testing.assert_array_equal(net.weights, before)  # the step had not ended
+
+
+def test_the_default_start_does_not_diverge_on_a_wide_layer():
+    X = np.random.default_rng(0).normal(size=(2100, 90))
+    net = MLP([90, 250, 1], optimizer=SGD(0.01, 0.9), batch_size=7, seed=0)
+    assert net.train(X, X[:, :9].sum(axis=1) / 3, epochs=3).loss[-1] < 0.1

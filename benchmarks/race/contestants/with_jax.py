@@ -16,6 +16,9 @@ UNROLL = 2  # the quickest of 1, 2, 4 and 8: up to 1.5x on batches of one row
 ACTIVATIONS = {
     "linear": lambda z: z,
     "relu": jax.nn.relu,
+    "leaky_relu": jax.nn.leaky_relu,
+    "silu": jax.nn.silu,
+    "gelu": partial(jax.nn.gelu, approximate=False),
     "tanh": jnp.tanh,
     "sigmoid": jax.nn.sigmoid,
     "softmax": jax.nn.softmax,

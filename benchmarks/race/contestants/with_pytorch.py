@@ -14,6 +14,9 @@ torch.set_flush_denormal(True)
 ACTIVATIONS = {
     "linear": lambda z: z,
     "relu": torch.relu_,
+    "leaky_relu": functional.leaky_relu_,
+    "silu": functional.silu,
+    "gelu": functional.gelu,
     "tanh": torch.tanh_,
     "sigmoid": torch.sigmoid_,
     "softmax": partial(torch.softmax, dim=1),

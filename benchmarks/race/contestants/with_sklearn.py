@@ -6,13 +6,17 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
-from ..workloads import MOMENTUM
+from ..workloads import MOMENTUM, Workload
 from . import Contestant
 
 warnings.simplefilter("ignore", ConvergenceWarning)
 
 
 class Entry(Contestant):
+    @staticmethod
+    def can_run(workload: Workload) -> bool:
+        return workload.activation in ("relu", "tanh", "sigmoid")
+
     def reset(self) -> None:
         workload, (X, y, layers) = self.workload, self.problem
         self.y = y.ravel() if workload.sizes[-1] == 1 else y

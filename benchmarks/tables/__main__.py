@@ -23,7 +23,7 @@ import pyarrow.csv
 
 import mlpcore
 
-from .timing import describe_machine, format_seconds, format_table, process_megabytes
+from ..timing import describe_machine, format_seconds, format_table, process_megabytes
 
 # file, target, task, metric, how pandas reads it
 TABLES = [

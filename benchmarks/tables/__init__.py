@@ -1,0 +1,1 @@
+"""The race on real tables, and how `fit` grows with the rows."""
