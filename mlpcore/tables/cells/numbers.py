@@ -1,4 +1,4 @@
-"""Read numbers as people write them: 1,234.5, 1.234,5, $12, (40), 15% and 3 kg."""
+"""Read a column of numbers, settling its decimal mark, its unit and its codes for missing values."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +15,9 @@ import pyarrow.compute as pc
 
 from mlpcore.base.wording import option
 from mlpcore.tables.cells.missing import BLANKS, is_gap
-from mlpcore.tables.cells.odd import OddCells
+from mlpcore.tables.cells.odd import FEW_ODD, OddCells
 from mlpcore.tables.cells.times import counts_days, duration, typed_seconds
+from mlpcore.tables.cells.written import CURRENCY, Written, take_apart
 from mlpcore.tables.table import Column, Table, shown, tidy
 
 SAMPLE_ROWS = 300
@@ -24,24 +25,7 @@ LARGEST = 1e150  # larger numbers overflow when squared
 SECONDS = "s"  # the unit of durations
 BOOLEANS = {"true": 1, "false": 0}
 
-_SYMBOL = "[$\xa2-\xa5\u20a0-\u20bf]"
-_CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|HKD|SGD|NZD|MXN|BRL|ZAR|KRW|AED|CZK|HUF|IDR|MYR"
-_CURRENCY = rf"[A-Z]{{0,2}}{_SYMBOL}|{_CODES}|R[sp]\.?|RM|R(?= )|kr\.?"
-_WRITTEN = re.compile(
-    rf"'?(?P<open>\()?(?P<sign>[-+])? ?(?P<currency>{_CURRENCY})? ?(?P<inner>[-+(])?"
-    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?:,--?|(?P<exponent>[eE][-+]?[0-9]+)?(?P<after>-)?)"
-    rf" ?(?P<unit>(?:[^\W\d_]|[%\xb0/]|{_SYMBOL})(?:[^\d()]{{0,14}}[23]?))?(?P<close>\))?"
-)
-_DIGITS = {
-    mark: re.compile(
-        rf"(?:[0-9]*|[1-9][0-9]{{0,2}}(?P<group>[{other}' ])(?:[0-9]{{2,3}}(?P=group))*[0-9]{{3}})"
-        rf"(?:[{mark}][0-9]*)?"
-    )
-    for mark, other in (".,", ",.")
-}
-_ZERO = re.compile(rf"({_CURRENCY}) ?-|- ?({_CURRENCY})")
 _IPV4 = re.compile(r"(\d{1,3}\.){3}\d{1,3}")
-_TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019", "--'")
 _SCALES = re.compile(r"%|.*\b(k|m|mm|mn|b|bn|thousand|million|billion|lakh|crore)", re.I)
 
 
@@ -55,24 +39,6 @@ class Notation:
     version: int = 2  # 1 for a model of the first file format, which keeps that format's rules
 
 
-class Written(NamedTuple):
-    """A number taken apart. Its value is NaN under a decimal mark that it cannot have."""
-
-    with_point: float
-    with_comma: float
-    unit: str
-
-    def value(self, mark: str | None) -> float:
-        return self.with_comma if mark == "," else self.with_point
-
-    @property
-    def mark(self) -> str | None:
-        """The decimal mark, if only one is possible."""
-        if math.isnan(self.with_comma):
-            return "."
-        return "," if math.isnan(self.with_point) else None
-
-
 class Numbers(NamedTuple):
     """A column of numbers."""
 
@@ -80,34 +46,6 @@ class Numbers(NamedTuple):
     unit: str
     odd: OddCells
     remark: str = ""  # how an ambiguous spelling was taken
-
-
-def take_apart(text: str) -> Written | None:
-    """Parse one tidied cell, or give None if it is no number."""
-    text = text if text.isascii() else text.translate(_TYPOGRAPHY)
-    match = _WRITTEN.fullmatch(text)
-    if not match:
-        return _without_usual_digits(text)
-    opening, sign, currency, inner, digits, exponent, after, unit, closing = match.groups("")
-    signs = opening + sign + inner + after
-    if len(signs) > 1 or (signs == "(") != bool(closing):
-        return None
-    factor = 1.0 if signs in ("", "+") else -1.0
-    values = []
-    for mark, pattern in _DIGITS.items():
-        fits = pattern.fullmatch(digits)
-        plain = digits.replace(fits["group"], "") if fits and fits["group"] else digits
-        values.append(factor * float(plain.replace(mark, ".") + exponent) if fits else math.nan)
-    if math.isnan(values[0]) and math.isnan(values[1]):
-        return None
-    return Written(values[0], values[1], f"{currency} {unit}".strip())
-
-
-def _without_usual_digits(text: str) -> Written | None:
-    """A spreadsheet's accounting format writes zero as "$ -", and pandas a duration as "1 days 02:00:00"."""
-    if match := _ZERO.fullmatch(text):
-        return Written(0.0, 0.0, match[1] or match[2])
-    return Written(duration(text), duration(text), "") if counts_days(text) else None
 
 
 def check_mark(mark: str | None) -> str | None:
@@ -165,7 +103,7 @@ def scan_numbers(column: Column, notation: Notation, unit: str | None = None) ->
     values = None if column.is_text and not _fits("", unit or "") else plain_numbers(column, notation)
     if values is not None:
         return screened(column, values, notation, unit)
-    written = _written_numbers(column, notation, unit)
+    written = _plain_but_for_words(column, notation, unit) or _written_numbers(column, notation, unit)
     numbers = screened(column, written.values, notation, written.unit)
     return numbers._replace(odd=written.odd | numbers.odd, remark=written.remark)
 
@@ -192,6 +130,22 @@ def plain_numbers(column: Column, notation: Notation) -> np.ndarray | None:
         return None if cells is None else np.asarray(cells.cast(pa.float64(), safe=False).to_numpy())
     except pa.ArrowInvalid:
         return None
+
+
+def _plain_but_for_words(column: Column, notation: Notation, unit: str | None) -> Numbers | None:
+    """The fast way past a few cells that are no numbers at all, so that they do not slow a long column."""
+    if not column.is_text or unit or len(column) <= SAMPLE_ROWS:
+        return None
+    bare = pc.match_substring_regex(column.cells, r"^ *([-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?)? *$")
+    rest = ~np.asarray(bare.to_numpy())
+    if not 0 < rest.mean() <= FEW_ODD:
+        return None
+    texts, places = replace(column, cells=column.cells.filter(pc.invert(bare))).distinct()
+    if any(take_apart(text) or text.casefold() in BOOLEANS for text in texts):
+        return None
+    values = plain_numbers(replace(column, cells=pc.if_else(bare, column.cells, "")), notation)
+    rest[rest.copy()] = np.array([not is_gap(text, notation.missing) for text in texts])[places]
+    return None if values is None else Numbers(values, "", OddCells.of(column, rest, _problem(None, "")))
 
 
 def _bare_text(column: Column, notation: Notation) -> pa.ChunkedArray | None:
@@ -293,7 +247,7 @@ def _decimal_mark(column: Column, both: np.ndarray, notation: Notation) -> tuple
 def _column_unit(units: Counter[str]) -> str:
     """The commonest unit. A currency counts even if most cells go without it."""
     ranked = [unit for unit, _ in units.most_common()] or [""]
-    return ranked[0] or next((unit for unit in ranked if re.fullmatch(_CURRENCY, unit)), "")
+    return ranked[0] or next((unit for unit in ranked if re.fullmatch(CURRENCY, unit)), "")
 
 
 def _fits(own: str, unit: str) -> bool:
@@ -301,7 +255,7 @@ def _fits(own: str, unit: str) -> bool:
     if not own:
         return not _SCALES.fullmatch(unit) or unit in ("m", "mm")
     if not unit:
-        return re.fullmatch(_CURRENCY, own) is not None
+        return re.fullmatch(CURRENCY, own) is not None
     return (
         own.casefold().removesuffix("s") == unit.casefold().removesuffix("s")
         if len(unit) > 2

@@ -21,10 +21,10 @@ from mlpcore.tables.cells.numbers import (
     plain_numbers,
     scan_numbers,
     screened,
-    take_apart,
 )
 from mlpcore.tables.cells.odd import FEW_ODD, OddCells
 from mlpcore.tables.cells.times import counts_days, is_time, read_times
+from mlpcore.tables.cells.written import take_apart
 from mlpcore.tables.table import CellError, Column, tidy
 
 # Names that no quantity has, unlike "tickets", "invoice total" or "NO".
