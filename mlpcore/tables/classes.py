@@ -15,8 +15,9 @@ from mlpcore.base.labels import Label, as_label, classes_of, in_order, is_yes_or
 from mlpcore.base.text import counted
 from mlpcore.base.wording import option
 from mlpcore.tables.cells.missing import is_blank, is_gap
-from mlpcore.tables.cells.numbers import Notation, take_apart
+from mlpcore.tables.cells.numbers import Notation
 from mlpcore.tables.cells.odd import OddCells
+from mlpcore.tables.cells.written import take_apart
 from mlpcore.tables.table import Column, listed, shown
 
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,38})")

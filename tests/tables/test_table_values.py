@@ -92,10 +92,17 @@ def test_zones_in_text(form):
         trained([*tokyo[:100], *HOURS[100:].dt.strftime(f"{form}+10:00")]).predict({"x": bare[0]})
 
 
+@pytest.mark.filterwarnings("ignore:.*as missing")
+def test_odd_cells_in_training_do_not_excuse_a_missing_zone():
+    berlin = HOURS.dt.tz_localize("UTC").dt.tz_convert("Europe/Berlin").astype(str)
+    with pytest.raises(TableError, match="has no time zone"):
+        trained(["soon", *berlin]).predict({"x": "2024-03-05 12:00"})
+
+
 def test_durations():
     minutes = range(30, 3000, 45)
     typed = pd.to_timedelta(minutes, "min")
-    forms = [typed.astype(str), list(map(str, typed.to_pytimedelta()))]
+    forms = [typed, typed.astype(str), list(map(str, typed.to_pytimedelta()))]
     forms.append([f"{m // 60}:{m % 60:02}:00" for m in minutes])
     for own in forms:
         model = trained(own)

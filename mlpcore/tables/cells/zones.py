@@ -59,9 +59,11 @@ def in_utc(
         unplaced = OddCells.of(column, bare, f"which has no time zone, though {others} times have offsets")
         values = clock - offsets
     else:
-        unplaced, values = odd, clock - offsets
+        unplaced, values = OddCells(np.zeros(len(clock), bool)), clock - offsets
         if bare.any():
             values[bare] = _from_zone(clock[bare], zone)
+    if learned is not None:
+        unplaced.check()  # these are real times, so a model that is used to odd cells must not drop them
     return Instants(values, clock, zone, odd | unplaced)
 
 

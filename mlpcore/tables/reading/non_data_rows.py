@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlpcore.tables.cells.numbers import Notation, read_numbers, take_apart
+from mlpcore.tables.cells.numbers import Notation, read_numbers
+from mlpcore.tables.cells.written import take_apart
 from mlpcore.tables.reading.layout import Layout, is_value
 from mlpcore.tables.table import Column, Table, TableError, tidy
 

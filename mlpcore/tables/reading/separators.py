@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 
-from mlpcore.tables.cells.numbers import take_apart
+from mlpcore.tables.cells.written import take_apart
 from mlpcore.tables.reading.layout import Expected
 from mlpcore.tables.reading.records import filled_widths, normalised
 
