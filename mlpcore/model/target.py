@@ -20,6 +20,7 @@ from mlpcore.base.labels import (
     in_order,
     label_indices,
 )
+from mlpcore.tables.features.blurring import blurred_scale
 
 
 @dataclass(frozen=True)
@@ -73,9 +74,8 @@ class Target:
     @classmethod
     def of_values(cls, name: str, values: np.ndarray, training: np.ndarray) -> Target:
         """The target for quantities, standardised on the `training` rows. NaN marks a row without one."""
-        known = values[training]
         never_negative = not (values < 0).any()
-        return cls(name, None, float(known.mean()), float(known.std()) or 1.0, never_negative=never_negative)
+        return cls(name, None, *blurred_scale(values[training]), never_negative=never_negative)
 
     def standardised(self, values: np.ndarray) -> np.ndarray:
         """What the network should output for these values."""

@@ -54,6 +54,12 @@ def test_no_lone_value_is_saved(n_rows, seed, tmp_path):
     assert not [word for word in (b"kuru", b"smith", b"jones", b"7,531") if word in text]
 
 
+def test_the_targets_mean_is_no_rows_answer():
+    answers = np.arange(41) * 1000.5
+    target = fit({"x": answers % 7, "y": answers}, "y", hidden=2, epochs=1).target
+    assert target.mean not in answers and abs(target.mean - answers.mean()) < 0.05 * answers.std()
+
+
 @pytest.mark.parametrize("n_rows", [60, 5000])
 def test_blurred_quantiles_still_cut_equal_shares(n_rows):
     ordered = np.sort(np.random.default_rng(0).lognormal(0, 2, n_rows))

@@ -4,12 +4,14 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from mlpcore import Model, fit
 from mlpcore.exchange import export
 from mlpcore.tables import TableError, read_table
 from mlpcore.tables.encoding import TableEncoding
+from mlpcore.tables.table import Column
 
 HOURS = pd.Series(pd.date_range("2024-03-01", periods=200, freq="7h"))  # spans a change to summer time
 
@@ -102,12 +104,15 @@ def test_odd_cells_in_training_do_not_excuse_a_missing_zone():
 def test_durations():
     minutes = range(30, 3000, 45)
     typed = pd.to_timedelta(minutes, "min")
-    forms = [typed, typed.astype(str), list(map(str, typed.to_pytimedelta()))]
+    forms = [typed.astype(str), list(map(str, typed.to_pytimedelta()))]
     forms.append([f"{m // 60}:{m % 60:02}:00" for m in minutes])
     for own in forms:
         model = trained(own)
         for other in forms:
             np.testing.assert_array_equal(inputs(model, other), inputs(model, own))
+        column = Column("x", pa.chunked_array([pa.array(typed)]), "the table", np.arange(len(typed)))
+        seconds, _ = model.encoding.columns[0].read(column, model.encoding.notation)
+        np.testing.assert_array_equal(seconds, typed.total_seconds())
 
 
 def test_a_version_1_encoding_keeps_its_category_keys():
