@@ -74,8 +74,8 @@ class Target:
     @classmethod
     def of_values(cls, name: str, values: np.ndarray, training: np.ndarray) -> Target:
         """The target for quantities, standardised on the `training` rows. NaN marks a row without one."""
-        never_negative = not (values < 0).any()
-        return cls(name, None, *blurred_scale(values[training]), never_negative=never_negative)
+        mean, scale = blurred_scale(values[training])  # exact ones could give a row's value away
+        return cls(name, None, mean, scale, never_negative=not (values < 0).any())
 
     def standardised(self, values: np.ndarray) -> np.ndarray:
         """What the network should output for these values."""

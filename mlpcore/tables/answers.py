@@ -69,8 +69,9 @@ def labelled(places: np.ndarray, labels: Sequence[Label | None]) -> np.ndarray:
 def _as_words_suggest(column: Column, notation: Notation, parsed: ParsedColumn) -> Answers:
     """Words are classes, unless they are the unreadable cells of a quantity."""
     answers = _as_classes(column, notation, guessed=True)
-    is_mostly_numbers = bool(parsed.notes) and not _CLASS_NAME.search(column.name)
-    if is_mostly_numbers and len(answers.labels or ()) > _MAX_GUESSED_CLASSES:
+    if not parsed.notes:  # it has a note only if most cells are numbers
+        return answers
+    if len(answers.labels or ()) > _MAX_GUESSED_CLASSES and not _CLASS_NAME.search(column.name):
         raise TableError(
             f"{_where(column)} has many numbers, but too many other cells to leave out: correct them, name"
             f" the words with {option('missing')}, or use {option('task', 'classification')}"
@@ -92,8 +93,8 @@ def _as_numbers_suggest(column: Column, notation: Notation, parsed: ParsedColumn
     has_few = f"{_where(column)} has only {n_distinct:,} whole values"
     if is_few and n_distinct <= max(len(filled) // (2 if is_code else 4), 2):
         answers = _as_classes(column, notation, numbers_only=True)
-        is_declared = is_code or is_named or (column.typed and column.is_text)
-        if is_declared or n_distinct <= 2:
+        is_declared = is_code or (column.typed and column.is_text)
+        if is_declared or n_distinct <= (_MAX_GUESSED_CLASSES if is_named else 2):
             return answers
         note = f"{has_few}: if it is a quantity, use {option('task', 'regression')}"
     else:

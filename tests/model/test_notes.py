@@ -69,6 +69,15 @@ def test_a_target_that_is_never_negative_gets_no_negative_prediction():
     np.testing.assert_allclose(floored, free.clip(0), atol=1e-3)
 
 
+def test_the_targets_scale_gives_no_row_away():
+    bonuses = np.where(ROWS == 7, 81_234.5, 0)
+    target = quick(GENERATED.assign(y=bonuses), validation=0).target
+    assert target.mean != pytest.approx(bonuses.mean()) and target.scale != pytest.approx(bonuses.std())
+    assert (target.mean, target.scale) == pytest.approx(
+        (bonuses.mean(), bonuses.std()), abs=bonuses.std() / 16
+    )
+
+
 def test_a_pickle_names_only_stable_classes_and_keeps_the_losses():
     model = quick(GENERATED)
     content = pickle.dumps(model)
