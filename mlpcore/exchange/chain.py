@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mlpcore.base.files import FilePath
+from mlpcore.network.activations import ACTIVATIONS
+from mlpcore.network.folding import Dense, fold_inputs, fold_outputs
 from mlpcore.network.mlp import MLP
 
 MAX_IDENTITY_WIDTH = 4096
@@ -27,7 +29,7 @@ class Chain:
     def __init__(self, width: int) -> None:
         self.width = width  # values in a row at the end of the chain so far
         self.needs_float64 = False
-        self._layers: list[tuple[np.ndarray, np.ndarray]] = []
+        self._layers: list[Dense] = []
         self._activations: list[str] = []
         self._pending: tuple[np.ndarray, np.ndarray] | None = None  # a scale and shift for the next layer
 
@@ -38,15 +40,15 @@ class Chain:
                 f"{name} has weights of shape {weights.shape} for rows of {self.width} values: "
                 "a dense layer must see each whole row, flattened"
             )
-        if self._activations and self._activations[-1] in ("softmax", "exp"):
+        if self._activations and not ACTIVATIONS[self._activations[-1]].hidden:
             raise UnsupportedModelError(f"{self._activations[-1]} is supported only as the last step")
         self.needs_float64 |= weights.dtype == np.float64
-        weights, bias = weights.astype(np.float64), np.zeros(weights.shape[1])
+        layer = weights.astype(np.float64), np.zeros(weights.shape[1])
         if self._pending is not None:
             scale, shift = self._pending
             self.needs_float64 |= bool(np.abs(shift).max() > MAX_FLOAT32_SHIFT)
-            weights, bias = scale[:, None] * weights, shift @ weights
-        self._layers.append((weights, bias))
+            layer = fold_inputs(layer, scale, shift)
+        self._layers.append(layer)
         self._activations.append("linear")
         self._pending, self.width = None, weights.shape[1]
 
@@ -54,8 +56,7 @@ class Chain:
         """Turn each row x into x * scale + shift."""
         scale, shift = (np.broadcast_to(np.asarray(part, np.float64), self.width) for part in (scale, shift))
         if self._ends_linear():
-            weights, bias = self._layers[-1]
-            self._layers[-1] = weights * scale, bias * scale + shift
+            self._layers[-1] = fold_outputs(self._layers[-1], scale, shift)
         elif self._pending is None:
             self._pending = scale, shift
         else:
@@ -77,12 +78,15 @@ class Chain:
         if self._pending is not None:
             self._end_linear()
         has_bias = any(bias.any() for _, bias in self._layers)
-        return MLP.from_layers(
-            [(weights, bias if has_bias else None) for weights, bias in self._layers],
-            activation=self._activations[:-1],
-            output=self._activations[-1],
-            dtype="float64" if self.needs_float64 else "float32",
-        )
+        try:
+            return MLP.from_layers(
+                [(weights, bias if has_bias else None) for weights, bias in self._layers],
+                activation=self._activations[:-1],
+                output=self._activations[-1],
+                dtype="float64" if self.needs_float64 else "float32",
+            )
+        except ValueError as error:  # The file is sound, but holds what no MLP may, such as NaN weights.
+            raise UnsupportedModelError(str(error)) from None
 
     def _ends_linear(self) -> bool:
         return self._activations[-1:] == ["linear"]

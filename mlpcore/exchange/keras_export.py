@@ -5,12 +5,14 @@ from __future__ import annotations
 import io
 import json
 import zipfile
-from typing import Any
 
+from mlpcore.base.checks import check_choice
 from mlpcore.base.files import FilePath, atomic_write
 from mlpcore.exchange.interface import encoded_inputs, listed_labels
+from mlpcore.exchange.keras_files import Layer, ranked
 from mlpcore.extras import require
 from mlpcore.model.model import Model
+from mlpcore.network.activations import ACTIVATIONS
 from mlpcore.network.mlp import MLP
 
 h5py = require("h5py", extra="keras")
@@ -23,7 +25,7 @@ def write_keras(model: Model | MLP, path: FilePath) -> str:
     network = model.network if isinstance(model, Model) else model
     dtype, layers = network.dtype, _dense_layers(network)
     interface = f"Input: (rows, {network.sizes[0]}).\nOutput: (rows, {network.sizes[-1]})."
-    metadata: dict[str, Any] = {"keras_version": KERAS_VERSION}
+    metadata: dict[str, object] = {"keras_version": KERAS_VERSION}
     if isinstance(model, Model):
         scale, target = getattr(model.encoding, "scale", 1), model.target
         if scale != 1:
@@ -51,15 +53,21 @@ def write_keras(model: Model | MLP, path: FilePath) -> str:
     return interface
 
 
-def _dense_layers(network: MLP) -> list[dict[str, Any]]:
-    names = ("exponential" if name == "exp" else name for name in (*network.activations, network.output))
-    return [
-        _layer("Dense", _key(i), network.dtype, units=units, activation=name, use_bias=network.bias)
-        for i, (units, name) in enumerate(zip(network.sizes[1:], names, strict=True))
-    ]
+def _dense_layers(network: MLP) -> list[Layer]:
+    layers, dtype = [], network.dtype
+    for i, name in enumerate((*network.activations, network.output)):
+        activation = ACTIVATIONS[check_choice("activation", name, ACTIVATIONS)]
+        if activation.keras is None:
+            raise ValueError(f"the activation {name} cannot be exported to Keras")
+        function = "linear" if activation.keras_arguments else activation.keras
+        dense = {"units": network.sizes[i + 1], "activation": function, "use_bias": network.bias}
+        layers.append(_layer("Dense", ranked("dense", i), dtype, **dense))
+        if activation.keras_arguments:
+            layers.append(_layer(activation.keras, ranked(name, i), dtype, **activation.keras_arguments))
+    return layers
 
 
-def _layer(kind: str, name: str, dtype: str, **config: Any) -> dict[str, Any]:
+def _layer(kind: str, name: str, dtype: str, **config: object) -> Layer:
     return {"module": "keras.layers", "class_name": kind, "config": {"name": name, "dtype": dtype, **config}}
 
 
@@ -68,15 +76,10 @@ def _weights(network: MLP) -> bytes:
     with h5py.File(content, "w") as file:
         file.create_group("vars")
         for i, layer in enumerate(network.layers):
-            file[f"layers/{_key(i)}/vars/0"] = layer.weights
+            file[f"layers/{ranked('dense', i)}/vars/0"] = layer.weights
             if network.bias:
-                file[f"layers/{_key(i)}/vars/1"] = layer.bias
+                file[f"layers/{ranked('dense', i)}/vars/1"] = layer.bias
     return content.getvalue()
-
-
-def _key(rank: int) -> str:
-    """Keras files a layer's weights under its class and its rank in that class."""
-    return f"dense_{rank}" if rank else "dense"
 
 
 def _outputs(model: Model) -> str:

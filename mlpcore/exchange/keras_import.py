@@ -2,116 +2,121 @@
 
 from __future__ import annotations
 
-import io
-import json
 import math
-import re
-import zipfile
-from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from contextlib import contextmanager
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mlpcore.base.files import FilePath
 from mlpcore.exchange.chain import Chain, UnsupportedModelError, importing
-from mlpcore.extras import require
+from mlpcore.exchange.keras_activations import ACTIVATION_LAYERS, activation_of
+from mlpcore.exchange.keras_files import MODELS, Layer, SavedModel, is_built_in, named, read_model
 from mlpcore.network.mlp import MLP
 
-h5py = require("h5py", extra="keras")
-Layer = dict[str, Any]  # an entry of the architecture's "layers"
-Step = tuple[Layer, list[np.ndarray]]  # a layer and its weights
+Shape = tuple[int, ...]  # of one row
 
-MAX_BYTES = 1 << 31
 KERAS_EPSILON = 1e-7  # the least deviation by which Normalization divides
 
-_ACTIVATIONS = {name: name for name in ("linear", "relu", "sigmoid", "tanh", "softmax")} | {
-    "exponential": "exp"
-}
-_FRAMEWORKS = ("keras.", "tensorflow.", "jax.", "torch.")
 _IDLE = {"InputLayer", "Identity", "Dropout", "AlphaDropout", "GaussianDropout", "GaussianNoise"}
 _IDLE |= {"ActivityRegularization"}
-_MODELS = {"Sequential", "Functional", "Model"}
-_SUPPORTED = {"Dense", "Activation", "ReLU", "Softmax", "Flatten", "Reshape", *_IDLE}
-_SUPPORTED |= {"Rescaling", "Normalization", "BatchNormalization"}
+_NORMALISING = {"Normalization", "BatchNormalization"}
+_SUPPORTED = {"Dense", "Flatten", "Reshape", "Rescaling", *ACTIVATION_LAYERS, *_NORMALISING, *_IDLE}
 
 
 def read_keras(path: FilePath) -> MLP:
     """The network that a Sequential model, or a functional one without branches, computes."""
     with importing(path, "a Keras model"):
-        steps = _read_h5(path) if h5py.is_hdf5(path) else _read_archive(path)
-        first = steps[0][0]["config"]
-        shape = tuple((first.get("batch_shape") or first.get("batch_input_shape") or [None, None])[1:])
-        if None in shape:
-            raise UnsupportedModelError("it has no input of a fixed size: build the model before saving it")
+        saved = read_model(path)
+        with _interpreting("its architecture"):
+            steps = list(_steps(saved, saved.architecture, ""))
+            shape = _input_shape(saved.architecture, steps[0][0])
         chain = Chain(math.prod(shape))
         for layer, arrays in steps:
-            shape = _add_layer(chain, layer, arrays, shape)
+            with _interpreting(named(layer)):
+                shape = _add_layer(chain, layer, arrays, shape)
         return chain.network()
 
 
-def _read_archive(path: FilePath) -> list[Step]:
-    with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-            raise UnsupportedModelError(f"it is over {MAX_BYTES >> 30} GB")
-        model = json.loads(archive.read("config.json"))
-        content = io.BytesIO(archive.read("model.weights.h5"))
-    with h5py.File(content) as file:
-        return list(_unnested(model, file))
+@contextmanager
+def _interpreting(part: str) -> Iterator[None]:
+    """The file has been read, so what goes wrong now is no sign of damage."""
+    try:
+        yield
+    except UnsupportedModelError:
+        raise
+    except (AttributeError, LookupError, TypeError, ValueError, StopIteration) as error:
+        raise UnsupportedModelError(f"{part} is not stored as Keras 2 or 3 stores it ({error!r})") from error
 
 
-def _unnested(model: Layer, group: Any) -> Iterator[Step]:
-    """A layer's weights are filed under its class and rank, such as dense_1, whatever its name."""
-    seen = Counter[str]()
-    for layer in _layers(model, _SUPPORTED | _MODELS):
-        kind = re.sub("(?<=[a-z])(?=[A-Z])", "_", layer["class_name"]).lower()
-        own = group.get(f"layers/{kind}{f'_{seen[kind]}' if seen[kind] else ''}", {})
-        seen[kind] += 1
-        if layer["class_name"] in _MODELS:
-            yield from _unnested(layer, own)
+def _steps(saved: SavedModel, model: Layer, folder: str) -> Iterator[tuple[Layer, list[np.ndarray]]]:
+    """Each layer with its weights, and with the layers of an inner model in its place."""
+    layers = _layers(model)
+    for layer, own in zip(layers, saved.folders(layers, folder), strict=True):
+        if layer["class_name"] not in MODELS:
+            yield layer, saved.weights.get(own, [])
+        elif saved.by_name:
+            raise UnsupportedModelError(f"{named(layer)} is a model inside a model: save it as .keras")
         else:
-            arrays = own.get("vars", {})
-            yield layer, [_array(arrays[str(i)]) for i in range(len(arrays))]
+            yield from _steps(saved, layer, own)
 
 
-def _read_h5(path: FilePath) -> list[Step]:
-    with h5py.File(path) as file:
-        if "model_config" not in file.attrs:
-            raise UnsupportedModelError("it holds no architecture: save it with model.save, not save_weights")
-        layers = _layers(json.loads(file.attrs["model_config"]), _SUPPORTED)
-        groups = [file["model_weights"].get(layer["config"]["name"]) for layer in layers]
-        names = [() if group is None else group.attrs["weight_names"] for group in groups]
-        weights = [[_array(group[name]) for name in own] for group, own in zip(groups, names, strict=True)]
-        return list(zip(layers, weights, strict=True))
+def _input_shape(model: Layer, first: Layer) -> Shape:
+    config = first["config"]
+    batch = (
+        config.get("batch_shape")
+        or config.get("batch_input_shape")
+        or model["config"].get("build_input_shape")
+    )
+    if not batch or None in batch[1:]:
+        raise UnsupportedModelError("it has no input of a fixed size: build the model before saving it")
+    return tuple(batch[1:])
 
 
-def _array(dataset: Any) -> np.ndarray:
-    if dataset.external or dataset.is_virtual or dataset.nbytes > MAX_BYTES or dataset.dtype.kind not in "fi":
-        raise UnsupportedModelError(f"the weights {dataset.name} are not ordinary numbers stored in the file")
-    return np.asarray(dataset)
-
-
-def _layers(model: Layer, supported: set[str]) -> list[Layer]:
+def _layers(model: Layer) -> list[Layer]:
     """The layers, once they are known to be supported and to form one chain."""
-    if model["class_name"] not in _MODELS:
+    if model["class_name"] not in MODELS or "layers" not in model["config"] or not is_built_in(model):
         raise UnsupportedModelError(f"the model class {model['class_name']} is not Sequential or functional")
     layers = model["config"]["layers"]
     for layer in layers:
-        if layer["class_name"] not in supported or not _is_built_in(layer):
-            raise UnsupportedModelError(f"{_named(layer)} is not supported")
-        policy = layer["config"].get("dtype") or "float32"
-        if re.search("float16|float8|int[48]_", json.dumps(policy)) or layer["config"].get("lora_rank"):
-            raise UnsupportedModelError(f"{_named(layer)} has reduced precision or LoRA weights")
+        if not is_built_in(layer):
+            raise UnsupportedModelError(f"{named(layer)} is a custom layer, which is not supported")
+        if layer["class_name"] not in _SUPPORTED | MODELS:
+            raise UnsupportedModelError(f"{named(layer)} is not supported")
+        _check_precision(layer)
     if model["class_name"] != "Sequential":
         names = [layer["config"]["name"] for layer in layers]
         feeds = [layer["inbound_nodes"] for layer in layers[1:]] + [model["config"]["output_layers"]]
         for layer, feed in zip(layers, feeds, strict=True):
             if _sources(feed, names) != [layer["config"]["name"]]:
-                raise UnsupportedModelError(f"it branches or repeats near {_named(layer)}")
+                raise UnsupportedModelError(f"it branches or repeats near {named(layer)}")
     return layers
 
 
-def _sources(feed: Any, names: list[str]) -> list[str]:
+def _check_precision(layer: Layer) -> None:
+    config = layer["config"]
+    policy = config.get("dtype") or "float32"
+    if isinstance(policy, dict):
+        policy = policy["config"].get("mode") or policy["config"].get("name") or policy["class_name"]
+        quantised = "mode" in config["dtype"]["config"]
+    else:
+        quantised = "_from_" in policy  # such as int8_from_float32
+    if quantised:
+        raise UnsupportedModelError(
+            f"{named(layer)} is quantised ({policy}): save the model before quantize()"
+        )
+    if config.get("lora_rank"):
+        raise UnsupportedModelError(f"{named(layer)} has LoRA weights, which are not supported")
+    # Whole numbers may come in and be rearranged, since the first layer that computes casts them.
+    computes = layer["class_name"] not in {"Flatten", "Reshape", *_IDLE}
+    if policy not in ("float32", "float64") and (computes or "float" in policy):
+        raise UnsupportedModelError(
+            f"{named(layer)} has reduced precision ({policy}), which is not supported"
+        )
+
+
+def _sources(feed: object, names: list[str]) -> list[str]:
     """The layers that a connection mentions. Every Keras version writes them as [name, call, output]."""
     if isinstance(feed, dict):
         if feed.get("training"):
@@ -124,67 +129,46 @@ def _sources(feed: Any, names: list[str]) -> list[str]:
     return [name for part in feed for name in _sources(part, names)]
 
 
-def _add_layer(
-    chain: Chain, layer: Layer, arrays: list[np.ndarray], shape: tuple[int, ...]
-) -> tuple[int, ...]:
+def _add_layer(chain: Chain, layer: Layer, arrays: list[np.ndarray], shape: Shape) -> Shape:
     """Extend the chain, and give the shape of a row after the layer."""
     kind, config = layer["class_name"], layer["config"]
     if kind == "Dense":
         kernel, bias = arrays if config["use_bias"] else (*arrays, np.zeros(1))
-        chain.dense(_named(layer), kernel)
+        chain.dense(named(layer), kernel)
         chain.rescale(shift=bias)
         shape = (*shape[:-1], chain.width)
-    if kind in ("Dense", "Activation", "ReLU", "Softmax"):
-        chain.activate(_activation(layer, shape))
+    if kind == "Dense" or kind in ACTIVATION_LAYERS:
+        chain.activate(activation_of(layer, shape))
     elif kind == "Flatten":
         if config.get("data_format") == "channels_first" and len(shape) > 1:
-            raise UnsupportedModelError(f"{_named(layer)} reorders channels")
+            raise UnsupportedModelError(f"{named(layer)} reorders channels")
         shape = (chain.width,)
     elif kind == "Reshape":
         shape = np.broadcast_to(0, chain.width).reshape(config["target_shape"]).shape
     elif kind == "Rescaling":
         chain.rescale(*(np.broadcast_to(_numbers(config[key]), shape).ravel() for key in ("scale", "offset")))
-    elif kind not in _IDLE:
+    elif kind in _NORMALISING:
         _add_normalisation(chain, layer, arrays, shape)
     return shape
 
 
-def _activation(layer: Layer, shape: tuple[int, ...]) -> str:
-    config = layer["config"]
-    name = config.get("activation", layer["class_name"].lower())
-    if isinstance(name, dict) and name["class_name"] in ("ReLU", "Softmax") and _is_built_in(name):
-        return _activation(name, shape)
-    if isinstance(name, dict) and name["class_name"] == "function" and name["module"].startswith(_FRAMEWORKS):
-        name = name["config"].removesuffix("_v2")  # such as tf.nn.relu
-    if not isinstance(name, str) or name not in _ACTIVATIONS:
-        shown = name if isinstance(name, str) else name.get("registered_name") or name.get("class_name")
-        raise UnsupportedModelError(f"the activation {shown} of {_named(layer)} is not supported")
-    if config.get("max_value") is not None or config.get("negative_slope") or config.get("threshold"):
-        raise UnsupportedModelError(f"{_named(layer)} is leaky, capped or shifted, which is not supported")
-    if name == "softmax" and math.prod((0, *shape)[i] for i in np.ravel(config.get("axis", -1))) != math.prod(
-        shape
-    ):
-        raise UnsupportedModelError(f"the softmax of {_named(layer)} must act on each whole row")
-    return _ACTIVATIONS[name]
-
-
-def _add_normalisation(chain: Chain, layer: Layer, arrays: list[np.ndarray], shape: tuple[int, ...]) -> None:
+def _add_normalisation(chain: Chain, layer: Layer, arrays: list[np.ndarray], shape: Shape) -> None:
     config = layer["config"]
     axes = np.ravel([] if config["axis"] is None else config["axis"]) % (len(shape) + 1)
     kept = [side if axis in axes else 1 for axis, side in enumerate(shape, start=1)]
 
-    def per_row(values: Any) -> np.ndarray:
+    def per_row(values: ArrayLike) -> np.ndarray:
         numbers = np.asarray(values, np.float64)
         return np.broadcast_to(numbers.reshape(kept) if numbers.size > 1 else numbers.ravel(), shape).ravel()
 
     if layer["class_name"] == "BatchNormalization":
         parts = iter(arrays)
         gamma, beta = (next(parts) if config["scale"] else 1), (next(parts) if config["center"] else 0)
-        mean, variance = map(per_row, parts)
+        mean, variance = per_row(next(parts)), per_row(next(parts))  # What follows is only for training.
         chain.normalise(mean, np.sqrt(variance + config["epsilon"]))
         chain.rescale(per_row(gamma), per_row(beta))
         return
-    given = (np.float32(_numbers(config[key])) for key in ("mean", "variance"))
+    given = (np.asarray(_numbers(config[key]), np.float32) for key in ("mean", "variance"))
     mean, variance = map(per_row, arrays[:2] or given)
     deviation = np.maximum(np.sqrt(variance), KERAS_EPSILON)
     if config.get("invert"):
@@ -193,14 +177,6 @@ def _add_normalisation(chain: Chain, layer: Layer, arrays: list[np.ndarray], sha
         chain.normalise(mean, deviation)
 
 
-def _numbers(value: Any) -> Any:
+def _numbers(value: ArrayLike | Layer) -> ArrayLike:
     """A number, list or array as Keras writes it in JSON."""
     return value["config"]["value"] if isinstance(value, dict) else value
-
-
-def _is_built_in(layer: Layer) -> bool:
-    return (layer.get("module") or "keras").startswith("keras")
-
-
-def _named(layer: Layer) -> str:
-    return f"the {layer['class_name']} layer {layer['config'].get('name')!r}"

@@ -10,6 +10,7 @@ import numpy as np
 from mlpcore.base.files import FilePath, atomic_write
 from mlpcore.base.text import printable
 from mlpcore.exchange.interface import encoded_inputs, listed_labels
+from mlpcore.exchange.onnx_activations import add_activation
 from mlpcore.exchange.onnx_graph import Graph, Value
 from mlpcore.images.encoding import FAINT, ImageEncoding
 from mlpcore.images.reading.levels import UNIT_RANGE, Levels
@@ -50,8 +51,7 @@ def write_onnx(model: Model | MLP, path: FilePath) -> str:
 def _layers(graph: Graph, rows: Value, network: MLP) -> Value:
     for layer, activation in zip(network.layers, (*network.activations, network.output), strict=True):
         rows = graph("Gemm", rows, layer.weights, *([] if layer.bias is None else [layer.bias]))
-        if activation != "linear":
-            rows = graph(activation.capitalize(), rows)
+        rows = add_activation(graph, rows, activation, network.dtype)
     return rows
 
 

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from mlpcore import __version__
 from mlpcore.extras import require
+
+if TYPE_CHECKING:
+    from onnx import ValueInfoProto
 
 onnx = require("onnx", extra="onnx")
 
@@ -23,7 +26,7 @@ class Graph:
     def __init__(self) -> None:
         self._graph = onnx.GraphProto(name="mlpcore")
 
-    def __call__(self, operator: str, *operands: Value | ArrayLike, **attributes: Any) -> Value:
+    def __call__(self, operator: str, *operands: Value | ArrayLike, **attributes: int | list[int]) -> Value:
         inputs = [operand if isinstance(operand, str) else self._constant(operand) for operand in operands]
         name = f"{operator.lower()}_{len(self._graph.node)}"
         self._graph.node.append(onnx.helper.make_node(operator, inputs, [name], name, **attributes))
@@ -62,5 +65,5 @@ def _element_type(dtype: DTypeLike) -> int:
     return onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 
 
-def _declaration(name: str, dtype: DTypeLike, *row_shape: int) -> Any:
+def _declaration(name: str, dtype: DTypeLike, *row_shape: int) -> ValueInfoProto:
     return onnx.helper.make_tensor_value_info(name, _element_type(dtype), ["rows", *row_shape])

@@ -4,28 +4,33 @@ from __future__ import annotations
 
 import math
 import os
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mlpcore.base.files import FilePath
+from mlpcore.exchange import onnx_activations, onnx_paths
 from mlpcore.exchange.chain import Chain, UnsupportedModelError, importing
+from mlpcore.exchange.onnx_graph import Value, onnx
 from mlpcore.extras import require
 from mlpcore.network.mlp import MLP
 
-onnx = require("onnx", extra="onnx")
-Node = Any  # onnx.NodeProto
+if TYPE_CHECKING:
+    from onnx import ModelProto, NodeProto, ValueInfoProto
+
+Values = Mapping[Value, np.ndarray]  # of every tensor, in one run of the graph
 
 MAX_INPUT_VALUES = 1 << 26
 PROBE_ROWS = 3
 
-_ACTIVATIONS = {"Relu": "relu", "Sigmoid": "sigmoid", "Tanh": "tanh", "Softmax": "softmax", "Exp": "exp"}
 _ARITHMETIC = {"Add", "Sub", "Mul", "Div"}
 _ORDER_KEEPING = {"Identity", "Dropout", "Cast", "Flatten", "Reshape", "Squeeze", "Unsqueeze"}
-_ON_ROWS = {"Gemm", "MatMul", "BatchNormalization", *_ACTIVATIONS, *_ARITHMETIC, *_ORDER_KEEPING}
+_STEPS = {"Gemm", "MatMul", "BatchNormalization", "Scaler", "Softmax", *_ARITHMETIC, *_ORDER_KEEPING}
+_ELEMENTWISE = {"Cast", "Pow", "Neg", "Max", *_ARITHMETIC, *onnx_activations.operators()} - {"Softmax"}
 # Exporters also compute with weights and with shapes, as for x.view(x.size(0), -1).
-_ON_CONSTANTS = {"Constant", "Shape", "Gather", "Concat", "Slice", "Transpose", "Sqrt", "Neg", "Reciprocal"}
-_FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE)
+_ON_CONSTANTS = {"Constant", "Shape", "Gather", "Concat", "Slice", "Transpose", "Sqrt", "Reciprocal"}
 _HINTS = {"LogSoftmax": ": export the network with Softmax in its place"}
 
 
@@ -33,70 +38,99 @@ def read_onnx(path: FilePath) -> MLP:
     """The network that computes the graph's floating-point output."""
     with importing(path, "an ONNX model"):
         model = onnx.load(os.fspath(path), format="protobuf")
-        source, result = _ends(model.graph)
-        _keep_only_ancestors(model.graph, result)
-        steps = _steps(model.graph, source.name)
+        source, result = onnx_paths.ends(model.graph)
+        onnx_paths.keep_only_ancestors(model.graph, result)
+        segments = onnx_paths.segments(model.graph, source.name)
+        _check_operators(model, segments)
         probe = _probe(source)
-        # One run on zeros gives every constant's value and every step's shape.
-        evaluator = require("onnx.reference", extra="onnx").ReferenceEvaluator(model)
-        values = evaluator.run(None, {source.name: probe}, intermediate=True)
+        values = _run(model, source.name, probe)
         n_rows = len(probe) if probe.ndim > 1 else 1
-        chain = Chain(probe.size // n_rows)
-        for node, position in steps:
-            operands = [values[name] if name else None for name in node.input]
-            _add_step(chain, node, operands, position)
-            if values[node.output[0]].size != n_rows * chain.width:
-                raise UnsupportedModelError(f"{_named(node)} mixes or repeats rows")
+        chain, rows, remaining = Chain(probe.size // n_rows), source.name, iter(segments)
+        for nodes in remaining:
+            _check_precision(nodes, values)
+            if len(nodes) == 1 and nodes[0].op_type in _STEPS and list(nodes[0].input).count(rows) == 1:
+                _add_step(chain, nodes[0], rows, values)
+            else:
+                activation, nodes = _activation(model, nodes, remaining, rows, values)
+                chain.activate(activation)
+            rows = nodes[-1].output[0]
+            if values[rows].size != n_rows * chain.width:
+                raise UnsupportedModelError(f"{_named(nodes[-1])} mixes or repeats rows")
+        if rows != result:
+            raise UnsupportedModelError("its output is not the values at the end of its layers")
         return chain.network()
 
 
-def _ends(graph: Any) -> tuple[Any, Any]:
-    """The graph's input, and the output that is not a label."""
-    if not graph.node:
-        raise ValueError("it has no nodes")
-    constants = {tensor.name for tensor in graph.initializer}
-    inputs = [value for value in graph.input if value.name not in constants]
-    outputs = [value for value in graph.output if value.type.tensor_type.elem_type in _FLOATS]
-    if len(inputs) != 1 or len(outputs) != 1:
-        raise UnsupportedModelError(
-            f"expected one input and one float32 or float64 output, found {len(inputs)} and {len(outputs)}"
-        )
-    return inputs[0], outputs[0]
-
-
-def _keep_only_ancestors(graph: Any, result: Any) -> None:
-    needed = {result.name}
-    for i in reversed(range(len(graph.node))):
-        if needed.isdisjoint(graph.node[i].output):
-            del graph.node[i]
-        else:
-            needed.update(name for name in graph.node[i].input if name)
-    for i in reversed(range(len(graph.output))):
-        if graph.output[i].name != result.name:
-            del graph.output[i]
-
-
-def _steps(graph: Any, source: str) -> list[tuple[Node, int]]:
-    """The nodes that the rows pass through, each with the position of the rows among its inputs."""
-    for node in graph.node:
-        if node.op_type not in _ON_ROWS | _ON_CONSTANTS or node.domain not in ("", "ai.onnx"):
+def _check_operators(model: ModelProto, segments: list[list[NodeProto]]) -> None:
+    """Refuse unknown operators before any of them runs."""
+    on_rows = {node.output[0] for nodes in segments for node in nodes}
+    for node in model.graph.node:
+        known = _STEPS | _ELEMENTWISE | (set() if node.output[0] in on_rows else _ON_CONSTANTS)
+        domains = ("ai.onnx.ml",) if node.op_type == "Scaler" else ("", "ai.onnx")
+        if node.op_type not in known or node.domain not in domains:
             raise UnsupportedModelError(f"{_named(node)} is not supported{_HINTS.get(node.op_type, '')}")
-    steps, carriers, current = [], {source}, source
-    for node in graph.node:
-        carried = [name for name in node.input if name in carriers]
-        if not carried or node.op_type == "Shape":
-            continue
-        if node.op_type not in _ON_ROWS:
-            raise UnsupportedModelError(f"{_named(node)} is not supported")
-        if carried != [current]:
-            raise UnsupportedModelError(f"{_named(node)} joins or starts a branch; only a chain is supported")
-        steps.append((node, list(node.input).index(current)))
-        carriers.update(name for name in node.output if name)
-        current = node.output[0]
-    return steps
+        if not onnx.defs.has(node.op_type, node.domain.removesuffix("ai.onnx")):
+            raise UnsupportedModelError(f"{_named(node)} needs a later onnx than {onnx.__version__}")
 
 
-def _probe(source: Any) -> np.ndarray:
+def _check_precision(nodes: list[NodeProto], values: Values) -> None:
+    """Integers wrap and their quotients are truncated, so a network of reals would give other answers."""
+    for node in nodes:
+        dtype = values[node.input[0]].dtype
+        if node.op_type == "Cast" and _attributes(node)["to"] not in onnx_paths.FLOATS:
+            raise UnsupportedModelError(f"{_named(node)} rounds its values")
+        # A Scaler computes with floats, whatever it is given.
+        if dtype not in (np.float32, np.float64) and node.op_type not in {"Scaler", *_ORDER_KEEPING}:
+            kind = "integer" if dtype.kind in "iu" else "reduced-precision"
+            raise UnsupportedModelError(
+                f"{_named(node)} does {kind} arithmetic, in {dtype}: cast to float first"
+            )
+
+
+def _run(model: ModelProto, source: Value, probe: np.ndarray) -> Values:
+    """One run on zeros gives every constant's value and every step's shape."""
+    evaluator = require("onnx.reference", extra="onnx").ReferenceEvaluator(model)
+    return evaluator.run(None, {source: probe}, intermediate=True)
+
+
+def _activation(
+    model: ModelProto,
+    first: list[NodeProto],
+    remaining: Iterator[list[NodeProto]],
+    rows: Value,
+    values: Values,
+) -> tuple[str, list[NodeProto]]:
+    """The activation that starts with these nodes, and all its nodes.
+
+    It may take in the next segment, as where GELU's factor of one half comes last.
+    """
+    opset = next(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
+    nodes, similar = first, None
+    for more in (False, True):
+        nodes = [*nodes, *next(remaining, [])] if more else nodes
+        if not all(node.op_type in _ELEMENTWISE for node in nodes):
+            break
+        outputs = onnx_activations.curve(nodes, rows, values, opset)
+        if name := onnx_activations.matching(outputs, onnx_activations.SAME):
+            return name, nodes
+        similar = similar or onnx_activations.matching(outputs, onnx_activations.SIMILAR)
+    if similar:
+        raise UnsupportedModelError(
+            f"{_named(first[-1])} gives an approximate {similar}: export the exact one"
+        )
+    if len(first) > 1 or first[0].op_type in _STEPS:
+        raise UnsupportedModelError(
+            f"{_named(first[-1])} joins a branch that is no known activation; only a chain is supported"
+        )
+    settings = "".join(
+        f", with {name}={value:g},"
+        for name, value in _attributes(first[0]).items()
+        if isinstance(value, float)
+    )
+    raise UnsupportedModelError(f"{_named(first[0])}{settings} is not supported")
+
+
+def _probe(source: ValueInfoProto) -> np.ndarray:
     tensor = source.type.tensor_type
     shape = [dimension.dim_value for dimension in tensor.shape.dim]
     if len(shape) > 1 and shape[0] < 1:
@@ -108,22 +142,21 @@ def _probe(source: Any) -> np.ndarray:
     return np.zeros(shape, onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type))
 
 
-def _add_step(chain: Chain, node: Node, operands: list[Any], position: int) -> None:
-    kind, rows = node.op_type, operands[position]
-    options = {attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in node.attribute}
+def _add_step(chain: Chain, node: NodeProto, source: Value, values: Values) -> None:
+    kind, options, rows = node.op_type, _attributes(node), values[source]
+    operands = [values[name] if name else np.zeros(()) for name in node.input]  # "" omits an operand
+    position = list(node.input).index(source)
     if (position != 0 and kind not in ("Add", "Sub", "Mul")) or options.get("transA"):
         raise UnsupportedModelError(f"{_named(node)} must take the rows first, and as they are")
     if options.get("training_mode") or (kind == "Dropout" and any(operands[2:])):
         raise UnsupportedModelError(f"{_named(node)} is in training mode: call eval() before exporting")
-    if kind == "Cast" and options["to"] not in _FLOATS:
-        raise UnsupportedModelError(f"{_named(node)} rounds its values")
     span = rows.shape[options.get("axis", -1) :]
     if kind in ("Gemm", "MatMul", "Softmax") and not span[0] == math.prod(span) == chain.width:
         raise UnsupportedModelError(f"{_named(node)} must act on each whole row, flattened")
 
     if kind in ("Gemm", "MatMul"):
         chain.dense(_named(node), operands[1].T if options.get("transB") else operands[1])
-        bias = operands[2] if len(operands) > 2 and operands[2] is not None else 0
+        bias = operands[2] if len(operands) > 2 else 0
         shift = _per_row(node, bias, (*rows.shape[:-1], chain.width), chain.width)
         chain.rescale(options.get("alpha", 1), options.get("beta", 1) * shift)
     elif kind == "BatchNormalization":
@@ -135,11 +168,14 @@ def _add_step(chain: Chain, node: Node, operands: list[Any], position: int) -> N
         _add_arithmetic(
             chain, node, _per_row(node, operands[1 - position], rows.shape, chain.width), position
         )
-    elif kind in _ACTIVATIONS:
-        chain.activate(_ACTIVATIONS[kind])
+    elif kind == "Scaler":
+        chain.rescale(shift=-_per_row(node, options.get("offset", 0), rows.shape, chain.width))
+        chain.rescale(scale=_per_row(node, options.get("scale", 1), rows.shape, chain.width))
+    elif kind == "Softmax":
+        chain.activate("softmax")
 
 
-def _add_arithmetic(chain: Chain, node: Node, constant: np.ndarray, position: int) -> None:
+def _add_arithmetic(chain: Chain, node: NodeProto, constant: np.ndarray, position: int) -> None:
     if node.op_type in ("Mul", "Div"):
         chain.rescale(scale=constant if node.op_type == "Mul" else 1 / constant)
     elif node.op_type == "Sub" and position == 0:
@@ -148,7 +184,7 @@ def _add_arithmetic(chain: Chain, node: Node, constant: np.ndarray, position: in
         chain.rescale(-1 if node.op_type == "Sub" else 1, constant)
 
 
-def _per_row(node: Node, constant: Any, shape: tuple[int, ...], width: int) -> np.ndarray:
+def _per_row(node: NodeProto, constant: ArrayLike, shape: tuple[int, ...], width: int) -> np.ndarray:
     """A constant as it meets each row of a tensor of this shape."""
     rows = np.broadcast_to(constant, np.broadcast_shapes(np.shape(constant), shape)).reshape(-1, width)
     if (rows != rows[0]).any():
@@ -156,5 +192,9 @@ def _per_row(node: Node, constant: Any, shape: tuple[int, ...], width: int) -> n
     return rows[0].astype(np.float64)
 
 
-def _named(node: Node) -> str:
+def _attributes(node: NodeProto) -> dict[str, Any]:
+    return {attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in node.attribute}
+
+
+def _named(node: NodeProto) -> str:
     return f"the {node.op_type} node {node.name!r}" if node.name else f"a {node.op_type} node"

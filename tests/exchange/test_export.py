@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 import pytest
 
-from mlpcore import MLP, Model, fit, load_digits
+from mlpcore import MLP, RPROP, Huber, Model, Quantile, RMSprop, fit, load_digits
 from mlpcore.exchange import export
 from mlpcore.model.target import Target
+from mlpcore.network.activations import ACTIVATIONS, HIDDEN, Activation
 
 assert_close = partial(np.testing.assert_allclose, rtol=1e-5, atol=1e-5)
 
@@ -24,6 +25,16 @@ NETWORKS = {
         "output": "softmax",
         "dtype": "float64",
     },
+    "every activation": {"sizes": [5, *[6] * len(HIDDEN), 2], "activation": HIDDEN},
+    "every activation, float64": {
+        "sizes": [5, *[6] * len(HIDDEN), 2],
+        "activation": HIDDEN,
+        "dtype": "float64",
+    },
+    "absolute error": {"sizes": [5, 7, 1], "loss": "absolute_error", "optimizer": RMSprop()},
+    "huber": {"sizes": [5, 7, 1], "loss": Huber(2), "optimizer": RPROP()},
+    "quantiles": {"sizes": [5, 7, 2], "loss": Quantile(0.1, 0.9)},
+    **{f"{name} output": {"sizes": [5, 3], "output": name} for name in HIDDEN},
 }
 
 
@@ -139,6 +150,16 @@ def test_one_sigmoid_output_stands_for_two_labels(digits, run_onnx, tmp_path):
     outputs = run_onnx(path, digits[0].reshape(-1, 784).astype(np.float32))
     assert_close(outputs["probabilities"], model.predict_proba(digits[0]))
     assert outputs["label"].tolist() == model.predict(digits[0]).tolist()
+
+
+@pytest.mark.parametrize(("ending", "library"), [("onnx", "onnx"), ("keras", "h5py")])
+def test_an_activation_that_a_format_lacks_is_refused(ending, library, monkeypatch, tmp_path):
+    pytest.importorskip(library)
+    export(net := MLP([2, 3, 1], activation="tanh"), tmp_path / f"first.{ending}")
+    monkeypatch.setitem(ACTIVATIONS, "tanh", Activation(onnx=None, keras=None))
+    with pytest.raises(ValueError, match="tanh cannot be exported"):
+        export(net, tmp_path / f"net.{ending}")
+    assert not (tmp_path / f"net.{ending}").exists()
 
 
 def test_an_unknown_ending_is_refused(tmp_path):

@@ -18,10 +18,13 @@ def stacks(layers):
                               dense(2, "exponential")]),
         "channels": ((3, 4), [layers.Normalization(axis=1), layers.Reshape((-1,)), dense(2, "tanh"),
                               layers.Normalization(mean=[3, 4], variance=[4, 9], invert=True)]),
+        "smooth": ((4,), [dense(5, "silu"), dense(5, "swish"), dense(5), layers.Activation("gelu")]),
+        "leaky": ((4,), [dense(5), layers.LeakyReLU(0.01), dense(5), layers.ReLU(negative_slope=0.01),
+                         dense(5, layers.LeakyReLU(0.01)), dense(2), layers.LeakyReLU(0.0)]),
     }  # fmt: skip
 
 
-@pytest.mark.parametrize("name", ["named", "images", "normalised", "channels"])
+@pytest.mark.parametrize("name", ["named", "images", "normalised", "channels", "smooth", "leaky"])
 @pytest.mark.parametrize("functional", [False, True])
 def test_same_predictions(keras, name, functional, rng, tmp_path):
     shape, layers = stacks(keras.layers)[name]
@@ -66,13 +69,28 @@ def test_a_large_mean_costs_no_precision(keras, rng, tmp_path):
     np.testing.assert_allclose(MLP.from_keras(path).predict(rows), np.asarray(model(rows)), atol=1e-5)
 
 
+def relu(x):
+    """A user's function with the name of one of Keras's."""
+    return 2 * x
+
+
+@pytest.mark.filterwarnings("ignore:The object being serialized includes a `lambda`")
 def test_refusals_name_the_cause(keras, tmp_path):
     layers, start = keras.layers, keras.Input((4,))
     shared = layers.Dense(4, name="twice")
     ends = {
         "LayerNormalization layer 'norm'": layers.LayerNormalization(name="norm")(layers.Dense(3)(start)),
-        "activation gelu": layers.Dense(3, "gelu")(start),
-        "leaky": layers.ReLU(negative_slope=0.1)(layers.Dense(3)(start)),
+        "activation elu": layers.Dense(3, "elu")(start),
+        "leaky_relu .* differs from LeakyReLU": layers.Dense(3, "leaky_relu")(start),
+        "negative_slope=0.1": layers.ReLU(negative_slope=0.1)(layers.Dense(3)(start)),
+        "negative_slope=0.3": layers.LeakyReLU()(layers.Dense(3)(start)),
+        "capped": layers.ReLU(max_value=6)(layers.Dense(3)(start)),
+        "approximate gelu of keras": layers.Dense(3, keras.ops.gelu)(start),
+        "approximate gelu of jax": layers.Dense(3, pytest.importorskip("jax.nn").gelu)(start),
+        "relu of .* is a custom function": layers.Dense(3, relu)(start),
+        "lambda of .* is a custom function": layers.Dense(3, lambda x: x * x)(start),
+        "is a custom layer": type("Dense", (layers.Dense,), {"__module__": "__main__"})(3)(start),
+        "softmax over one output": layers.Dense(1, "softmax")(start),
         "Add layer": layers.Add()([start, layers.Dense(4)(start)]),
         "branches": [layers.Dense(1)(start), layers.Dense(1)(start)],
         "repeats": shared(shared(start)),
@@ -82,8 +100,17 @@ def test_refusals_name_the_cause(keras, tmp_path):
     }
     for cause, end in ends.items():
         keras.Model(start, end).save(path := tmp_path / "m.keras")
-        with pytest.raises(ValueError, match=cause):
+        with pytest.raises(ValueError, match=f"^cannot import .*{cause}"):
             MLP.from_keras(path)
+
+
+@pytest.mark.parametrize("mode", ["int8", "int4", "float8"])
+def test_quantised_layers_are_refused_by_name(keras, mode, tmp_path):
+    model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(2, name="small")])
+    model.quantize(mode)
+    model.save(path := tmp_path / "m.keras")
+    with pytest.raises(ValueError, match=rf"^cannot import .*'small' is quantised \({mode}"):
+        MLP.from_keras(path)
 
 
 def test_other_files_are_refused(tmp_path):
