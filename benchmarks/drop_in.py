@@ -1,6 +1,7 @@
 """Race mlpcore.sklearn against scikit-learn's own MLP: python -m benchmarks.drop_in [PATTERN ...]
 
-Both get the same parameters, seed and rows. scikit-learn gets the better of one thread and all of them.
+Both get the same parameters, seed, rows and number of tries, of which the quickest counts.
+scikit-learn gets the better of one thread and all of them.
 Scores are accuracy or R² on rows that neither has seen. All data but Fashion-MNIST is generated.
 """
 
@@ -27,9 +28,12 @@ import mlpcore.sklearn
 from mlpcore import load_images
 
 from .race.problems import IMAGE_SETS
-from .timing import best_time, describe_machine, format_seconds, format_table, time_per_call
+from .timing import best_time, describe_machine, format_seconds, format_table
 
 TEST_ROWS = 10_000
+# Fixed counts, because a budget of time would give the slower library fewer tries.
+REPEATS = 5  # of a fit
+PASSES = 30  # through a list of short calls
 Data = tuple[Any, np.ndarray]  # the last TEST_ROWS are for scoring
 
 
@@ -81,9 +85,9 @@ def race_fit(make: Callable[[], Data], **parameters: Any) -> list[str]:
     X, y, X_test, y_test = X[:-TEST_ROWS], y[:-TEST_ROWS], X[-TEST_ROWS:], y[-TEST_ROWS:]
     ours, theirs = estimators(y, **parameters)
     time.sleep(0.2)  # until the BLAS threads have stopped spinning
-    our_time = best_time(lambda: ours.fit(X, y), give_up=1)
+    our_time = best_time(lambda: ours.fit(X, y), repeats=REPEATS, budget=0)
     with threadpool_limits(best_thread_limit(theirs, X, y)):
-        their_time = best_time(lambda: theirs.fit(X, y), give_up=0.5)
+        their_time = best_time(lambda: theirs.fit(X, y), repeats=REPEATS, budget=0)
     scores = (f"{model.score(X_test, y_test):.3f}" for model in (theirs, ours))
     return [*compare(their_time, our_time), f"{theirs.n_iter_} / {ours.n_iter_}", " / ".join(scores)]
 
@@ -100,8 +104,12 @@ def race_rows(make: Callable[[], Data], method: str, n_rows: int = 1, frame: boo
     calls = [getattr(model.fit(X[:500], y[:500]), method) for model in estimators(y, max_iter=5)]
 
     def seconds(call: Callable, limit: int | None) -> float:
+        def one_pass() -> None:
+            for batch in batches:
+                call(*batch)
+
         with threadpool_limits(limit):
-            return time_per_call(lambda batch: call(*batch), batches, budget=0.15)
+            return best_time(one_pass, repeats=PASSES, budget=0) / len(batches)
 
     time.sleep(0.2)
     our_time = seconds(calls[0], None)
