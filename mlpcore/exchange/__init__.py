@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
 
-import mlpcore
 from mlpcore.base.files import FilePath
-
-if TYPE_CHECKING:
-    from mlpcore.model.model import Model
-    from mlpcore.network.mlp import MLP
+from mlpcore.model.model import Model
+from mlpcore.network.mlp import MLP
 
 __all__ = ["export", "from_keras", "from_onnx"]
 
 
 def export(model: Model | MLP, path: FilePath) -> str:
     """Write ONNX or Keras, by the ending of `path`, and say what the file takes and gives."""
-    if not isinstance(model, mlpcore.Model | mlpcore.MLP):
+    if not isinstance(model, Model | MLP):
         raise ValueError(f"expected an MLP or a Model, not {type(model).__name__}: give its network")
     ending = os.path.splitext(path)[1].lower()
     if ending == ".onnx":
