@@ -6,7 +6,7 @@ DEBIAN_PEERS = libfann2 dataset-fashion-mnist
 COMPILED := setup.py pyproject.toml $(shell find mlpcore -name '*.pyx' -o -name '*.px[di]' -o -name '*.h')
 UNPACKED = $(CURDIR)/.venv-race/debian
 
-.PHONY: help demo test lint bench scaling sweep race sanitize tsan portability dist clean
+.PHONY: help demo test lint bench scaling sweep race sanitize tsan lowest portability dist clean
 .NOTPARALLEL:
 
 help:  ## List the targets
@@ -43,6 +43,9 @@ sanitize: .venv-tools/ready  ## Test under AddressSanitizer and UndefinedBehavio
 
 tsan: .venv-tools/ready  ## Test the threads under ThreadSanitizer
 	bash .ci/builds tsan
+
+lowest:  ## Build and test with the lowest versions that pyproject.toml allows
+	bash .ci/builds lowest
 
 portability: .venv-tools/ready  ## Test Clang, plain C, a CPU without AVX, ARM and each Python
 	bash .ci/builds clang plain no_avx arm pythons
