@@ -29,12 +29,13 @@ def relative(days):
     """Inputs, targets and the price that they are relative to.
 
     Prices drift out of any range seen in training, so each window is measured against its own mean close.
+    Ratios are used, not logarithms, because a future's price can be negative.
     """
-    level = days.past[:, :, CLOSE].mean(axis=1)
-    inputs = np.log(days.past.clip(min=1e-9) / level[:, None, None])
+    level = np.abs(days.past[:, :, CLOSE]).mean(axis=1)
+    inputs = days.past / level[:, None, None]
     volume = np.log1p(days.past[:, :, VOLUME])
     inputs[:, :, VOLUME] = volume - volume.mean(axis=1, keepdims=True)
-    return inputs.reshape(len(days), -1), np.log(days.future[:, OPEN] / level), level
+    return inputs.reshape(len(days), -1), days.future[:, OPEN] / level, level
 
 
 def main(args):
@@ -51,7 +52,7 @@ def main(args):
     )
 
     def forecast():
-        return level * np.exp(net.predict((X_test - center) / spread) * y.std() + y.mean())
+        return level * (net.predict((X_test - center) / spread) * y.std() + y.mean())
 
     def error(prices):
         return np.sqrt(np.mean((prices - test.future[:, OPEN]) ** 2))

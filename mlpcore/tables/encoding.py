@@ -20,9 +20,10 @@ from mlpcore.tables.cells.dates import check_order
 from mlpcore.tables.cells.numbers import Notation, check_mark, customary_mark, shown_mark
 from mlpcore.tables.features.columns import ColumnEncoding
 from mlpcore.tables.features.inputs import Inputs
+from mlpcore.tables.reading.in_memory import column_of
 from mlpcore.tables.reading.layout import Expected
 from mlpcore.tables.reading.non_data_rows import is_empty
-from mlpcore.tables.reading.sources import column_of, open_table
+from mlpcore.tables.reading.sources import open_table
 from mlpcore.tables.table import Table, TableError, listed, shown
 
 
@@ -90,7 +91,7 @@ class TableEncoding:
         )
         notation = replace(self.notation, decimal=check_mark(decimal), date_order=check_order(date_order))
         parts = [
-            self._encode_one(self._opened(one, encoding), labelled, labels, keep, notation)
+            self._encode_one(self._opened(one, labelled, encoding), labelled, labels, keep, notation)
             for one in (source if several else [source])
         ]
         values, answers, kept, notes = zip(*parts, strict=True)
@@ -133,10 +134,14 @@ class TableEncoding:
             rebuilt |= {"version": 1, "left_out": tuple(reasons)}
         return cls(**description | rebuilt)
 
-    def _opened(self, source: Any, encoding: str | None) -> Table:
+    def _opened(self, source: Any, labelled: bool, encoding: str | None) -> Table:
         inputs = {name for name in self.names if name != self.target_name}
-        expected = Expected(self.names, not self.has_header)
-        table = open_table(source, expected, one_column=len(inputs) == 1, encoding=encoding)
+        needed = [column.name for column in self.columns] + [self.target_name or ""] * labelled
+        expected = Expected(self.names, not self.has_header, needed)
+        # Predictions are matched to rows by their order, so only a score may do without a ragged row.
+        table = open_table(
+            source, expected, one_column=len(inputs) == 1, encoding=encoding, skip_ragged=labelled
+        )
         # Columns called 0, 1, 2 pass for unnamed ones, but only those of an array or a list really are.
         numbers_are_names = not isinstance(source, np.ndarray | list | tuple) and "0" in table.names
         return self._named(

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mlpcore.base.notes import warn
 from mlpcore.extras import require
 from mlpcore.tables.answers import labelled
 from mlpcore.tables.cells.dates import check_order
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def read_table(
-    source: Any,
+    source: object,
     columns: Sequence[str] | None = None,
     *,
     numeric: Sequence[str] = (),
@@ -36,15 +36,14 @@ def read_table(
     and the rest becomes text with one spelling for each value. The `numeric` columns must hold numbers.
     Skipped rows are reported as warnings.
     """
-    table = open_table(source, Expected(columns or ()), encoding=encoding)
+    table = open_table(source, Expected(columns or ()), encoding=encoding, skip_ragged=True)
     notation = notation_of(table, decimal=decimal, date_order=check_order(date_order), missing=missing)
     names = table.names if columns is None else columns
     kinds = dict.fromkeys(table.find_all(numeric), "number")
     places = {name: table.find(name) for name in names}
     parsed = {name: recognise(table.column(i), notation, kinds.get(i)) for name, i in places.items()}
     data = {name: _as_array(own) for name, own in parsed.items()}
-    for note in (*table.notes, *(note for own in parsed.values() for note in own.notes)):
-        warnings.warn(note, stacklevel=2)
+    warn([*table.notes, *(note for own in parsed.values() for note in own.notes)])
     return require("pandas", extra="tables").DataFrame(data, index=table.rows)
 
 

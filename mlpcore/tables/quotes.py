@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mlpcore.base.text import counted
+from mlpcore.base.notes import warn
 from mlpcore.extras import require
 from mlpcore.tables.cells.dates import check_order, is_clock, read_dates
 from mlpcore.tables.cells.numbers import notation_of, read_numbers
@@ -30,19 +29,18 @@ _NAMES = {
 
 
 def read_quotes(
-    source: Any, *, date_order: str | None = None, decimal: str | None = None, encoding: str | None = None
+    source: object, *, date_order: str | None = None, decimal: str | None = None, encoding: str | None = None
 ) -> pd.DataFrame:
-    """Open, high, low, close and volume, indexed by date, oldest first.
+    """Open, high, low, close and volume, indexed by the exchange's own date, oldest first.
 
     Rows that have a clock time for a date, lack a figure or repeat another are skipped with a warning.
     """
-    table = open_table(
-        source, Expected([name for names in _NAMES.values() for name in names]), encoding=encoding
-    )
+    expected = Expected([name for names in _NAMES.values() for name in names])
+    table = open_table(source, expected, encoding=encoding, skip_ragged=True)
     notation = notation_of(table, decimal=decimal, date_order=check_order(date_order))
     texts, places = _column(table, "date").distinct()
     live = np.array([is_clock(text) for text in texts], bool)[places]
-    table = table.without(live, f"skipped {counted(int(live.sum()), 'row')} with a clock time for a date")
+    table = table.skipping(live, "row", "with a clock time for a date")
     dates = _column(table, "date")
     instants = read_dates(dates, notation)
     instants.odd.refuse()
@@ -50,7 +48,8 @@ def read_quotes(
     fields = list(_NAMES)[1:]
     figures = np.column_stack([read_numbers(_column(table, field), notation).values for field in fields])
     for index, field in enumerate(fields):
-        wrong = figures[:, index] < 0 if field == "volume" else figures[:, index] <= 0
+        # A future's price can be negative, as oil's was in April 2020. Feeds write 0 for a missing price.
+        wrong = figures[:, index] < 0 if field == "volume" else figures[:, index] == 0
         if wrong.any():
             raise _column(table, field).error(wrong, f"which cannot be a day's {field}")
 
@@ -62,9 +61,7 @@ def read_quotes(
         raise dates.error(np.isin(np.arange(len(table)), conflicts), "as does another row with other figures")
     rows = rows[~repeats]
     unused = ~np.isin(np.arange(len(table)), rows)
-    note = f"skipped {counted(int(unused.sum()), 'row')} with a missing figure or a repeated day"
-    for line in table.without(unused, note).notes:
-        warnings.warn(line, stacklevel=2)
+    warn(table.skipping(unused, "row", "with a missing figure or a repeated day").notes)
     frame = require("pandas", extra="tables").DataFrame(figures[rows], as_datetimes(days[rows]), fields)
     return frame.rename_axis("date")
 

@@ -20,8 +20,9 @@ from mlpcore.tables.encoding import TableEncoding
 from mlpcore.tables.features.choosing import choose_features
 from mlpcore.tables.features.screening import ROW_NUMBER, suspect_code, why_unusable
 from mlpcore.tables.options import TableOptions
+from mlpcore.tables.reading.in_memory import column_of
 from mlpcore.tables.reading.layout import Expected
-from mlpcore.tables.reading.sources import column_of, open_table
+from mlpcore.tables.reading.sources import open_table
 from mlpcore.tables.table import Column, Table, TableError, listed, shown
 
 _AS_ASKED = "as asked"
@@ -180,7 +181,9 @@ class TrainingTable:
 
 def _opened(source: Any, target: list[str], options: TableOptions) -> Table:
     """The table, with no name twice. `target` holds the target's name, unless the answers come apart."""
-    table = open_table(source, Expected(target), one_column=not target, encoding=options.encoding)
+    table = open_table(
+        source, Expected(target), one_column=not target, encoding=options.encoding, skip_ragged=bool(target)
+    )
     if not len(table) or not table.names:
         raise TableError(f"{table.source} has no rows of data")
     table.locate(target)  # refuses a second column of the target's name, which may give the answer away

@@ -49,6 +49,19 @@ def test_stocks_on_downloads(run, shared_data, name):
     assert figures("after training", output) < figures("before training", output)
 
 
+def test_stocks_with_a_negative_price(run):
+    close = 20 + np.random.default_rng(0).normal(0, 0.3, 300).cumsum()  # generated, but for oil's two prices
+    quotes = pd.DataFrame(
+        {"Close": close, "Open": np.roll(close, 1)}, pd.bdate_range("2020-01-01", periods=300)
+    )
+    quotes.loc["2020-04-20", "Close"], quotes.loc["2020-04-21", "Open"] = -37.63, -14
+    quotes.assign(High=quotes.max(axis=1), Low=quotes.min(axis=1), Volume=900).to_csv(
+        "oil.csv", index_label="Date"
+    )
+    output = run("stocks.py", "oil.csv")
+    assert "Training on 236 days" in output and figures("after training", output)[0] < 1.5
+
+
 def test_sentiment(run):
     output = run("sentiment.py")
     assert "generated" in output and figures("Test accuracy", output)[0] > 0.7

@@ -1,6 +1,7 @@
 """Quotes come out oldest first, and windows and splits let nothing leak from the future."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from mlpcore.base.splitting import held_at_random, held_groups, held_latest
@@ -47,6 +48,23 @@ def test_refused_quotes(tmp_path, text, message):
     (tmp_path / "q.csv").write_text(text)
     with pytest.raises(TableError, match=message):
         read_quotes(tmp_path / "q.csv")
+
+
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "America/New_York"])
+@pytest.mark.parametrize("ticker_first", [False, True])
+def test_yfinance_quotes_keep_their_local_day(tmp_path, zone, ticker_first):
+    days = pd.date_range("2024-03-08", periods=4, name="Date")
+    names = pd.MultiIndex.from_product([["Close", "High", "Low", "Open", "Volume"], ["7203.T"]])
+    frame = pd.DataFrame([[2.5, 3.5, 1.5, 2, 900]] * 4, days.tz_localize(zone), names)
+    frame = frame.rename_axis(columns=["Price", "Ticker"])
+    frame = frame.swaplevel(axis="columns") if ticker_first else frame
+    frame.to_csv(tmp_path / "q.csv")
+    frame.to_parquet(tmp_path / "q.parquet")
+    frame.tz_localize(None).to_excel(tmp_path / "q.xlsx")
+    for source in (frame, *tmp_path.iterdir()):
+        quotes = read_quotes(source)
+        assert list(quotes.index) == list(days)
+        assert quotes.to_numpy().tolist() == [[2, 3.5, 1.5, 2.5, 900]] * 4
 
 
 @pytest.mark.parametrize("horizon", [1, 3])

@@ -34,6 +34,7 @@ MAX_RAGGED_SHARE = 0.05
 _HEAD_BYTES = 1 << 22  # past this, a few lines are enough to show the layout
 _FEWEST_HEAD_LINES = 10
 _BLOCK_CHARACTERS = 1 << 21
+_BLOCK_CHARACTERS_PER_COLUMN = 1000  # each block has a fixed cost for each column
 _ARFF = re.compile(rb"(?i)(?:\s|%[^\n]*\n)*@relation\s")
 _LIBSVM = re.compile(rb"[-+\d.,eE]+(?:\s+(?:qid|\d+):[-+\d.eE]+)*\s*(?:#.*)?")
 _NOT_A_CLOCK = re.compile(rb":(?![0-5]\d(?:\s|$))")
@@ -93,7 +94,7 @@ def _read_head(lines: IO[str], source: str) -> bytes:
 
 def _blocks(head: bytes, lines: IO[str], source: str, width: int) -> Iterator[bytes]:
     """The whole text in UTF-8, in blocks of whole lines. The blank lines at its end are no rows."""
-    size = max(_BLOCK_CHARACTERS, 1000 * width)  # each block costs a little for each column
+    size = max(_BLOCK_CHARACTERS, _BLOCK_CHARACTERS_PER_COLUMN * width)
     block, blank_lines = head, b""
     while block := block + (lines.read(size) + _read_line(lines, source)).encode().replace(b"\0", b""):
         filled = block.rstrip(b" \n\x1a")

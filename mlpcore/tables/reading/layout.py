@@ -23,6 +23,7 @@ class Expected:
 
     names: Sequence[str] = ()  # some of its names
     headerless: bool = False  # a table like this one had no header
+    needed: Sequence[str] | None = None  # the names whose cells will be used, if not all of them
 
     def count_in(self, row: Sequence[str]) -> int:
         """How many of the names a row holds. A small whole number is a column's place, not its name."""
@@ -31,6 +32,9 @@ class Expected:
             keys = {key for key in keys if not (key.isdecimal() and int(key) <= max(len(row), 999))}
         return len(keys.intersection(map(name_key, row))) if keys else 0
 
+    def needs(self, name: str) -> bool:
+        return name_key(name) in map(name_key, self.names if self.needed is None else self.needed)
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -38,7 +42,7 @@ class Layout:
 
     header: Sequence[str] | None
     start: int  # the index of the first row of data
-    skipped: tuple[str, ...]  # the other rows above it, in words
+    skipped: tuple[str, ...]  # the rows that are neither header nor data, in words
 
 
 def is_value(cell: str) -> bool:
@@ -47,6 +51,8 @@ def is_value(cell: str) -> bool:
 
 def find_layout(head: Grid, expected: Expected) -> Layout:
     """Step over titles, export details and rows of units. `head` has tidied cells, not all empty."""
+    if stacked := _stacked_header(head):
+        return stacked
     filled = [sum(map(bool, row)) for row in head]
     usual = sorted(count for count in filled if count)[sum(map(bool, filled)) * 3 // 4]
     full = [index for index, count in enumerate(filled) if 2 * count > usual]
@@ -72,6 +78,20 @@ def tidied(rows: Grid) -> list[list[str]]:
 def _above(filled: list[int], start: int) -> tuple[str, ...]:
     rows = "row 1" if start == 1 else f"rows 1 to {start}"
     return (f"{rows}, above the table",) if any(filled[:start]) else ()
+
+
+def _stacked_header(head: Grid) -> Layout | None:
+    """Two levels of names and then the first column's own, as pandas writes yfinance's quotes."""
+    if len(head) < 4 or len({len(row) for row in head[:4]}) > 1 or len(head[0]) < 3:
+        return None
+    levels, (index_name, *blanks), first = [row[1:] for row in head[:2]], head[2], head[3]
+    unique = [level for level in levels if all(level) and len(set(level)) == len(level)]
+    if any(blanks) or not all(map(any if unique else all, levels)) or len(unique) == 2 or not index_name:
+        return None
+    if any(is_value(row[0]) for row in head[:3]) or not is_value(first[0]):
+        return None
+    names = unique[0] if unique else map(" ".join, zip(*levels, strict=True))
+    return Layout([index_name, *names], 3, ())
 
 
 def _named_header(head: Grid, full: list[int], expected: Expected) -> int | None:

@@ -46,7 +46,8 @@ def normalised(text: bytes, separator: str) -> bytes:
     if separator == " ":
         return b"\n".join(b" ".join(line.split()) for line in text.split(b"\n"))
     if b'"' in text and b" " in text and re.search(rf' "(?<![^{separator}\n ] ")'.encode(), text):
-        return re.sub(rf"(?m)(?:^|(?<=[{separator}])) *({_QUOTED})".encode(), itemgetter(1), text)
+        spaced_cell = rf"(?m)(?:^|(?<=[{separator}])) *({_QUOTED}?)"  # its quote may close in the next block
+        return re.sub(spaced_cell.encode(), itemgetter(1), text)
     return text
 
 

@@ -1,0 +1,75 @@
+"""Read a Parquet file, or a folder of parts as Spark, Dask and pandas write them."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from mlpcore.base.parquet_parts import data_files, is_part
+from mlpcore.tables.reading.in_memory import from_arrow
+from mlpcore.tables.reading.layout import Expected
+from mlpcore.tables.table import Table, TableError, listed, shown, tidy
+
+_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+
+def read_parquet(data: bytes, source: str, expected: Expected) -> Table:
+    return from_arrow(_read_part(data, source), source, expected)
+
+
+def read_parquet_parts(folder: Path, expected: Expected) -> Table:
+    """The parts in the order of their names. A subfolder such as city=Oslo adds a column."""
+    source = folder.resolve().name
+    if (folder / "_delta_log").exists():
+        raise TableError(f"{source} is a Delta table, whose parts may hold deleted rows: save it as Parquet")
+    files = {file.relative_to(folder): is_part(file) for file in data_files(folder)}
+    paths = sorted(filter(files.get, files), key=_natural_order)
+    if not paths:
+        raise TableError(f"{source} is a folder with no Parquet files in it")
+    parts = [_read_part((folder / path).read_bytes(), f"{source}/{path}") for path in paths]
+    partitions = [_partition(path, part) for path, part in zip(paths, parts, strict=True)]
+    for path, part, partition in zip(paths, parts, partitions, strict=True):
+        if differing := {*part.column_names, *partition} ^ {*parts[0].column_names, *partitions[0]}:
+            raise TableError(
+                f"{source} holds more than one table: {shown(paths[0])} and {shown(path)} differ in the"
+                f" columns {listed(sorted(differing))}"
+            )
+    try:
+        whole = pa.concat_tables(parts, promote_options="permissive")
+    except pa.ArrowException as error:
+        raise TableError(f"{source} holds parts that do not fit together: {error}") from None
+    table = from_arrow(whole, source, expected)
+    for name in partitions[0]:
+        runs = [pa.repeat(own[name], len(part)) for own, part in zip(partitions, parts, strict=True)]
+        table = replace(table, names=(*table.names, name), cells=(*table.cells, pa.chunked_array(runs)))
+    others = [str(path) for path, used in files.items() if not used]
+    return replace(table, notes=(f"{source}: skipped {listed(others)}, as not Parquet",)) if others else table
+
+
+def _read_part(data: bytes, source: str) -> pa.Table:
+    import pyarrow.parquet  # slow to import, and most tables are text
+
+    try:
+        return pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read()
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
+        what = f"damaged or not a .parquet file ({error})" if data else "empty"
+        raise TableError(f"{source} is {what}") from error
+
+
+def _natural_order(path: Path) -> list[str | int]:
+    """Puts part.2 before part.10."""
+    return [int(piece) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", str(path))]
+
+
+def _partition(path: Path, part: pa.Table) -> dict[str, str]:
+    """The columns that only a part's folders hold. They stay text, so that 01 keeps its zero."""
+    pairs = (map(unquote, name.split("=", 1)) for name in path.parent.parts if "=" in name)
+    return {
+        tidy(name): "" if value == _NO_PARTITION else value
+        for name, value in pairs
+        if name not in part.column_names
+    }
