@@ -52,18 +52,38 @@ def test_xls():
     assert rows_of(Path(__file__).with_name("flats.xls")) == FLATS[1:]  # FLATS, written by xlwt
 
 
-def test_ods():
-    def cell(value):
-        if isinstance(value, str):
-            return f'<table:table-cell office:value-type="string"><text:p>{value}</text:p></table:table-cell>'
-        return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
+def ods(*sheets):
+    """An .ods file. A row is a list of cells, or a number of empty rows."""
 
-    rows = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in FLATS)
+    def cell(value):
+        if not isinstance(value, str):
+            return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
+        if value.startswith("PT"):
+            return f'<table:table-cell office:value-type="time" office:time-value="{value}"/>'
+        return f'<table:table-cell office:value-type="string"><text:p>{value}</text:p></table:table-cell>'
+
+    def row(cells):
+        if isinstance(cells, int):
+            return (
+                f'<table:table-row table:number-rows-repeated="{cells}"><table:table-cell/></table:table-row>'
+            )
+        return f"<table:table-row>{''.join(map(cell, cells))}</table:table-row>"
+
+    tables = (
+        f'<table:table table:name="{n}">{"".join(map(row, own))}</table:table>'
+        for n, own in enumerate(sheets)
+    )
     with zipfile.ZipFile("t.ods", "w") as archive:
         archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
-        archive.writestr("content.xml", f'<table:table table:name="flats">{rows}</table:table>')
-    assert rows_of("t.ods") == FLATS[1:]
+        archive.writestr("content.xml", "".join(tables))
+    return "t.ods"
+
+
+def test_ods():
+    assert rows_of(ods(FLATS)) == FLATS[1:]
+    assert rows_of(ods([["note"], 1_000_000, ["far"] * 200], FLATS), *FLATS[0]) == FLATS[1:]
+    assert rows_of(ods([["elapsed"], ["PT26H30M00S"], ["PT02H00M00S"]])) == [[95_400], [7200]]
 
 
 def test_a_workbook_in_a_zip():
@@ -120,6 +140,7 @@ def test_integers_stay_exact():
         arrow.to_pylist(),
         {"id": arrow["id"]},
         rows,
+        iter(rows),
         np.array(rows, object),
         pd.DataFrame({"id": pd.array(IDS, "Int64")}),
         pd.DataFrame({"id": pd.Categorical(pd.array(IDS, "Int64"))}),
@@ -130,6 +151,11 @@ def test_integers_stay_exact():
     assert column_of(IDS, "id").text().to_pylist() == expected
     path = workbook([["id"], [777], [7]], xml=("<v>777<", f"<v>{IDS[0]}<"))
     assert open_table(path, Expected()).column(0).text().to_pylist() == [str(IDS[0]), "7"]
+
+
+def test_a_number_among_timestamps_is_no_timestamp():
+    column = open_table({"at": [datetime.datetime(2024, 1, 31, 5), 7]}, Expected()).column(0)
+    assert column.text().to_pylist() == ["2024-01-31 05:00:00", "7"]
 
 
 def test_declared_categories_stay_known():

@@ -104,7 +104,7 @@ def test_odd_cells_in_training_do_not_excuse_a_missing_zone():
 def test_durations():
     minutes = range(30, 3000, 45)
     typed = pd.to_timedelta(minutes, "min")
-    forms = [typed.astype(str), list(map(str, typed.to_pytimedelta()))]
+    forms = [typed, typed.astype(str), list(map(str, typed.to_pytimedelta()))]
     forms.append([f"{m // 60}:{m % 60:02}:00" for m in minutes])
     for own in forms:
         model = trained(own)

@@ -36,7 +36,7 @@ _FEWEST_HEAD_LINES = 10
 _BLOCK_CHARACTERS = 1 << 21
 _BLOCK_CHARACTERS_PER_COLUMN = 1000  # each block has a fixed cost for each column
 _ARFF = re.compile(rb"(?i)(?:\s|%[^\n]*\n)*@relation\s")
-_LIBSVM = re.compile(rb"[-+\d.,eE]+(?:\s+(?:qid|\d+):[-+\d.eE]+)*\s*(?:#.*)?")
+_LIBSVM = re.compile(rb"[-+\d.,eE]+(?:\s+(?:qid|\d+):[-+\d.eE]+)*")
 _NOT_A_CLOCK = re.compile(rb":(?![0-5]\d(?:\s|$))")
 
 
@@ -107,10 +107,10 @@ def _blocks(head: bytes, lines: IO[str], source: str, width: int) -> Iterator[by
 
 def _refuse_other_formats(head: bytes, source: str) -> None:
     """These would otherwise be taken for tables with very odd cells."""
-    lines = (line for line in head.splitlines() if line.strip() and not line.startswith(b"#"))
+    lines = [data for line in head.splitlines() if (data := line.partition(b"#")[0].strip())]
     if _ARFF.match(head):
         raise TableError(f"{source} is in ARFF format, which is not read: save it as CSV")
-    if all(map(_LIBSVM.fullmatch, lines)) and _NOT_A_CLOCK.search(head):
+    if all(map(_LIBSVM.fullmatch, lines)) and any(map(_NOT_A_CLOCK.search, lines)):
         raise TableError(f"{source} is in libsvm format, which is not read: save it as CSV")
 
 

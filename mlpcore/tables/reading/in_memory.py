@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -100,13 +100,15 @@ def _as_frame(source: Any, expected: Expected, one_column: bool) -> pd.DataFrame
     if hasattr(source, "to_pandas"):
         return source.to_pandas()
     try:
+        source = list(source) if isinstance(source, Iterator) else source
         if isinstance(source, Mapping):
             columns = {name: _exact(values) for name, values in source.items()}
             is_row = all(np.ndim(values) == 0 for values in columns.values())
             source = [columns] if is_row else columns
         if isinstance(source, list | tuple | np.ndarray) and len(source) and _is_cell(source[0]):
             source = list(source) if one_column else [list(source)]
-        return pandas.DataFrame(source, dtype=object if isinstance(source, list | tuple) else None)
+        has_no_types = isinstance(source, list | tuple) and not all(hasattr(row, "dtype") for row in source)
+        return pandas.DataFrame(source, dtype=object if has_no_types else None)
     except (TypeError, ValueError) as error:
         raise TableError(
             f"expected a path or a DataFrame, but got {type(source).__name__}: {error}"
@@ -132,6 +134,12 @@ def _from_frame(frame: pd.DataFrame, source: str, expected: Expected) -> Table:
     return Table(source, names, cells, rows, has_header, categorical=categorical, typed=True)
 
 
+def _is_mixed(series: pd.Series) -> bool:
+    """Among timestamps, Arrow would take a number for microseconds, and give all the first one's zone."""
+    values = series.dropna() if series.dtype == object else ()
+    return len({(type(value), str(getattr(value, "tzinfo", None))) for value in values}) > 1
+
+
 def _cells(series: pd.Series) -> pa.ChunkedArray:
     """Numbers, booleans, timestamps and durations stay as they are, and all else becomes text."""
     try:
@@ -140,7 +148,7 @@ def _cells(series: pd.Series) -> pa.ChunkedArray:
             cells = cells.cast(cells.type.value_type)
     except (pa.ArrowException, TypeError, OverflowError, ValueError):  # mixed or unusual objects
         cells = None
-    if cells is not None:
+    if cells is not None and not (pa.types.is_temporal(cells.type) and _is_mixed(series)):
         if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
             return pc.fill_null(cells, "")
         if pa.types.is_float16(cells.type):

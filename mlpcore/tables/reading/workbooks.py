@@ -18,13 +18,12 @@ from mlpcore.extras import require
 from mlpcore.tables.reading.in_memory import cell_text
 from mlpcore.tables.reading.layout import HEAD_ROWS, Expected, Layout, find_layout, tidied
 from mlpcore.tables.reading.non_data_rows import make_table
-from mlpcore.tables.reading.xlsx import Findings, cell_name, is_xlsx, survey_sheet
+from mlpcore.tables.reading.ods import as_duration, without_long_gaps
+from mlpcore.tables.reading.xlsx import Findings, cell_name, survey_sheet
 from mlpcore.tables.table import Table, TableError, shown
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
-
-_TOO_LARGE = "spans too many cells: delete those that lie far from the table"
 
 
 class _TooLargeError(Exception):
@@ -44,17 +43,15 @@ class _Sheet:
         return self.n_named, 0 if self.n_named else self.cells.height * self.cells.width
 
 
-def read_workbook(data: bytes, source: str, expected: Expected) -> Table:
+def read_workbook(data: bytes, source: str, kind: str, expected: Expected) -> Table:
     """The sheet with the expected columns: the first of several, or the largest if none has them."""
     calamine = require("python_calamine", extra="tables")
     try:
         sheet, notes = _choose_sheet(data, source, expected)
-    except calamine.PasswordError:
-        raise TableError(f"{source} has a password: save a copy without one") from None
     except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, ParseError, KeyError) as error:
-        if _is_too_large(error):
-            raise TableError(f"{source} {_TOO_LARGE}") from None
-        what = f"damaged or not a .{source.rpartition('.')[2]} file ({error})" if data else "empty"
+        what = (
+            f"damaged, too large, locked by a password, or not a {kind} file ({error})" if data else "empty"
+        )
         raise TableError(f"{source} is {what}") from error
     grid = _grid(sheet.cells, sheet.findings)
     top, left = sheet.cells.start or (0, 0)
@@ -70,13 +67,13 @@ def read_workbook(data: bytes, source: str, expected: Expected) -> Table:
 
 def _choose_sheet(data: bytes, source: str, expected: Expected) -> tuple[_Sheet, list[str]]:
     """The best sheet, and notes on the others. Only two are in memory at a time."""
-    book = _open(data)
+    book = _open(without_long_gaps(data))
     best, n_equal, unread = None, 0, []
     for name in book.sheet_names:
         try:
             sheet = _load(book, data, name, expected)
         except _TooLargeError:
-            unread.append(f"the sheet {shown(name)} {_TOO_LARGE}")
+            unread.append(f"the sheet {shown(name)} spans too many cells: delete those far from the table")
             continue
         if sheet is None or (best and sheet.n_named < best.n_named):
             continue
@@ -91,14 +88,9 @@ def _open(data: bytes) -> CalamineWorkbook:
     return require("python_calamine", extra="tables").CalamineWorkbook.from_filelike(io.BytesIO(data))
 
 
-def _is_too_large(error: Exception) -> bool:
-    """calamine has no class for this error."""
-    return "cell limit" in str(error).lower()
-
-
 def _load(book: CalamineWorkbook, data: bytes, name: str, expected: Expected) -> _Sheet | None:
     """A sheet, or None if it has no cells."""
-    findings = survey_sheet(data, name) if is_xlsx(data) else Findings()
+    findings = survey_sheet(data, name)
     if findings.too_sparse:
         raise _TooLargeError
     try:
@@ -106,7 +98,9 @@ def _load(book: CalamineWorkbook, data: bytes, name: str, expected: Expected) ->
             warnings.simplefilter("ignore", DeprecationWarning)
             cells = (_open(findings.trimmed) if findings.trimmed else book).get_sheet_by_name(name)
     except require("python_calamine", extra="tables").CalamineError as error:
-        raise _TooLargeError if _is_too_large(error) else error from None
+        if "cell limit" in str(error).lower():  # this error has no class of its own
+            raise _TooLargeError from None
+        raise
     head = tidied(_grid(cells, findings, HEAD_ROWS))
     return _Sheet(cells, findings, max(map(expected.count_in, head))) if any(map(any, head)) else None
 
@@ -122,8 +116,9 @@ def _grid(cells: CalamineSheet, findings: Findings, n_rows: int | None = None) -
 
 
 def _text(value: object) -> str:
-    """A workbook holds 7 as 7.0."""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else cell_text(value)
+    if isinstance(value, float) and value.is_integer():  # a workbook holds 7 as 7.0
+        return str(int(value))
+    return cell_text(as_duration(value) if isinstance(value, str) else value)
 
 
 def _tell_findings(findings: Findings, layout: Layout, source: str, expected: Expected) -> list[str]:

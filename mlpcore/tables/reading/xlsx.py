@@ -6,7 +6,6 @@ empty or 0, and gives every number as a float.
 
 from __future__ import annotations
 
-import io
 import math
 import posixpath
 import re
@@ -15,6 +14,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from xml.etree import ElementTree
+
+from mlpcore.tables.reading.archives import archive_with, replaced
 
 Place = tuple[int, int]  # a row and a column, from 0
 
@@ -45,10 +46,6 @@ class Findings:
     too_sparse: bool = False  # even without them
 
 
-def is_xlsx(data: bytes) -> bool:
-    return data.startswith(b"PK") and _WORKBOOK in zipfile.ZipFile(io.BytesIO(data)).namelist()
-
-
 def cell_name(place: Place) -> str:
     """Such as B7."""
     row, letters, rest = place[0] + 1, "", place[1] + 1
@@ -59,8 +56,9 @@ def cell_name(place: Place) -> str:
 
 
 def survey_sheet(data: bytes, name: str) -> Findings:
-    """Quick searches come first, so that an ordinary sheet is never gone through cell by cell."""
-    archive = zipfile.ZipFile(io.BytesIO(data))
+    """Other kinds of workbook have no findings. Quick searches spare most sheets a pass over each cell."""
+    if not (archive := archive_with(data, _WORKBOOK)):
+        return Findings()
     part = _sheet_part(archive, name)
     xml = archive.read(part)
     findings = Findings()
@@ -69,7 +67,7 @@ def survey_sheet(data: bytes, name: str) -> Findings:
     if findings.far_cells:
         cuts = [cell.span() for place, cell in _filled_cells(xml) if place in findings.far_cells]
         xml = _without_spans(xml, cuts)
-        findings.trimmed = _with_part(archive, part, xml)
+        findings.trimmed = replaced(archive, part, xml)
     if _FORMULA.search(xml):
         findings.uncomputed = _uncomputed(xml, _RECOMPUTED.search(archive.read(_WORKBOOK)) is not None)
     if _LONG_INTEGER.search(xml):
@@ -134,17 +132,6 @@ def _far_cells(places: list[Place]) -> tuple[list[Place], bool]:
 def _without_spans(xml: bytes, spans: list[tuple[int, int]]) -> bytes:
     bounds = [0, *(bound for span in spans for bound in span), len(xml)]
     return b"".join(xml[start:end] for start, end in zip(bounds[::2], bounds[1::2], strict=True))
-
-
-def _with_part(archive: zipfile.ZipFile, part: str, content: bytes) -> bytes:
-    """A copy of the workbook with one sheet replaced, and without the other sheets' cells."""
-    copy = io.BytesIO()
-    with zipfile.ZipFile(copy, "w") as written:
-        written.writestr(part, content)
-        for name in set(archive.namelist()) - {part}:
-            if not name.startswith(("xl/worksheets/", "xl/media/")):
-                written.writestr(name, archive.read(name))
-    return copy.getvalue()
 
 
 def _uncomputed(xml: bytes, computed_on_opening: bool) -> list[Place]:
