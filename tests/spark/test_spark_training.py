@@ -76,7 +76,7 @@ def test_retried_tasks_do_not_change_the_result(rings, monkeypatch, tmp_path):
 
     def train_unreliably(shared, partition):
         result = sys.modules["mlpcore.spark.averaging"]._train_copy(shared, partition)
-        if shared.value.turn == 1:
+        if shared.value.round_index == 1:
             fail_once("training")
         return result
 
