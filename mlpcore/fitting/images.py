@@ -23,6 +23,7 @@ from mlpcore.images.distortion import Distortion
 from mlpcore.images.encoding import ImageEncoding
 from mlpcore.images.handwriting.normalising import normalise
 from mlpcore.images.handwriting.pen import generate_digits, look_like_digits
+from mlpcore.images.reading.folders import type_labels
 from mlpcore.images.reading.image_set import ImageSet, Stack, listed
 from mlpcore.images.reading.loading import check_size
 from mlpcore.images.reading.sources import ImageSource, open_images
@@ -54,7 +55,7 @@ def plan(source: ImageSource, target: ArrayLike | None, options: Options) -> Pla
     if options.handwriting:
         return _plan_handwriting(found, options)
     stack = found.stack(None if options.size is None else check_size(options.size), most_pixels=_MOST_INPUTS)
-    meaning, classes = _name_classes(stack)
+    meaning, classes, notes = _name_classes(stack)
     encoding, rows = ImageEncoding.learn(stack, found.ink, classes, binary=options.classic)
     held = _held_out(classes, options)
     order = np.flatnonzero(~held)
@@ -69,7 +70,7 @@ def plan(source: ImageSource, target: ArrayLike | None, options: Options) -> Pla
         network = _network(encoding.n_inputs, classes.max() + 1, defaults, options)
         train = {"epochs": options.epochs or defaults.epochs}
     kept = Rows(rows[order], scale=encoding.scale)
-    whole = Plan(encoding, meaning, network, kept, classes[order], train, notes=stack.notes)
+    whole = Plan(encoding, meaning, network, kept, classes[order], train, notes=notes)
     return _with_held_out(whole, encoding, stack, rows, classes, held)
 
 
@@ -79,7 +80,7 @@ def _plan_handwriting(found: ImageSet, options: Options) -> Plan:
         raise ValueError(f"{option('handwriting', True)} has its own size and network: leave out {other}")
     stack = _without_blanks(normalise(found, most_threads(options.threads, math.inf)))
     encoding, rows = ImageEncoding.for_handwriting(stack.levels), stack.pixels.reshape(len(stack.pixels), -1)
-    meaning, classes = _name_classes(stack)
+    meaning, classes, notes = _name_classes(stack)
     held, remarks = _held_out(classes, options), []
     kept, answers = rows[~held], classes[~held]
     if list(map(str, meaning.labels or ())) == list("0123456789") and look_like_digits(kept, answers):
@@ -92,7 +93,7 @@ def _plan_handwriting(found: ImageSet, options: Options) -> Plan:
     network = _network(encoding.n_inputs, classes.max() + 1, defaults, options)
     distorted = Rows(kept, scale=encoding.scale, augment=Distortion())
     train = {"epochs": options.epochs or defaults.epochs}
-    whole = Plan(encoding, meaning, network, distorted, answers, train, notes=stack.notes, remarks=remarks)
+    whole = Plan(encoding, meaning, network, distorted, answers, train, notes=notes, remarks=remarks)
     return _with_held_out(whole, encoding, stack, rows, classes, held)
 
 
@@ -165,7 +166,9 @@ def _classic_network(n_inputs: int, n_classes: int, options: Options) -> MLP:
 
 def _open(source: ImageSource, target: ArrayLike | None) -> ImageSet:
     if target is None:
-        return open_images(source, labelled=True)
+        found = open_images(source, labelled=True)
+        assert found.labels is not None
+        return replace(found, labels=type_labels(found.labels))
     if np.ndim(target) == 0:
         raise ValueError(f"images have no column {target!r}: their labels come with them, or as a list")
     labels, shape = np.asarray(target, dtype=object), None
@@ -180,10 +183,16 @@ def _open(source: ImageSource, target: ArrayLike | None) -> ImageSet:
     return replace(found, labels=labels)
 
 
-def _name_classes(stack: Stack) -> tuple[Target, np.ndarray]:
-    """The target, and each image's class."""
+def _name_classes(stack: Stack) -> tuple[Target, np.ndarray, list[str]]:
+    """The target, each image's class, and the stack's notes with one for each spelling that was merged."""
     assert stack.labels is not None
-    return Target.of_labels(stack.labels)
+    meaning, classes = Target.of_labels(stack.labels)
+    assert meaning.labels is not None
+    notes = list(stack.notes)
+    for given, index in dict(zip(stack.labels.tolist(), classes.tolist(), strict=True)).items():
+        if isinstance(given, str) and given.strip() != meaning.labels[index]:
+            notes.append(f"Read the label {given!r} as {meaning.labels[index]!r}")
+    return meaning, classes, notes
 
 
 def _held_out(classes: np.ndarray, options: Options) -> np.ndarray:

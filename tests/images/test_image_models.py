@@ -160,11 +160,11 @@ def test_the_classic_network_copes_with_images_sorted_by_class():
 
 def test_the_demo_reads_png_files_as_it_reads_its_own_digits(demo_model, tmp_path):
     assert demo_model.held_out.metrics["accuracy"] > 0.96
-    demo_model.save(tmp_path / "m.mlp")
+    demo_model.save(tmp_path / ".mlp")
     for index, digit in enumerate(NEW):
         Image.fromarray(~digit).save(tmp_path / f"{index}.png")
     assert np.array_equal(
-        Model.load(tmp_path / "m.mlp").predict_proba(tmp_path), demo_model.predict_proba(NEW)
+        Model.load(tmp_path / ".mlp").predict_proba(tmp_path), demo_model.predict_proba(NEW)
     )
 
 

@@ -1,5 +1,6 @@
 """Every page gets a row with its own name and label, and whatever gets none is named."""
 
+import shutil
 import struct
 import subprocess
 import sys
@@ -153,6 +154,14 @@ def test_folders_that_look_alike_stay_apart(tmp_path, names):
     model = fit(tmp_path, epochs=30)
     assert model.predict(PAGES[: len(names)]).tolist() == names
     assert model.evaluate(tmp_path)["accuracy"] == 1
+    for name in names[:-1]:
+        shutil.rmtree(tmp_path / name)
+    assert model.evaluate(tmp_path)["accuracy"] == 1
+
+
+def test_spellings_that_merge_are_named():
+    with pytest.warns(DataWarning, match="Read the label 'YES' as 'yes'"):
+        assert fit(PAGES[:4], ["yes", "YES", "yes", "no"], epochs=1).labels == ("no", "yes")
 
 
 @pytest.mark.parametrize("labels", [[2**53, 2**53 + 1], [-1, 2**63, 2**63 + 1], [1, "one"], [False, True]])

@@ -26,7 +26,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
 
 def find_labelled(folder: Path) -> tuple[list[str], np.ndarray]:
-    """Give the paths of a folder's pictures, in order, and a label for each file or each page."""
+    """Give the paths of a folder's pictures, in order, and each file's or page's label as text."""
     pictures, subfolders, others = _list(str(folder))
     if goals := _find_goals(others):
         return pictures, _match_goals(goals, pictures)
@@ -41,7 +41,7 @@ def find_labelled(folder: Path) -> tuple[list[str], np.ndarray]:
     if not classes:
         raise _no_pictures(folder, others)
     paths = [path for _, members in classes for path in members]
-    labels = _type_labels([name for name, _ in classes])
+    labels = _as_text([name for name, _ in classes])
     return paths, np.repeat(labels, [len(members) for _, members in classes])
 
 
@@ -69,7 +69,7 @@ def read_goals(path: Path) -> np.ndarray:
             )
     if not any(lines):
         raise ValueError(f"{path} has no labels")
-    return _type_labels([line for line in lines if line])
+    return _as_text([line for line in lines if line])
 
 
 def _find_goals(paths: list[str]) -> str | None:
@@ -82,10 +82,10 @@ def _match_goals(goals: str, pictures: list[str]) -> np.ndarray:
     if len(labels) != len(pictures) and len(labels) != (n_pages := sum(map(count_pages, pictures))):
         files = "" if n_pages == len(pictures) else f" in {counted(len(pictures), 'file')}"
         raise ValueError(f"{goals} has {len(labels)} labels for {n_pages} images{files}")
-    lines = (_NAMED_GOAL.fullmatch(line) for line in labels.tolist() if isinstance(line, str))
+    lines = (_NAMED_GOAL.fullmatch(line) for line in labels)
     named = {line[1]: line[2] for line in lines if line and is_picture_name(line[1])}
     if not named:
-        if len(set(labels)) == len(labels) > 2 and all(_NUMBERED_GOAL.fullmatch(str(one)) for one in labels):
+        if len(set(labels)) == len(labels) > 2 and all(_NUMBERED_GOAL.fullmatch(one) for one in labels):
             raise ValueError(
                 f"{goals} has lines like {labels[0]!r}: give the label alone, or a file's name first"
             )
@@ -93,7 +93,7 @@ def _match_goals(goals: str, pictures: list[str]) -> np.ndarray:
     if len(named) < len(labels) != len(pictures):
         raise ValueError(f"{goals} must name each file once: to label pages, give the labels alone, in order")
     try:
-        return _type_labels([named[_composed(os.path.basename(path))] for path in pictures])
+        return _as_text([named[_composed(os.path.basename(path))] for path in pictures])
     except KeyError as missing:
         raise ValueError(f"{goals} names its images, but not {missing}") from None
 
@@ -103,11 +103,18 @@ def _composed(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
-def _type_labels(names: Sequence[str]) -> np.ndarray:
-    """Integers if every name is one as Python would write it, so that `str` gives the name back."""
-    if all(_PLAIN_INTEGER.fullmatch(name) for name in set(names)):
-        return np.array([int(name) for name in names], np.int64)
+def _as_text(names: Sequence[str]) -> np.ndarray:
     return np.array(list(map(_composed, names)), object)  # fixed-width text would pad all to the longest
+
+
+def type_labels(labels: np.ndarray) -> np.ndarray:
+    """Integers if every label is one as Python would write it, so that `str` gives the text back.
+
+    This is for a whole training set. A model matches the text: its classes may be "1" and "01".
+    """
+    if labels.dtype == object and all(map(_PLAIN_INTEGER.fullmatch, set(labels))):
+        return labels.astype(np.int64)
+    return labels
 
 
 def _find_classes(folder: Path, subfolders: list[str]) -> list[tuple[str, list[str]]]:

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from mlpcore.base.notes import warn
+from mlpcore.images.reading.folders import type_labels
 from mlpcore.images.reading.image_set import ImageSet, Stack
 from mlpcore.images.reading.pictures import read_pages
 from mlpcore.images.reading.sources import open_images
@@ -49,7 +50,7 @@ def load_images(
     """
     stack = _read_ink(open_images(source, labelled=True), size, ink)
     assert stack.labels is not None
-    return (stack.pixels >= THRESHOLD).view(np.uint8) if binary else stack.pixels, stack.labels
+    return (stack.pixels >= THRESHOLD).view(np.uint8) if binary else stack.pixels, type_labels(stack.labels)
 
 
 def load_digits() -> tuple[np.ndarray, np.ndarray]:
