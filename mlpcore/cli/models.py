@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-import mlpcore
+from mlpcore import __version__
 from mlpcore.base.notes import say
 from mlpcore.base.text import aligned
 from mlpcore.cli.outputs import check_outputs
 from mlpcore.model.model import Model, load_any
+from mlpcore.network.mlp import MLP
 
 
 def info(arguments: Namespace) -> None:
@@ -28,13 +29,13 @@ def _installation() -> str:
     from mlpcore.base import threads
 
     return (
-        f"mlpcore {mlpcore.__version__}\n"
+        f"mlpcore {__version__}\n"
         f"instruction set: {engine.ISA} (this CPU runs {', '.join(engine.supported_isas())})\n"
         f"threads: up to {threads.available_cores()}"
     )
 
 
-def _contents(model: Model | mlpcore.MLP) -> str:
+def _contents(model: Model | MLP) -> str:
     network = model.network if isinstance(model, Model) else model
     sizes, activations = network.sizes, (*network.activations, network.output)
     rows: list[list[object]] = [["layer", "inputs", "outputs", "activation"]]

@@ -61,7 +61,8 @@ class Trainer:
         rows: np.ndarray | None,
         batch_size: int,
         epochs: float,
-        sparse: bool,
+        nonzeros: float,
+        ramps: Sequence[tuple[int, int]],
         threads: int,
     ) -> None: ...
     def configure(self, hyper: Mapping[str, object]) -> None: ...

@@ -51,6 +51,8 @@ class Dataset:
 def dataset(settings: Settings, X: Any, y: Any, sample_weight: Any = None, prefix: str = "") -> Dataset:
     inputs = input_rows(X, settings.sizes[0], settings.dtype, prefix + "X")
     targets = y if isinstance(y, Rows) else Rows(as_numbers(prefix + "y", y), name=prefix + "y")
+    if targets.sparse:
+        raise ValueError(f"{prefix}y cannot be sparse Rows")
     if not len(inputs):
         raise ValueError(f"{prefix}X has no rows")
     if len(targets) != len(inputs):

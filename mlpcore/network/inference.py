@@ -25,9 +25,9 @@ def _predictor(
 ) -> tuple[Predictor, int]:
     """A predictor, and how many rows to give it at a time."""
     sizes = state.settings.sizes
-    n_weights, n_units = state.weights.size, sum(sizes)
+    n_weights, n_units = float(state.weights.size), float(sum(sizes))
     if rows.sparse:
-        unread = sizes[0] - rows.values.nnz / len(rows)
+        unread = sizes[0] - rows.nonzeros
         n_weights, n_units = n_weights - unread * sizes[1], n_units - unread
     row_work = (n_weights + 16 * n_units) * state.weights.itemsize / 64 + 16 * len(sizes)
     if derivatives:
@@ -69,7 +69,7 @@ def predict(state: State, X: Any, threads: int | None) -> np.ndarray:
         X = as_numbers("X", X)
         if X.size < _SMALL and (outputs := state.network.predict(X.copy())) is not None:
             return outputs
-    if not isinstance(X, Rows) and X.ndim == 1:
+    if not isinstance(X, Rows) and len(X.shape) == 1:
         return predict(state, one_sample(state, X, "X"), threads).reshape(-1)
     outputs = _fill(state, X, threads, derivatives=False)
     return outputs[:, 0] if outputs.shape[1] == 1 else outputs
@@ -90,7 +90,7 @@ def input_gradient(state: State, X: Any, threads: int | None) -> np.ndarray:
 def _for_rows_or_sample(state: State, X: Any, threads: int | None, *, derivatives: bool) -> np.ndarray:
     if not isinstance(X, Rows) and not is_sparse(X):
         X = as_numbers("X", X)
-    if not isinstance(X, Rows) and X.ndim == 1:
+    if not isinstance(X, Rows) and len(X.shape) == 1:
         return _fill(state, one_sample(state, X, "X"), threads, derivatives=derivatives)[0]
     return _fill(state, X, threads, derivatives=derivatives)
 

@@ -239,6 +239,10 @@ class MLP(_Configurable):
         """The outputs of a hidden layer, counted from 0 or back from -1: (rows, units)."""
         return inference.hidden(self._state, X, layer, threads)
 
+    def logits(self, X: Any, *, threads: int | None = None) -> np.ndarray:
+        """The last layer's sums, before the output activation, shaped as `predict`'s outputs are."""
+        return inference.predict(self._state.without_output(), X, threads)
+
     def input_gradient(self, X: Any, *, threads: int | None = None) -> np.ndarray:
         """Each output's derivative by each input: (rows, outputs, inputs)."""
         return inference.input_gradient(self._state, X, threads)

@@ -60,7 +60,7 @@ class State:
         self.settings = settings
         n_weights = count_weights(settings)
         self._memory = memory = allocate(n_weights, settings.dtype) if memory is None else memory
-        self._prefixes: dict[int, State] = {}
+        self._views: dict[tuple[int, str], State] = {}
         self.weights = memory[:n_weights]
         self.layers = tuple(Layer(memory, place, settings.bias) for place in places(settings))
         self.kernels = engine.kernels_for(settings.dtype)
@@ -95,19 +95,25 @@ class State:
 
     def prefix(self, n_layers: int) -> State:
         """The first layers as a network of their own, on the same weights."""
-        if n_layers not in self._prefixes:
+        return self._view(n_layers, self.layers[n_layers - 1].activation)
+
+    def without_output(self) -> State:
+        """The same network, on the same weights, giving the sums that its output activation would get."""
+        return self._view(len(self.layers), "linear")
+
+    def _view(self, n_layers: int, output: str) -> State:
+        if (n_layers, output) not in self._views:
             whole = self.settings
-            *hidden, output = whole.activations[:n_layers]
             settings = Settings(
                 whole.sizes[: n_layers + 1],
-                activation=hidden,
+                activation=whole.activations[: n_layers - 1],
                 output=output,
                 optimizer=SGD(),
                 bias=whole.bias,
                 dtype=whole.dtype,
             )
-            self._prefixes[n_layers] = State(settings, self._memory)
-        return self._prefixes[n_layers]
+            self._views[n_layers, output] = State(settings, self._memory)
+        return self._views[n_layers, output]
 
     def check_weights(self) -> None:
         if not np.isfinite(self.weights).all():

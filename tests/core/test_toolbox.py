@@ -40,6 +40,12 @@ def test_the_derivatives_match_finite_differences(output):
     np.testing.assert_allclose(net.input_gradient(X), np.stack(differences, axis=2), atol=1e-8)
 
 
+def test_logits_come_before_the_output():
+    net = MLP([3, 4, 1], output="sigmoid", seed=0)
+    X, _ = problem(net, 5)
+    np.testing.assert_allclose(1 / (1 + np.exp(-net.logits(X))), net.predict(X), rtol=1e-6)
+
+
 def test_shapes_and_mistakes():
     net = MLP([3, 1, 4, 1], seed=0)
     assert net.hidden(np.ones((5, 3)), 0).shape == (5, 1)
@@ -144,7 +150,8 @@ def test_the_engine_refuses_unknown_kinds():
         "rows": None,
         "batch_size": 1,
         "epochs": 1,
-        "sparse": False,
+        "nonzeros": 0,
+        "ramps": (),
         "threads": 1,
     }
     with pytest.raises(ValueError, match="optimizer named 'lion'"):

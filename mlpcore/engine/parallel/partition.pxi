@@ -16,10 +16,14 @@ cdef enum:
 
 cdef double step_work(const Net* net, Py_ssize_t batch_size) noexcept nogil:
     """Roughly the vector operations in one step."""
-    cdef double work = 0
+    cdef double entries, work = 0
     cdef Py_ssize_t i
     for i in range(net.n_layers):
-        work += count_vectors(&net.layers[i]) * ((3.0 if i else 2.0) * batch_size + 16)
+        if net.layers[i].nonzeros:  # each costs about twice a dense input, and wakes at most one row
+            entries = net.layers[i].nonzeros * batch_size
+            work += ceil_div(net.layers[i].n_out, LANES) * (4 * entries + 16 * min(entries, net.layers[i].n_in))
+        else:
+            work += count_vectors(&net.layers[i]) * ((3.0 if i else 2.0) * batch_size + 16)
         work += ceil_div(net.layers[i].n_out, LANES) * 16.0 * batch_size
     return work
 
@@ -75,7 +79,8 @@ cdef Py_ssize_t partition(Net* net, Py_ssize_t batch_size, bint sparse) noexcept
             continue
         layer.split = BY_INPUTS if i == 0 and not sparse and has_many_inputs(layer) else BY_OUTPUTS
         side = layer.n_in if layer.split == BY_INPUTS else layer.n_out
-        layer.n_parts = min(most, 2, ceil_div(side, LANES))
+        # Each part of a sparse layer reads all the non-zeros, which takes as long as several vectors of work.
+        layer.n_parts = min(most, 2, ceil_div(side, PANEL * LANES // 2 if layer.nonzeros else LANES))
         while layer.n_parts < most and side >= 2 * layer.n_parts * (PANEL - 1) * LANES:
             layer.n_parts *= 2
     return n_shards

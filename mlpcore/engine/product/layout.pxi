@@ -17,6 +17,7 @@ cdef enum Split:  # how threads share a layer: see partition.pxi
 cdef struct Layer:
     Py_ssize_t n_in
     Py_ssize_t n_out
+    double nonzeros  # in a row of sparse input, on average; 0 for dense input
     Activation activation
     bint may_skip  # its input may hold many zeros
     bint transposed  # so few outputs that its one panel is held transposed, with vectors along the inputs

@@ -12,7 +12,7 @@ cdef struct Cursor:
 cdef struct Run:
     Batch batch
     Hyperparameters hyper
-    Coasting coasting
+    Py_ssize_t n_coasting  # entries of batch.parts
     bint online
     Py_ssize_t n_moments
     Py_ssize_t n_slots  # one more, if micro-batches need room to add up their gradients
@@ -87,6 +87,12 @@ cdef inline void begin_micro_batch(const Run* run, Cursor* cursor, Worker* w) no
     cursor.steps += 1
 
 
+cdef void catch_up_parts(const Run* run) noexcept nogil:
+    cdef Py_ssize_t part
+    for part in range(run.n_coasting):
+        catch_up_all(run.workers.p.net.layers, &run.batch.parts[part].coasting)
+
+
 cdef void close_epoch(Run* run, int64_t next_epoch) noexcept nogil:
     cdef double penalty = 0
     cdef Py_ssize_t index
@@ -99,7 +105,7 @@ cdef void close_epoch(Run* run, int64_t next_epoch) noexcept nogil:
     run.epoch_losses[run.n_epochs] = loss
     run.n_epochs += 1
     run.finish = run.n_epochs == run.most_epochs or loss <= run.target_loss or not isfinite(loss)
-    catch_up_all(run.workers.p.net.layers, &run.coasting)
+    catch_up_parts(run)
     if run.hyper.shuffle:
         shuffle_rows(run, next_epoch)
 
@@ -116,7 +122,7 @@ cdef void train_task(void* job, Member* me) noexcept nogil:
         memcpy(w.replicated.values, first.values, pack_length(first, run.n_slots) * sizeof(real))
     while True:
         begin_micro_batch(run, &cursor, &w)
-        loss = online_step(&run.batch, &w, &run.coasting) if run.online else batch_step(&run.batch, &w)
+        loss = online_step(&run.batch, &w) if run.online else batch_step(&run.batch, &w)
         if me.rank == 0:
             run.loss_sum += loss * w.batch_rows
             countdown -= 1

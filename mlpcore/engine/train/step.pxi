@@ -1,9 +1,5 @@
 # One training step on a batch: gather, forward, loss, backward, update. See partition.pxi for its division.
 
-cdef enum:
-    BLOCK_ROWS = 96  # of a gradient at a time: a multiple of every tile's height
-
-
 cdef struct PaddedSum:
     double value
     char padding[120]
@@ -14,6 +10,8 @@ cdef struct Batch:
     Source inputs
     Targets targets
     Py_ssize_t n_shards
+    SparsePart* parts  # of the first layer, if its input is sparse or comes a row at a time
+    Ramps ramps
     PaddedSum* losses  # [shard], in this step
     PaddedSum* penalties  # [layer * MOST_PARTS + part], over the epoch; the last is for the replicated layers
 
@@ -75,6 +73,16 @@ cdef void forward_by_inputs(const Worker* w) noexcept nogil:
     finish_outputs(p, 0, need)
 
 
+cdef void forward_sparse_parts(const Batch* batch, const Worker* w) noexcept nogil:
+    cdef const Layer* layer = w.p.net.layers
+    cdef Span parts = my_parts(w, layer)
+    cdef Py_ssize_t part
+    for part in range(parts.first, parts.first + parts.count):
+        if batch.parts[part].coasting.enabled:
+            wake_sparse_rows(layer, &batch.parts[part], batch.inputs, w.position, w.n_rows)
+    forward_sparse(&w.p, &batch.inputs, w.position, w.n_rows, panels_of(layer, parts))
+
+
 cdef inline void forward_batch(const Batch* batch, const Worker* w) noexcept nogil:
     cdef const Pass* p = &w.p
     cdef const Layer* layer
@@ -85,7 +93,7 @@ cdef inline void forward_batch(const Batch* batch, const Worker* w) noexcept nog
             forward_by_inputs(w)
             continue
         if i == 0 and batch.inputs.starts:
-            forward_sparse(p, &batch.inputs, w.position, w.n_rows, panels_of(layer, my_parts(w, layer)))
+            forward_sparse_parts(batch, w)
         elif layer.split == BY_OUTPUTS:
             forward(p, i, Span(0, w.n_rows), panels_of(layer, my_parts(w, layer)))
         else:
@@ -138,32 +146,28 @@ cdef inline void note_penalty(const Batch* batch, const Worker* w, Py_ssize_t sl
         batch.penalties[slot].value += w.batch_rows * <double>penalty
 
 
-cdef real update_panel(
-    const Batch* batch, const Worker* w, Py_ssize_t i, const Panel* panel, Span rows, const Operand* inputs
-) noexcept nogil:
+cdef inline void update_bias(const Worker* w, Py_ssize_t i, const Panel* panel) noexcept nogil:
+    cdef const Layer* layer = &w.p.net.layers[i]
+    if w.p.net.has_bias:
+        bias_gradient(w.p.deltas[i], Region(Span(0, w.n_rows), columns_of(panel)), w.p.panel)
+        update_run(&w.rule, bias_of(&w.p.net, layer, panel).data, layer.moment_stride, w.p.panel, panel.stride, True)
+
+
+cdef real update_panel(const Worker* w, Py_ssize_t i, const Panel* panel, Span rows, Operand inputs) noexcept nogil:
     """Make the gradient for some rows of a panel a block at a time, and apply each while it is in the cache."""
     cdef const Layer* layer = &w.p.net.layers[i]
     cdef Region region = Region(Span(0, w.n_rows), columns_of(panel))
     cdef Py_ssize_t first, n_rows
-    cdef real* block = w.p.panel
     cdef real penalty = 0
-    if not inputs:
-        gradient_sparse(&w.p, &batch.inputs, w.position, w.n_rows, panel, w.scattered)
     for first from 0 <= first < rows.count by BLOCK_ROWS:
         n_rows = min(rows.count - first, <Py_ssize_t>BLOCK_ROWS)
-        if inputs:
-            gradient(&w.p, from_row(inputs[0], first), n_rows, w.p.deltas[i], region, block)
-        else:
-            block = w.scattered + first * panel.stride
+        gradient(&w.p, from_row(inputs, first), n_rows, w.p.deltas[i], region, w.p.panel)
         penalty += update_run(
-            &w.rule, pointer_to(weights_of(layer, panel), rows.first + first, 0), layer.moment_stride, block,
+            &w.rule, pointer_to(weights_of(layer, panel), rows.first + first, 0), layer.moment_stride, w.p.panel,
             n_rows * panel.stride, False,
         )
-        if not inputs:
-            memset(block, 0, n_rows * panel.stride * sizeof(real))
-    if w.p.net.has_bias and rows.first == 0:
-        bias_gradient(w.p.deltas[i], region, w.p.panel)
-        update_run(&w.rule, bias_of(&w.p.net, layer, panel).data, layer.moment_stride, w.p.panel, panel.stride, True)
+    if rows.first == 0:
+        update_bias(w, i, panel)
     return penalty
 
 
@@ -171,15 +175,30 @@ cdef inline void update_parts(const Batch* batch, const Worker* w, Py_ssize_t i)
     cdef const Layer* layer = &w.p.net.layers[i]
     cdef Span rows, panels, parts = my_parts(w, layer)
     cdef Py_ssize_t part, index
-    cdef Operand dense
-    cdef const Operand* inputs = NULL
+    cdef Operand inputs = Operand(NULL, 0, 0, NULL, 0)
     for part in range(parts.first, parts.first + parts.count):
         rows, panels = inputs_in(layer, Span(part, 1)), panels_of(layer, Span(part, 1))
-        if (i or not batch.inputs.starts) and (layer.split == BY_INPUTS or part == parts.first):
-            dense = transposed_inputs(&w.p, i, Span(0, w.n_rows), rows)
-            inputs = &dense
+        if layer.split == BY_INPUTS or part == parts.first:
+            inputs = transposed_inputs(&w.p, i, Span(0, w.n_rows), rows)
         for index in range(panels.first, panels.first + panels.count):
-            note_penalty(batch, w, i * MOST_PARTS + part, update_panel(batch, w, i, &layer.panels[index], rows, inputs))
+            note_penalty(batch, w, i * MOST_PARTS + part, update_panel(w, i, &layer.panels[index], rows, inputs))
+
+
+cdef void update_sparse_parts(const Batch* batch, const Worker* w) noexcept nogil:
+    cdef const Layer* layer = w.p.net.layers
+    cdef const Panel* panel
+    cdef Span panels, parts = my_parts(w, layer)
+    cdef Py_ssize_t part, index
+    cdef real penalty
+    for part in range(parts.first, parts.first + parts.count):
+        panels = panels_of(layer, Span(part, 1))
+        for index in range(panels.first, panels.first + panels.count):
+            panel = &layer.panels[index]
+            gradient_sparse(&w.p, &batch.inputs, w.position, w.n_rows, panel, w.scattered)
+            penalty = update_sparse_panel(&w.rule, layer, panel, &batch.parts[part], batch.ramps, w.scattered)
+            note_penalty(batch, w, part, penalty)
+            update_bias(w, 0, panel)
+        end_sparse_step(&batch.parts[part], &w.rule)
 
 
 cdef inline void update_replicated(const Batch* batch, const Worker* w) noexcept nogil:
@@ -227,7 +246,10 @@ cdef double batch_step(const Batch* batch, Worker* w) noexcept nogil:
                 finish_deltas(p, i, my_outputs(w, i))
         if i:
             backward_parts(w, i)
-        update_parts(batch, w, i)
+        if i == 0 and batch.inputs.starts:
+            update_sparse_parts(batch, w)
+        else:
+            update_parts(batch, w, i)
     if w.replicated.size:
         update_replicated(batch, w)
     if w.mail.me.rank == 0:

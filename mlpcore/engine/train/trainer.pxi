@@ -19,10 +19,14 @@ cdef class Trainer:
 
     def __cinit__(
         self, Network network not None, hyper, *, Py_ssize_t n_moments, Py_ssize_t n_rows, cnp.ndarray rows,
-        Py_ssize_t batch_size, double epochs, bint sparse, Py_ssize_t threads,
+        Py_ssize_t batch_size, double epochs, double nonzeros, ramps, Py_ssize_t threads,
     ):
+        """`nonzeros` is their mean number in a sparse row, or 0 for dense rows. `ramps` lists (first, count)."""
+        cdef bint sparse = nonzeros > 0
         self.arena = Arena()
         self.network = network
+        self.net = self.arena.copy(&network.net)
+        self.net.layers[0].nonzeros = nonzeros
         self.rows = rows
         self.order = numpy.zeros(n_rows, numpy.uint32)
         cdef Run* run = <Run*>self.arena.take(sizeof(Run))
@@ -32,7 +36,7 @@ cdef class Trainer:
         run.n_rows = n_rows
         run.n_moments = n_moments
         run.batch_size = batch_size
-        run.micro_batch_size = micro_batch_rows(&network.net, batch_size)
+        run.micro_batch_size = micro_batch_rows(&self.net, batch_size)
         run.n_slots = n_moments + (run.micro_batch_size < batch_size)
         run.n_steps = epochs * ceil_div(n_rows, batch_size)
         run.online = batch_size == 1 and not sparse
@@ -40,6 +44,8 @@ cdef class Trainer:
         run.epoch_penalties = run.epoch_losses + <Py_ssize_t>EPOCHS_PER_CALL
         self.allocate_weights(sparse, hyper["dropout"] > 0, threads)
         self.allocate_workers(sparse)
+        if sparse or run.online:
+            self.allocate_coasting(ramps)
         self.work = step_work(&self.net, run.micro_batch_size)
         run.clock_every = 1 + <Py_ssize_t>(200_000 / self.work)
         self.configure(hyper)
@@ -47,7 +53,6 @@ cdef class Trainer:
     cdef int allocate_weights(self, bint sparse, bint dropout, Py_ssize_t threads) except -1:
         cdef Run* run = self.state
         cdef Py_ssize_t i
-        self.net = self.arena.copy(&self.network.net)
         self.most_threads = run.batch.n_shards = partition(&self.net, run.micro_batch_size, sparse)
         for i in range(self.net.n_layers):
             self.net.layers[i].may_skip |= dropout
@@ -58,11 +63,26 @@ cdef class Trainer:
         self.parts = lay_out(&self.net, False, run.n_slots, self.arena)
         run.batch.losses = <PaddedSum*>self.arena.take(run.batch.n_shards * sizeof(PaddedSum))
         run.batch.penalties = <PaddedSum*>self.arena.take((self.net.n_layers * MOST_PARTS + 1) * sizeof(PaddedSum))
-        if run.online:
-            run.coasting.current_at = <int32_t*>self.arena.take(self.network.n_inputs * sizeof(int32_t))
-            run.coasting.masks = self.arena.masks(1, self.network.n_inputs)
-            run.coasting.decay = self.arena.reals(COAST_STEPS + 1)
-            run.coasting.travel = self.arena.reals(COAST_STEPS + 1)
+        return 0
+
+    cdef int allocate_coasting(self, ramps) except -1:
+        cdef Run* run = self.state
+        cdef const Layer* layer = self.net.layers
+        cdef Span* groups = <Span*>self.arena.take(len(ramps) * sizeof(Span))
+        cdef SparsePart* part
+        cdef Py_ssize_t i, row
+        run.batch.ramps = Ramps(groups, len(ramps))
+        for i in range(len(ramps)):
+            groups[i].first, groups[i].count = ramps[i]
+        run.n_coasting = max(layer.n_parts, 1)
+        run.batch.parts = <SparsePart*>self.arena.take(run.n_coasting * sizeof(SparsePart))
+        for i in range(run.n_coasting):
+            part = &run.batch.parts[i]
+            part.coasting = new_coasting(layer, portion(layer.n_panels, i, run.n_coasting), self.arena)
+            part.woken = <int32_t*>self.arena.take(layer.n_in * sizeof(int32_t))
+            for first, count in ramps:
+                for row in range(first, first + count):
+                    part.coasting.current_at[row] = NEVER_COASTS
         return 0
 
     cdef int allocate_workers(self, bint sparse) except -1:
@@ -97,8 +117,22 @@ cdef class Trainer:
     def configure(self, hyper):
         """Change the settings between epochs."""
         self.state.hyper = defaultdict(int, hyper, method=kind_named(METHODS, "optimizer", hyper["method"]))
-        if self.state.online:
-            prepare_coasting(&self.state.coasting, &self.net, &self.state.hyper, self.state.n_rows)
+        cdef Run* run = self.state
+        cdef Py_ssize_t i
+        for i in range(run.n_coasting):
+            run.batch.parts[i].coasting.enabled = self.coasting_pays() and can_coast(&run.hyper)
+            prepare_coasting(&run.batch.parts[i].coasting, &run.hyper, ceil_div(run.n_rows, run.batch_size))
+
+    cdef bint coasting_pays(self) noexcept:
+        """With fewer idle inputs than this, the bookkeeping was measured to cost what it saves."""
+        cdef const Run* run = self.state
+        cdef const Layer* layer = self.net.layers
+        cdef Py_ssize_t i, n_idle = layer.n_in
+        if run.online:  # Adam's tables change with each step, which is too much for a step on one sample
+            return layer.n_in >= 96 and not layer.transposed and run.hyper.method != ADAM
+        for i in range(run.batch.ramps.count):
+            n_idle -= run.batch.ramps.groups[i].count
+        return run.micro_batch_size == run.batch_size and n_idle >= 256 + layer.nonzeros * run.batch_size / 16
 
     cdef int repack_all(self, cnp.ndarray moments, bint packing) except -1:
         cdef const Net* flat = &self.network.net
@@ -127,7 +161,7 @@ cdef class Trainer:
     def store(self, cnp.ndarray moments not None):
         """Hand back weights and moments and return the clock, or return None if any of them is not finite."""
         cdef Run* run = self.state
-        catch_up_all(self.net.layers, &run.coasting)
+        catch_up_parts(run)
         if (
             self.failed or check_finite(self.parts.values, pack_length(&self.parts, run.n_moments))
             or check_finite(run.workers.replicated.values, pack_length(&run.workers.replicated, run.n_moments))

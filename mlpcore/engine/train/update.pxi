@@ -1,5 +1,9 @@
 # Apply an optimizer's rule to blocks of packed weights.
 
+cdef enum:
+    BLOCK_ROWS = 96  # of a gradient at a time: a multiple of every tile's height
+
+
 cdef struct WeightBlock:
     # Rows of packed weights and their gradient. If `inputs` is given, the gradient has one row, a sample's
     # deltas, and row i of the weights gets inputs[i] times that.

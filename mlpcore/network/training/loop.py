@@ -53,7 +53,7 @@ class Feeder:
     ) -> None:
         batch_size = min(batch_size, len(data))
         self._data, self._seed = data, hyper["seed"]
-        self._augments = hyper["method"] != "accumulate"
+        self._learns = hyper["method"] != "accumulate"  # or only measures the gradient
         self._threads = most_threads(threads, math.inf)
         self.trainer = state.kernels.Trainer(
             state.network,
@@ -63,14 +63,15 @@ class Feeder:
             rows=data.rows,
             batch_size=batch_size,
             epochs=epochs,
-            sparse=data.inputs.sparse,
+            nonzeros=data.inputs.nonzeros,
+            ramps=data.inputs.ramps if self._learns else (),
             threads=self._threads,
         )
         self._at_once = self.trainer.micro_batch_size
         self.epoch_work = self.trainer.work * math.ceil(len(data) / self._at_once)
         most = min(self.trainer.most_threads, most_threads(self._threads, self.epoch_work * epochs_at_once))
         self._pacer = Pacer(most, self.trainer.work)
-        self._chunk_rows = data.chunk_rows(self._at_once, training=self._augments)
+        self._chunk_rows = data.chunk_rows(self._at_once, training=self._learns)
         self._weights = data.weight_piece(self.trainer.order, relative=not hyper["batch_averaging"])
         self._pieces: tuple[Piece, Piece]
         self._epoch = self._end = 0  # the pieces reach as far as position `_end`
@@ -85,7 +86,7 @@ class Feeder:
         chunked = self._chunk_rows < MOST_ROWS
         if min(trainer.position + self._at_once, len(data)) > self._end:
             first, self._end = trainer.position, min(trainer.position + self._chunk_rows, len(data))
-            seed = self._augmentation_seed() if self._augments and data.inputs.augment else None
+            seed = self._augmentation_seed() if self._learns and data.inputs.augment else None
             threads = 1 if pacer.threads < pacer.team else self._threads  # the pacer knows if a core is busy
             self._pieces = (
                 data.inputs.piece(trainer.order, first, self._end, seed, threads),
