@@ -8,7 +8,7 @@ import pytest
 import mlpcore
 from mlpcore.base.wording import as_command
 from mlpcore.tables import TableError, read_table
-from mlpcore.tables.reading import delimited
+from mlpcore.tables.reading import delimited, records
 
 FLATS = "city,m²,price\nKöln,50,1200.5\nOslo,72,2000\n"
 ROWS = [["Köln", 50, 1200.5], ["Oslo", 72, 2000]]
@@ -89,8 +89,9 @@ def test_a_very_long_cell(saved, cell):
 
 @pytest.mark.parametrize("size", [1, 7, 40])
 def test_rows_keep_their_cells_and_numbers_across_blocks(saved, monkeypatch, size):
-    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", size)
-    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS_PER_COLUMN", 0)
+    monkeypatch.setattr(delimited, "_PIECE_CHARACTERS", size)
+    monkeypatch.setattr(records, "_BLOCK_BYTES", size)
+    monkeypatch.setattr(records, "_BLOCK_BYTES_PER_COLUMN", 0)
     text = "n,text\n" + "".join(f'{n}, "one,\n\n""two"""{"," * (n % 2)}\n\n' for n in range(100)) + "\n \n"
     with pytest.warns(UserWarning, match="skipped 99 empty rows"):
         table = read_table(saved(text))

@@ -22,7 +22,7 @@ from mlpcore.tables.reading.records import (
     Records,
     filled_widths,
     normalised,
-    parse_blocks,
+    parse_all,
     parse_padded,
     parse_rows,
 )
@@ -33,8 +33,7 @@ MAX_RAGGED_SHARE = 0.05
 
 _HEAD_BYTES = 1 << 22  # past this, a few lines are enough to show the layout
 _FEWEST_HEAD_LINES = 10
-_BLOCK_CHARACTERS = 1 << 21
-_BLOCK_CHARACTERS_PER_COLUMN = 1000  # each block has a fixed cost for each column
+_PIECE_CHARACTERS = 1 << 17  # small enough to be decoded in the cache
 _ARFF = re.compile(rb"(?i)(?:\s|%[^\n]*\n)*@relation\s")
 _LIBSVM = re.compile(rb"[-+\d.,eE]+(?:\s+(?:qid|\d+):[-+\d.eE]+)*")
 _NOT_A_CLOCK = re.compile(rb":(?![0-5]\d(?:\s|$))")
@@ -50,7 +49,7 @@ def read_delimited(
             _refuse_other_formats(head, source)
             separator = choose_separator(head, expected)
             layout, width = _find_table(normalised(head, separator), source, separator, expected)
-            records = parse_blocks(_blocks(head, lines, source, width), source, separator, width)
+            records = parse_all(_pieces(head, lines, source), source, separator, width)
     except UnicodeError:
         raise TableError(
             f"{source} is not {encoding or 'UTF-8'} text: name its encoding, such as"
@@ -92,17 +91,15 @@ def _read_head(lines: IO[str], source: str) -> bytes:
     return bytes(head).replace(b"\0", b"")
 
 
-def _blocks(head: bytes, lines: IO[str], source: str, width: int) -> Iterator[bytes]:
-    """The whole text in UTF-8, in blocks of whole lines. The blank lines at its end are no rows."""
-    size = max(_BLOCK_CHARACTERS, _BLOCK_CHARACTERS_PER_COLUMN * width)
-    block, blank_lines = head, b""
-    while block := block + (lines.read(size) + _read_line(lines, source)).encode().replace(b"\0", b""):
-        filled = block.rstrip(b" \n\x1a")
-        if filled:
-            yield blank_lines + filled + b"\n"
-            blank_lines = b""
-        blank_lines += b"\n" * (block.count(b"\n", len(filled)) - bool(filled))
-        block = b""
+def _pieces(head: bytes, lines: IO[str], source: str) -> Iterator[bytes]:
+    """The whole text in UTF-8, in pieces of whole lines. The blank lines at its end are no rows."""
+    piece, n_blank = head, 0
+    while piece:
+        if filled := piece.rstrip(b" \n\x1a"):
+            yield b"\n" * n_blank + filled + b"\n"
+            n_blank = 0
+        n_blank += piece.count(b"\n", len(filled)) - bool(filled)
+        piece = (lines.read(_PIECE_CHARACTERS) + _read_line(lines, source)).replace("\0", "").encode()
 
 
 def _refuse_other_formats(head: bytes, source: str) -> None:
@@ -138,14 +135,13 @@ def _sort_ragged(
         if record.number <= layout.start:
             continue
         trimmed = _without_empty_end(record, separator)
-        lone_cell = trimmed.text.strip('"') if trimmed.width == 1 else None
+        first_cell = trimmed.text.strip('"')
+        is_no_data = trimmed.width == 1 and (not first_cell or is_footnote([first_cell]))
         if trimmed.width > width:
             broken.append(record)
         elif record.width < needed and record.text.startswith(("#", "```")):
             comments.append(record.number)
-        elif record.width >= needed or (
-            lone_cell is not None and (not lone_cell or is_footnote([lone_cell]))
-        ):
+        elif record.width >= needed or is_no_data:
             mended.append(trimmed)
         else:
             broken.append(record)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import NamedTuple
@@ -18,6 +18,8 @@ from mlpcore.tables.table import TableError
 
 MAX_RECORD = 1 << 26  # characters
 
+_BLOCK_BYTES = 1 << 21
+_BLOCK_BYTES_PER_COLUMN = 1000  # each block has a fixed cost for each column
 _QUOTED = r'"[^"]*(?:""[^"]*)*"'
 
 
@@ -108,14 +110,14 @@ def parse_padded(records: Sequence[Record], separator: str, width: int) -> Recor
     return parse("".join(lines).encode(), separator, width)
 
 
-def parse_blocks(blocks: Iterable[bytes], source: str, separator: str, width: int) -> Records:
-    """Split blocks of whole lines, refusing a stray quote, which would swallow the rows after it."""
+def parse_all(pieces: Iterable[bytes], source: str, separator: str, width: int) -> Records:
+    """Split pieces of whole lines. A stray quote is refused, since it would swallow the rows after it."""
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]
     numbers, ragged = [np.empty(0, np.int64)], []
     n_done, unfinished = 0, b""
-    for block in blocks:
+    for block in _blocks(pieces, max(_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN * width)):
         # The last record is the empty line added here, unless a quote is open and goes on in the next block.
-        text = normalised(unfinished + block + b"\n", separator)
+        text = normalised(b"".join([unfinished, *block, b"\n"]), separator)
         records = parse(text, separator, width)
         spanning, unfinished = _spanning_records(text, records)
         for number, written in spanning:
@@ -136,6 +138,19 @@ def parse_blocks(blocks: Iterable[bytes], source: str, separator: str, width: in
     return Records([pa.chunked_array(own, pa.string()) for own in chunks], np.concatenate(numbers), ragged)
 
 
+def _blocks(pieces: Iterable[bytes], size: int) -> Iterator[list[bytes]]:
+    """The pieces in groups of about `size` bytes."""
+    block, length = [], 0
+    for piece in pieces:
+        block.append(piece)
+        length += len(piece)
+        if length >= size:
+            yield block
+            block, length = [], 0
+    if block:
+        yield block
+
+
 def _open_quote(source: str, number: int) -> TableError:
     return TableError(f"{source}: row {number} opens a quote and does not close it")
 
@@ -144,9 +159,10 @@ def _spanning_records(text: bytes, records: Records) -> tuple[list[tuple[int, st
     """The number and text of each record of several lines but the last, and the last one's text."""
     if b'"' not in text:
         return [], b""
-    line_starts = np.r_[0, np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")) + 1]
-    if len(line_starts) - 1 == len(records):
+    line_ends = np.frombuffer(text, np.uint8) == ord("\n")
+    if np.count_nonzero(line_ends) == len(records):
         return [], b""
+    line_starts = np.r_[0, np.flatnonzero(line_ends) + 1]
     n_lines = np.ones(len(records), np.int64)
     for column in records.columns:
         n_lines[records.numbers - 1] += pc.count_substring(column, "\n").fill_null(0).to_numpy()
