@@ -20,6 +20,7 @@ class Encoded:
     blank: np.ndarray | None = None  # (n,) bool: rows that hold nothing to recognise
     picture_shape: tuple[int, int] | None = None  # (height, width) if a row is an image, ink high
     notes: Sequence[str] = ()  # what the user should be told about this data, a line each
+    weights: np.ndarray | None = None  # (n,): how much each row counts in the metrics
 
     def picture(self, row: int) -> np.ndarray:
         """One row of images as the network sees it: (height, width), from 0 for paper to 1 for ink."""

@@ -6,7 +6,7 @@ import json
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from mlpcore.tables.options import READING_OPTIONS
 
 CSV_CHUNK_ROWS = 8192
 MAX_BLANKS_NAMED = 10
+PROBABILITY_DIGITS = 7
 
 
 def recall(arguments: Namespace) -> None:
@@ -44,11 +45,11 @@ def predict(arguments: Namespace) -> None:
         results.append((data.columns, model.outputs(data, threads=arguments.threads)))
         _name_blanks(data)
     cell = (lambda text: csv_cell(printable(text))) if sys.stdout.isatty() else csv_cell
-    answers = ["prediction", *(f"probability_{label}" for label in model.labels or ())]
+    answers = _answer_names(model.targets)
     kept = [f"input_{name}" if name in answers else name for name in results[0][0]]
     print(",".join(map(cell, kept + answers)))
     for columns, outputs in results:
-        sys.stdout.writelines(_csv_chunks(model.target, list(columns.values()), outputs, cell))
+        sys.stdout.writelines(_csv_chunks(model, list(columns.values()), outputs, cell))
 
 
 def evaluate(arguments: Namespace) -> None:
@@ -83,19 +84,33 @@ def _name_blanks(data: Encoded) -> None:
         say(f"... and {counted(len(blanks) - MAX_BLANKS_NAMED, 'more blank image')}")
 
 
+def _answer_names(targets: Sequence[Target]) -> list[str]:
+    """The CSV's columns for each target in turn. They bear its name if there are several."""
+    names = []
+    for target in targets:
+        own = f"_{target.name}" if len(targets) > 1 else ""
+        names += [f"prediction{own}", *(f"probability{own}_{label}" for label in target.labels or ())]
+    return names
+
+
 def _csv_chunks(
-    target: Target, kept: list[Sequence[str]], outputs: np.ndarray, cell: Callable[[object], str]
+    model: Model, kept: list[Sequence[str]], outputs: np.ndarray, cell: Callable[[object], str]
 ) -> Iterator[str]:
     """The CSV's body, some thousand lines at a time."""
-    names = np.array([*map(cell, target.labels or ()), ""], dtype=object)  # a blank image's index is -1
-    template = (
-        f"%.{target.significant_digits}g\n" if target.labels is None else ",%.7g" * len(target.labels) + "\n"
-    )
+    # A blank image's index is -1.
+    names = [np.array([*map(cell, target.labels or ()), ""], dtype=object) for target in model.targets]
     for start in range(0, len(outputs), CSV_CHUNK_ROWS):
-        chunk = outputs[start : start + CSV_CHUNK_ROWS]
-        numbers = (template * len(chunk)) % tuple(chunk.ravel().tolist())
-        lines = numbers.replace("nan", "").splitlines(keepends=True)
-        if target.labels is not None:
-            lines = list(map(str.__add__, names[winners(chunk)], lines))
-        texts = [map(cell, column[start : start + CSV_CHUNK_ROWS]) for column in kept]
-        yield "".join(map(",".join, zip(*texts, lines, strict=True)))
+        rows = slice(start, start + CSV_CHUNK_ROWS)
+        columns: list[Iterable[str]] = [map(cell, column[rows]) for column in kept]
+        for labels, (target, own) in zip(names, model.by_target(outputs[rows]), strict=True):
+            if target.labels is None:
+                columns.append(_csv_numbers(own[:, None], target.significant_digits))
+            else:
+                columns += [labels[winners(own)], _csv_numbers(own, PROBABILITY_DIGITS)]
+        yield "\n".join(map(",".join, zip(*columns, strict=True))) + "\n"
+
+
+def _csv_numbers(numbers: np.ndarray, digits: int) -> list[str]:
+    """Each row as CSV fields. One template for all the rows is much quicker than one for each."""
+    template = ",".join([f"%.{digits}g"] * numbers.shape[1]) + "\n"
+    return ((template * len(numbers)) % tuple(numbers.ravel().tolist())).replace("nan", "").splitlines()

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from mlpcore import __version__
 from mlpcore.base.text import printable
-from mlpcore.fitting.options import ImageOptions, Options, TrainingOptions
+from mlpcore.fitting.options import EnsembleOptions, ImageOptions, Options, TrainingOptions
 from mlpcore.tables.options import READING_OPTIONS, TableOptions
 
 
@@ -67,9 +67,13 @@ def _add_train(train: argparse.ArgumentParser) -> None:
     training = train.add_argument_group("training (the defaults follow from the data)")
     images, tables = train.add_argument_group("images"), train.add_argument_group("tables")
     tables.add_argument(
-        "--target", metavar="COLUMN", help="the column to predict: its name, or its number from 1"
+        "--target",
+        action="append",
+        metavar="COLUMN",
+        help="the column to predict: its name, or its number from 1; may be repeated",
     )
-    for group, options in ((training, TrainingOptions), (images, ImageOptions), (tables, TableOptions)):
+    kinds = {TrainingOptions: training, ImageOptions: images, EnsembleOptions: tables, TableOptions: tables}
+    for options, group in kinds.items():
         _add_options(group, *(field.name for field in fields(options)))
 
 

@@ -36,7 +36,12 @@ def _installation() -> str:
 
 
 def _contents(model: Model | MLP) -> str:
-    network = model.network if isinstance(model, Model) else model
+    if isinstance(model, MLP):
+        return _layers(model)
+    return model.describe() if model.ensemble else f"{_layers(model.network)}\n{model.describe()}"
+
+
+def _layers(network: MLP) -> str:
     sizes, activations = network.sizes, (*network.activations, network.output)
     rows: list[list[object]] = [["layer", "inputs", "outputs", "activation"]]
     rows += [[i + 1, sizes[i], sizes[i + 1], activation] for i, activation in enumerate(activations)]
@@ -46,6 +51,4 @@ def _contents(model: Model | MLP) -> str:
         f"Loss: {network.loss}",
         f"Optimizer: {network.optimizer!r}",
     ]
-    if isinstance(model, Model):
-        lines.append(model.describe())
     return "\n".join(lines)

@@ -11,14 +11,15 @@ from typing import Any
 
 from mlpcore.base.files import is_stream
 from mlpcore.base.notes import say
-from mlpcore.base.text import counted
+from mlpcore.base.text import counted, printable
 from mlpcore.cli.outputs import check_outputs
 from mlpcore.cli.signals import exit_status, stops_as_interrupts
 from mlpcore.cli.terminal import recall_card
 from mlpcore.fitting import TrainingInterrupted, carry_out, fit, make_plan
 from mlpcore.fitting.options import Options
-from mlpcore.metrics import format_headline
-from mlpcore.model.model import Evaluation, Model
+from mlpcore.metrics.formatting import by_target, format_headline, split_remarks
+from mlpcore.model.evaluation import Evaluation
+from mlpcore.model.model import Model
 
 DEMO_RECALLS = 3
 
@@ -26,7 +27,8 @@ DEMO_RECALLS = 3
 def train(arguments: Namespace) -> int:
     _check_outputs(arguments, arguments.data)
     options = Options.of(**_options(arguments))
-    plan = make_plan(arguments.data, arguments.target, options)
+    targets = arguments.target or [None]
+    plan = make_plan(arguments.data, targets if len(targets) > 1 else targets[0], options)
     model = None
     with stops_as_interrupts() as received:
         try:
@@ -38,13 +40,14 @@ def train(arguments: Namespace) -> int:
             elif model is not None and not is_stream(arguments.output):  # it came during the saving
                 _save(model, arguments.output)
             return exit_status(received[0] if received else signal.SIGINT)
-    evaluation, rows = model.held_out, "held-out row"
+    evaluation, noun = model.held_out, "held-out row"
     if evaluation is None:
         assert plan.all_rows is not None
-        evaluation, rows = model.judge(plan.all_rows, threads=arguments.threads), "training row"
-    rows = counted(evaluation.metrics["rows"], rows)
-    _report(model, evaluation, rows, arguments.report)
-    print(f"On {rows}: {format_headline(evaluation.metrics)}")
+        evaluation, noun = model.judge(plan.all_rows, threads=arguments.threads), "training row"
+    _report(model, evaluation, counted(evaluation.metrics["rows"], noun), arguments.report)
+    say(*split_remarks(evaluation.metrics))
+    for name, own in by_target(evaluation.metrics):
+        print(printable(f"On {counted(own['rows'], noun)}{name and f', for {name}'}: {format_headline(own)}"))
     return 0
 
 
@@ -59,7 +62,8 @@ def demo(arguments: Namespace) -> None:
     for i in range(0, len(data.inputs), -(-len(data.inputs) // DEMO_RECALLS)):
         title = f"A held-out {evaluation.data.answers[i]}, read as"
         print(recall_card(title, data.picture(i), model.labels, evaluation.outputs[i]), end="\n\n")
-    print(f"Accuracy on {rows}: {evaluation.metrics['accuracy']:.1%}")
+    accuracy, (low, high) = evaluation.metrics["accuracy"], evaluation.metrics["intervals"]["accuracy"]
+    print(f"Accuracy on {rows}: {accuracy:.1%} ({low:.1%} to {high:.1%} on fresh ones)")
     say("Try your own handwriting with: mlpcore draw")
 
 

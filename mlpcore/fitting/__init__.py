@@ -90,7 +90,7 @@ def carry_out(
         if model.network.sizes != plan.network.sizes:
             tell(f"Blended it with a second network, into {'-'.join(map(str, model.network.sizes))}")
         if plan.held_out is not None and len(plan.held_out.inputs):
-            model.held_out = model.judge(plan.held_out, threads=options.threads)
+            model.held_out = model.judge(plan.held_out, threads=options.threads, split=plan.split)
     except KeyboardInterrupt:
         raise TrainingInterrupted(model) from None
     return model

@@ -219,4 +219,5 @@ def _with_held_out(
     names = stack.names and list(compress(stack.names, held))
     held_out = encoding.wrap(rows[held], stack.labels[held], names)
     validation = Rows(held_out.inputs, scale=encoding.scale), classes[held]
-    return replace(whole, train=whole.train | {"validation": validation}, held_out=held_out)
+    split = f"{held.sum():,} of {len(held):,} images were held out at random, class by class."
+    return replace(whole, train=whole.train | {"validation": validation}, held_out=held_out, split=split)

@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from mlpcore.base.checks import check_bool, check_int, check_number
+from mlpcore.base.checks import check_bool, check_choice, check_int, check_number
 from mlpcore.base.options import declare
 from mlpcore.base.wording import option_name
 from mlpcore.tables.options import TableOptions
+
+EFFORTS = ("quick", "default", "best")
 
 _check_count = partial(check_int, least=1)
 _check_share = partial(check_number, below=1)
@@ -85,7 +87,18 @@ class ImageOptions:
 
 
 @dataclass(frozen=True)
-class Options(TableOptions, ImageOptions, TrainingOptions):
+class EnsembleOptions:
+    """The options for the ensemble that learns a table."""
+
+    effort: str | None = declare(
+        "quick, default or best: how much time to spend on accuracy",
+        "EFFORT",
+        check=partial(check_choice, options=EFFORTS),
+    )
+
+
+@dataclass(frozen=True)
+class Options(EnsembleOptions, TableOptions, ImageOptions, TrainingOptions):
     """All the keywords of `fit`."""
 
     @classmethod
@@ -104,7 +117,9 @@ class Options(TableOptions, ImageOptions, TrainingOptions):
 
     def check_suits(self, kind: str) -> None:
         """Refuse an option that "images" or "tables" would silently ignore."""
-        owner, others = ("tables", TableOptions) if kind == "images" else ("images", ImageOptions)
-        for field in fields(others):
+        owner, others = "images", fields(ImageOptions)
+        if kind == "images":
+            owner, others = "tables", fields(TableOptions) + fields(EnsembleOptions)
+        for field in others:
             if getattr(self, field.name):
                 raise ValueError(f"the option {option_name(field.name)} is for {owner}, not {kind}")

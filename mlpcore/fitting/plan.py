@@ -26,6 +26,7 @@ class Plan:
     targets: np.ndarray
     train: dict[str, Any]  # epochs, validation, patience, ...; fit adds threads, progress and callback
     held_out: Encoded | None = None  # rows that are not trained on, with their answers
+    split: str = ""  # how those rows were chosen, in a sentence
     all_rows: Encoded | None = None  # if none is held out, the user's rows with their answers
     notes: Sequence[str] = ()  # what the user must hear: printed if verbose, and otherwise warned of
     remarks: Sequence[str] = ()  # what the recipe did, which needs no warning: printed if verbose

@@ -68,6 +68,7 @@ def plan(source: Any, target: Any, options: Options) -> Plan:
         targets[training],
         train,
         held_out,
+        split=f"{len(held):,} of {len(table.usable):,} rows were held out, and also chose the best epoch.",
         all_rows=training_rows if held_out is None else None,
         notes=table.notes,
     )

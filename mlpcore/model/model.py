@@ -1,10 +1,10 @@
-"""`Model`: a network with its input encoding and label names. Raw data in, labels or values out."""
+"""`Model`: a network or ensemble, with its encoding and targets. Raw data in, labels or values out."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -15,11 +15,14 @@ from mlpcore.base.encoded import Encoded
 from mlpcore.base.files import FilePath
 from mlpcore.base.labels import Label
 from mlpcore.base.notes import warn
-from mlpcore.base.text import printable
+from mlpcore.base.text import aligned, counted, printable
 from mlpcore.base.wording import option_name
 from mlpcore.extras import require
 from mlpcore.history import History
+from mlpcore.metrics.intervals import HELD_OUT, MEASURED, OUT_OF_FOLD
 from mlpcore.model.encoding import Encoding
+from mlpcore.model.ensemble import Ensemble, by_prefix
+from mlpcore.model.evaluation import Evaluation
 from mlpcore.model.target import Target, positive_class
 from mlpcore.network import modelfile
 from mlpcore.network.mlp import MLP
@@ -36,15 +39,6 @@ _ENCODINGS = {
 }
 
 
-@dataclass(frozen=True, repr=False)
-class Evaluation:
-    """A model's outputs on some labelled data, and how good they are."""
-
-    data: Encoded
-    outputs: np.ndarray  # probabilities (n, n_labels), or values (n,)
-    metrics: metrics.Metrics
-
-
 class Model:
     """Made by `mlpcore.fit` or `Model.load`.
 
@@ -55,12 +49,41 @@ class Model:
 
     __module__ = "mlpcore"  # the name that pickles hold
 
-    def __init__(self, network: MLP, encoding: Encoding, target: Target) -> None:
-        _check_parts_agree(network, encoding, target)
-        self.network = network
+    def __init__(
+        self, network: MLP | Ensemble, encoding: Encoding, target: Target | Sequence[Target]
+    ) -> None:
         self.encoding = encoding
-        self.target = target
+        self.targets = (target,) if isinstance(target, Target) else tuple(target)
+        _check_parts_agree(network, encoding, self.targets)
+        self._predictor = network
         self.held_out: Evaluation | None = None  # set by fit; it holds data, so it is never saved
+
+    @property
+    def ensemble(self) -> Ensemble | None:
+        """How the networks' answers are combined. None if one network answers by itself."""
+        return self._predictor if isinstance(self._predictor, Ensemble) else None
+
+    @property
+    def networks(self) -> tuple[MLP, ...]:
+        """The ensemble's members, or the only network."""
+        return self._predictor.networks if isinstance(self._predictor, Ensemble) else (self._predictor,)
+
+    @property
+    def network(self) -> MLP:
+        """The first of `networks`. One that is assigned here replaces them all."""
+        return self.networks[0]
+
+    @network.setter
+    def network(self, network: MLP) -> None:
+        _check_parts_agree(network, self.encoding, self.targets)
+        self._predictor = network
+
+    @property
+    def target(self) -> Target:
+        """The only one of `targets`."""
+        if len(self.targets) > 1:
+            raise AttributeError("this model has several targets: each of model.targets has its own labels")
+        return self.targets[0]
 
     @property
     def labels(self) -> tuple[Label, ...] | None:
@@ -68,17 +91,30 @@ class Model:
         return self.target.labels
 
     def predict(self, source: Any, *, threads: int | None = None, **reading: str | None) -> np.ndarray:
-        """Labels, or values in the target's own units. A blank image gives None."""
-        outputs = self._outputs_for(source, threads, reading)
-        return outputs if self.labels is None else self.target.labels_at(metrics.winners(outputs))
+        """Labels, or values in the target's own units. A blank image gives None.
+
+        Several targets give a column each, as objects unless all are of one type.
+        """
+        columns = [
+            own if target.labels is None else target.labels_at(metrics.winners(own))
+            for target, own in self.by_target(self._outputs_for(source, threads, reading))
+        ]
+        if len(columns) == 1:
+            return columns[0]
+        is_mixed = len({column.dtype.kind for column in columns}) > 1
+        return np.column_stack([column.astype(object) if is_mixed else column for column in columns])
 
     def predict_proba(self, source: Any, *, threads: int | None = None, **reading: str | None) -> np.ndarray:
-        """The probability of each of `labels`, (n, n_labels). A blank image gives a row of NaN."""
-        if self.labels is None:
-            raise ValueError(
-                f"this model predicts the value of {self.target.name!r}, not a class: use predict"
-            )
-        return self._outputs_for(source, threads, reading)
+        """The probability of each of `labels`, (n, n_labels). A blank image gives a row of NaN.
+
+        With several targets, each that has labels gives one column, for its second label: the yes.
+        """
+        labelled = [i for i, target in enumerate(self.targets) if target.labels]
+        if not labelled:
+            names = " and ".join(repr(target.name) for target in self.targets)
+            raise ValueError(f"this model predicts the value of {names}, not a class: use predict")
+        outputs = self._outputs_for(source, threads, reading)
+        return outputs if len(self.targets) == 1 else outputs[:, labelled]
 
     def evaluate(
         self,
@@ -88,21 +124,28 @@ class Model:
         threads: int | None = None,
         **reading: str | None,
     ) -> metrics.Metrics:
-        """Metrics, with the baseline's. The answers come from the source unless they are given."""
-        if isinstance(answers, str) and answers.casefold() == self.target.name.casefold():
-            answers = None  # the target's name, as in fit
+        """Metrics, with intervals and the baseline's. The answers come from the source unless given.
+
+        With several targets, the result's "targets" has each one's metrics by its name.
+        """
+        if self._names_targets(answers):
+            answers = None
         data = self.encode(source, labelled=answers is None, keep=(), threads=threads, **reading)
         if answers is not None and self.encoding.kind == "table":
-            data = cast("TableEncoding", self.encoding).with_answers(data, answers, self.labels)
+            data = cast("TableEncoding", self.encoding).with_answers(data, answers, self._labels_to_read())
         elif answers is not None:
             data = replace(data, answers=np.asarray(answers, dtype=object))
         warn(data.notes)
         return self.judge(data, threads=threads).metrics
 
     def describe(self) -> str:
-        """What the model predicts, and how it reads its inputs."""
-        inputs = (f"  {line}" for line in self.encoding.describe())
-        return "\n".join(map(printable, [f"Task: {self.target.describe()}", "Inputs:", *inputs]))
+        """What the model predicts, how it reads its inputs, and an ensemble's members."""
+        lines = [f"Task: {target.describe()}" for target in self.targets]
+        lines += ["Inputs:", *(f"  {line}" for line in self.encoding.describe())]
+        if self.ensemble is not None:
+            members = aligned(self.ensemble.summary()).split("\n")
+            lines += [f"Model: {self.ensemble.describe()}", *(f"  {line}" for line in members)]
+        return "\n".join(map(printable, lines))
 
     # The steps of the methods above, for callers that need more than one result from the same data.
 
@@ -122,38 +165,87 @@ class Model:
         is_table = self.encoding.kind == "table"
         if given and not is_table:
             raise ValueError(f"the option {option_name(min(given))} is for tables, not images")
-        options: dict[str, Any] = {"labels": self.labels, **given} if is_table else {"threads": threads}
+        options: dict[str, Any] = {"threads": threads}
+        if is_table:
+            options = {"labels": self._labels_to_read(), **given}
         return self.encoding.encode(source, labelled=labelled, keep=keep, **options)
 
     def scores(self, data: Encoded, *, threads: int | None = None) -> np.ndarray:
-        """The network's outputs, a column for each label. Those of a classic network need not sum to 1."""
+        """A score for each label: its probability, except that a classic network's need not sum to 1."""
         n_rows, n_outputs = len(data.inputs), self.network.sizes[-1]
-        outputs = np.empty((0, n_outputs), np.float32)
-        if n_rows:
-            rows = data.inputs if data.scale == 1 else Rows(data.inputs, scale=data.scale)
-            outputs = self.network.predict(rows, threads=threads).reshape(n_rows, n_outputs)
-        scores = self.target.scores(outputs)
+        rows = data.inputs if data.scale == 1 or not n_rows else Rows(data.inputs, scale=data.scale)
+        if self.ensemble is not None:
+            scores = self._from_sums(
+                self.ensemble.sums(rows, threads) if n_rows else np.empty((0, n_outputs))
+            )
+        else:
+            outputs = self.network.predict(rows, threads=threads) if n_rows else np.empty(0, np.float32)
+            scores = self.target.scores(outputs.reshape(n_rows, n_outputs))
         if data.blank is not None:
             scores[data.blank] = np.nan
         return scores
 
     def outputs(self, data: Encoded, *, threads: int | None = None) -> np.ndarray:
-        """Probabilities, (n, n_labels), or values in the target's units, (n,)."""
+        """Probabilities, (n, n_labels), or values in the target's units, (n,).
+
+        Several targets give a column each: the value, or the probability of the second label.
+        """
         scores = self.scores(data, threads=threads)
+        if self.ensemble is not None:
+            return scores
         if self.labels is None:
             return self.target.values(scores)
         return self.target.probabilities(scores, self.network.output)
 
-    def judge(self, data: Encoded, *, threads: int | None = None) -> Evaluation:
-        """Compare the outputs for `data` with its answers."""
-        if data.answers is None or data.answers.shape != (len(data.inputs),):
-            found = "none" if data.answers is None else f"shape {data.answers.shape}"
-            raise ValueError(f"expected {len(data.inputs)} answers, one for each row, but got {found}")
-        outputs = self.outputs(data, threads=threads)
-        if self.labels is None:
-            return Evaluation(data, outputs, metrics.regression(data.answers, outputs))
-        figures = metrics.classification(data.answers, outputs, self.labels, positive=self.target.positive)
-        return Evaluation(data, outputs, figures)
+    def by_target(self, outputs: np.ndarray) -> list[tuple[Target, np.ndarray]]:
+        """Each target, with its part of `outputs` in the form that it would have as the only one."""
+        if len(self.targets) == 1:
+            return [(self.target, outputs)]
+        return [(target, target.of_column(outputs[:, i])) for i, target in enumerate(self.targets)]
+
+    def judge(
+        self,
+        data: Encoded,
+        *,
+        threads: int | None = None,
+        split: str | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Evaluation:
+        """Compare the outputs for `data` with its answers. Rows of one of `groups` count as one draw.
+
+        `split` says how these rows were held out of training. The intervals are then for fresh rows.
+        """
+        outputs, margin = self.outputs(data, threads=threads), MEASURED if split is None else HELD_OUT
+        return Evaluation.of(self.targets, data, outputs, margin=margin, split=split, groups=groups)
+
+    def judge_sums(
+        self, data: Encoded, sums: np.ndarray, *, split: str, groups: ArrayLike | None = None
+    ) -> Evaluation:
+        """As `judge`, but from an ensemble's out-of-fold `sums`, (n, outputs), in place of the inputs."""
+        outputs = self._from_sums(np.asarray(sums, np.float64))
+        return Evaluation.of(self.targets, data, outputs, margin=OUT_OF_FOLD, split=split, groups=groups)
+
+    def _from_sums(self, sums: np.ndarray) -> np.ndarray:
+        if sums.shape[1:] != (width := sum(target.n_sums for target in self.targets),):
+            raise ValueError(f"expected sums of shape (rows, {width}), got {sums.shape}")
+        if len(self.targets) == 1:
+            return self.target.from_sums(sums)
+        return np.column_stack(
+            [one.to_column(one.from_sums(sums[:, [i]])) for i, one in enumerate(self.targets)]
+        )
+
+    def _labels_to_read(self) -> Any:
+        """The labels by which a table's answers are read: each target's, if there are several."""
+        return self.labels if len(self.targets) == 1 else tuple(target.labels for target in self.targets)
+
+    def _names_targets(self, answers: object) -> bool:
+        """Whether `answers` only names the targets, as in `fit`."""
+        if isinstance(answers, str):
+            answers = [answers]
+        elif not isinstance(answers, list | tuple) or len(answers) != len(self.targets):
+            return False
+        given = sorted(str(name).casefold() for name in answers)
+        return given == sorted(target.name.casefold() for target in self.targets)
 
     def _outputs_for(self, source: Any, threads: int | None, reading: dict[str, str | None]) -> np.ndarray:
         data = self.encode(source, labelled=False, keep=(), threads=threads, **reading)
@@ -172,10 +264,17 @@ class Model:
             return cls.from_state(description, arrays)
 
     def to_state(self) -> tuple[modelfile.Description, modelfile.Arrays]:
-        """What the model's file holds: plain JSON values and numeric arrays."""
-        description: modelfile.Description = {"input": self.encoding.kind, "target": asdict(self.target)}
+        """What the model's file holds: plain JSON values and numeric arrays.
+
+        A table's networks have run their schedules to the end, so their optimizers' state is left out.
+        """
+        description: modelfile.Description = {"input": self.encoding.kind}
+        targets = list(map(asdict, self.targets))
+        description |= {"target": targets[0]} if len(targets) == 1 else {"targets": targets}
+        predictor = self._predictor.to_state(resumable=self.encoding.kind != "table")
+        name = "network" if self.ensemble is None else "ensemble"
         arrays: modelfile.Arrays = {}
-        for part, state in (("network", self.network.to_state()), ("encoding", self.encoding.to_state())):
+        for part, state in ((name, predictor), ("encoding", self.encoding.to_state())):
             description[part] = state[0]
             arrays |= {f"{part}.{name}": array for name, array in state[1].items()}
         return description, arrays
@@ -183,36 +282,35 @@ class Model:
     @classmethod
     def from_state(cls, description: modelfile.Description, arrays: modelfile.Arrays) -> Model:
         """Rebuild a model from what `to_state` gave, in this or an earlier release."""
-
-        def state(part: str) -> tuple[modelfile.Description, modelfile.Arrays]:
-            own = (name for name in arrays if name.startswith(f"{part}."))
-            return description[part], {name.removeprefix(f"{part}."): arrays[name] for name in own}
-
+        parts = by_prefix(arrays)
         module, name = _ENCODINGS[description["input"]]
-        encoding = getattr(require(module, extra="tables"), name).from_state(*state("encoding"))
-        stored = description["target"]
-        target = Target(*(stored[key] for key in ("name", "labels", "mean", "scale")))
-        model = cls(MLP.from_state(*state("network")), encoding, target)
-        if "positive" in stored:
-            model.target = replace(
-                target, positive=stored["positive"], never_negative=stored["never_negative"]
-            )
-        elif target.positive is not None:
-            model.target = replace(target, positive=_version_1_positive(model))
+        reader = getattr(require(module, extra="tables"), name)
+        encoding = reader.from_state(description["encoding"], parts["encoding"])
+        predictor: MLP | Ensemble
+        if "ensemble" in description:
+            predictor = Ensemble.from_state(description["ensemble"], parts["ensemble"])
+        else:
+            predictor = MLP.from_state(description["network"], parts["network"])
+        stored = description["targets"] if "targets" in description else [description["target"]]
+        model = cls(predictor, encoding, list(map(Target.from_state, stored)))
+        if "positive" not in stored[0] and model.target.positive is not None:
+            model.targets = (replace(model.target, positive=_version_1_positive(model)),)
         return model
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle what the file holds, so that no inner class is named, and the losses. No rows go in."""
         description, arrays = self.to_state()
         state = json.loads(json.dumps(description)), arrays
-        return type(self).from_state, state, {"history": self.network.history}
+        return type(self).from_state, state, {"histories": [network.history for network in self.networks]}
 
-    def __setstate__(self, state: dict[str, History | None]) -> None:
-        self.network.history = state["history"]
+    def __setstate__(self, state: dict[str, list[History | None]]) -> None:
+        for network, history in zip(self.networks, state["histories"], strict=True):
+            network.history = history
 
     def __repr__(self) -> str:
-        layers = "-".join(map(str, self.network.sizes))
-        return f"<Model: {self.encoding.kind} -> {layers} -> {self.target.describe()}>"
+        middle = "-".join(map(str, self.network.sizes)) if self.ensemble is None else self.ensemble.describe()
+        tasks = ", ".join(target.describe() for target in self.targets)
+        return f"<Model: {self.encoding.kind} -> {middle} -> {tasks}>"
 
 
 def load_any(path: FilePath) -> Model | MLP:
@@ -220,10 +318,22 @@ def load_any(path: FilePath) -> Model | MLP:
     return Model.load(path) if modelfile.read_kind(path) == "model" else MLP.load(path)
 
 
-def _check_parts_agree(network: MLP, encoding: Encoding, target: Target) -> None:
-    n_inputs, n_outputs = network.sizes[0], network.sizes[-1]
+def _check_parts_agree(predictor: MLP | Ensemble, encoding: Encoding, targets: Sequence[Target]) -> None:
+    n_inputs, *_, n_outputs = (predictor.networks[0] if isinstance(predictor, Ensemble) else predictor).sizes
     if n_inputs != encoding.n_inputs:
         raise ValueError(f"the encoding gives {encoding.n_inputs} inputs, but the network takes {n_inputs}")
+    if len({target.name for target in targets}) != len(targets) or not targets:
+        raise ValueError("a model needs one or more targets, each with its own name")
+    if len(targets) > 1 and (isinstance(predictor, MLP) or any(target.n_sums > 1 for target in targets)):
+        raise ValueError("several targets need an ensemble, and each must be a value or have two labels")
+    if isinstance(predictor, MLP):
+        _check_network_suits(predictor, targets[0])
+    elif n_outputs != (needed := sum(target.n_sums for target in targets)):
+        raise ValueError(f"the targets need {counted(needed, 'output')}, but the ensemble has {n_outputs}")
+
+
+def _check_network_suits(network: MLP, target: Target) -> None:
+    n_outputs = network.sizes[-1]
     if target.labels is None:
         if n_outputs != 1:
             raise ValueError(f"predicting a value needs one output, but the network has {n_outputs}")

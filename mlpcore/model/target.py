@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -54,9 +55,11 @@ class Target:
         set_frozen(self, labels=labels, positive=positive)
 
     @classmethod
-    def of_classes(cls, name: str, labels: Sequence[Label], classes: np.ndarray) -> Target:
-        """The target for rows whose `classes` are indices into `labels`."""
-        counts = np.bincount(classes, minlength=len(labels)).tolist()
+    def of_classes(
+        cls, name: str, labels: Sequence[Label], classes: np.ndarray, weights: np.ndarray | None = None
+    ) -> Target:
+        """The target for rows whose `classes` are indices into `labels`. `weights` has one for each."""
+        counts = np.bincount(classes, weights, minlength=len(labels)).tolist()
         return cls(name, tuple(labels), positive=positive_class(labels, counts))
 
     @classmethod
@@ -72,10 +75,22 @@ class Target:
         return cls.of_classes("label", labels, classes), classes
 
     @classmethod
-    def of_values(cls, name: str, values: np.ndarray, training: np.ndarray) -> Target:
-        """The target for quantities, standardised on the `training` rows. NaN marks a row without one."""
-        mean, scale = blurred_scale(values[training])  # exact ones could give a row's value away
+    def of_values(
+        cls, name: str, values: np.ndarray, training: np.ndarray, weights: np.ndarray | None = None
+    ) -> Target:
+        """The target for quantities, standardised on the `training` rows. NaN marks a row without one.
+
+        `weights` has one for each of `values`.
+        """
+        # An exact mean and scale could give a row's value away.
+        mean, scale = blurred_scale(values[training], None if weights is None else weights[training])
         return cls(name, None, mean, scale, never_negative=not (values < 0).any())
+
+    @classmethod
+    def from_state(cls, stored: Mapping[str, Any]) -> Target:
+        """The reverse of `dataclasses.asdict`. Version 1 files have only the first four fields."""
+        names = [field.name for field in fields(cls)]
+        return cls(*(stored[name] for name in (names if "positive" in stored else names[:4])))
 
     def standardised(self, values: np.ndarray) -> np.ndarray:
         """What the network should output for these values."""
@@ -85,6 +100,27 @@ class Target:
         """The network's outputs, (n, 1), in the user's units, (n,)."""
         values = outputs[:, 0].astype(np.float64) * self.scale + self.mean
         return np.maximum(values, 0) if self.never_negative else values
+
+    @property
+    def n_sums(self) -> int:
+        """How many of an ensemble's outputs it takes. Two labels share one, which is for the second."""
+        return 1 if self.labels is None or len(self.labels) == 2 else len(self.labels)
+
+    def from_sums(self, sums: np.ndarray) -> np.ndarray:
+        """An ensemble's sums, (n, n_sums), as probabilities, (n, n_labels), or as values, (n,)."""
+        if self.labels is None:
+            return self.values(sums)
+        logits = np.hstack([np.zeros_like(sums), sums]) if self.n_sums == 1 else sums
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def to_column(self, outputs: np.ndarray) -> np.ndarray:
+        """As one of several targets it has one column: the value, or the second label's probability."""
+        return outputs if self.labels is None else outputs[:, 1]
+
+    def of_column(self, column: np.ndarray) -> np.ndarray:
+        """The reverse of `to_column`."""
+        return column if self.labels is None else self.scores(column[:, None])
 
     def scores(self, outputs: np.ndarray) -> np.ndarray:
         """The network's outputs with a column for each label, even if one output stands for two."""

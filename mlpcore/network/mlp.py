@@ -296,9 +296,9 @@ class MLP(_Configurable):
         with modelfile.validating(path):
             return cls.from_state(*content)
 
-    def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """A copy of the network as JSON data and arrays."""
-        return self._state.describe()
+    def to_state(self, *, resumable: bool = True) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """A copy of the network as JSON data and arrays. Unless `resumable`, its optimizer starts afresh."""
+        return self._state.describe(resumable=resumable)
 
     @classmethod
     def from_state(cls, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> MLP:

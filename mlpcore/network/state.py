@@ -119,8 +119,10 @@ class State:
         if not np.isfinite(self.weights).all():
             raise ValueError("the network's weights contain NaN or infinity")
 
-    def describe(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    def describe(self, *, resumable: bool = True) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         settings = {name: _to_json(value) for name, value in vars(self.settings).items()}
+        if not resumable:
+            return {"settings": settings, "resumable": False}, {"weights": self.weights.copy()}
         description = {"settings": settings, "clock": dict(self.clock), "plateau": dict(vars(self.plateau))}
         return description, {"weights": self.weights.copy(), "moments": self.moments.copy()}
 
@@ -129,12 +131,16 @@ class State:
         """The reverse of `describe`. It allocates nothing until the arrays bear out the description."""
         settings = Settings(**{name: _from_json(value) for name, value in description["settings"].items()})
         n_weights = count_weights(settings)
-        shapes = {"weights": (n_weights,), "moments": (settings.optimizer.n_moments, n_weights)}
+        shapes: dict[str, tuple[int, ...]] = {"weights": (n_weights,)}
+        if resumable := description.get("resumable") is not False:
+            shapes["moments"] = settings.optimizer.n_moments, n_weights
         for name, shape in shapes.items():
             if arrays[name].shape != shape or arrays[name].dtype.name != settings.dtype:
                 raise ValueError(f"the {name} do not fit the network's description")
         state = cls(settings)
         state.weights[:] = arrays["weights"]
+        if not resumable:
+            return state
         state.moments[:] = arrays["moments"]
         clock, plateau = description["clock"], description["plateau"]
         above_one = math.nextafter(1, 2)

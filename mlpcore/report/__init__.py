@@ -1,4 +1,4 @@
-"""One self-contained HTML page about a model: its metrics, losses, layers and mistakes."""
+"""One self-contained HTML page about a model: its metrics, networks and mistakes."""
 
 from __future__ import annotations
 
@@ -8,10 +8,12 @@ from importlib.resources import files
 
 import numpy as np
 
-from mlpcore import metrics
 from mlpcore.base.files import FilePath, atomic_write
 from mlpcore.base.labels import label_indices
-from mlpcore.model.model import Evaluation, Model
+from mlpcore.metrics import Metrics, formatting, winners
+from mlpcore.metrics.measuring import as_values
+from mlpcore.model.evaluation import Evaluation
+from mlpcore.model.model import Model
 from mlpcore.report import charts
 from mlpcore.report.markup import Html, tag
 
@@ -30,7 +32,8 @@ def write_report(
         raise ValueError(
             "the model has no held-out rows: pass model.judge(model.encode(data, labelled=True))"
         )
-    title = "Recognising images" if model.encoding.kind == "images" else f"Predicting {model.target.name}"
+    names = " and ".join(target.name for target in model.targets)
+    title = "Recognising images" if model.encoding.kind == "images" else f"Predicting {names}"
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
@@ -39,7 +42,8 @@ def write_report(
         tag("title", title),
         tag("style", Html(files(__name__).joinpath("style.css").read_text("utf-8"))),
     )
-    summary = f"A {model.target.describe()}" + (f", measured on {measured_on}." if measured_on else ".")
+    tasks = " and a ".join(target.describe() for target in model.targets)
+    summary = f"A {tasks}" + (f", measured on {measured_on}." if measured_on else ".")
     header = tag("header", tag("h1", title), tag("p", summary))
     page = tag("html", head, tag("body", header, tag("main", *_sections(model, evaluation))), lang="en")
     with atomic_write(path) as file:
@@ -47,46 +51,66 @@ def write_report(
 
 
 def _sections(model: Model, evaluation: Evaluation) -> list[Html]:
-    scores, history = evaluation.metrics, model.network.history
-    remarks = tag("p", " ".join(metrics.remarks(scores)))
-    sections = [_section("Metrics", _cards(metrics.summary_table(scores)), remarks, wide=True)]
-    if history is not None and history.loss:
-        sections.append(_section("Loss", charts.loss_curves(history)))
-    sections.append(_section("Network", charts.network_diagram(model.network)))
-    if model.labels is None:
-        actual = np.asarray(evaluation.data.answers, np.float64)
-        sections.append(_section("Predicted against actual", charts.scatter(actual, evaluation.outputs)))
-    else:
-        if scores["confusion_matrix"] is not None:
-            sections.append(_confusion(scores))
-        sections.append(_section("Classes", _table(metrics.class_table(scores))))
-        if evaluation.data.picture_shape is not None:
-            sections.append(_section("Worst mistakes", _mistakes(model, evaluation), wide=True))
+    figures = formatting.by_target(evaluation.metrics)
+    sections = []
+    for name, own in figures:
+        remarks = tag("p", " ".join(formatting.remarks(own)))
+        sections.append(_section(_titled("Metrics", name), _cards(own), remarks, wide=True))
+    if split := formatting.split_remarks(evaluation.metrics):
+        sections.append(_section("How it was scored", *(tag("p", line) for line in split), wide=True))
+    sections += _networks(model)
+    answers = np.asarray(evaluation.data.answers).reshape(len(evaluation.outputs), -1)
+    for (name, own), actual, (_, outputs) in zip(
+        figures, answers.T, model.by_target(evaluation.outputs), strict=True
+    ):
+        if own["task"] == "regression":
+            chart = charts.histogram(as_values(actual), outputs)
+            sections.append(_section(_titled("Predicted against actual", name), chart))
+        else:
+            sections += [] if own["confusion_matrix"] is None else [_confusion(own, name)]
+            sections.append(_section(_titled("Classes", name), _table(formatting.class_table(own))))
+    if evaluation.data.picture_shape is not None and model.labels is not None:
+        sections.append(_section("Worst mistakes", _mistakes(model, evaluation), wide=True))
     inputs = tag("pre", *(Html(f"{tag('span', line)}\n") for line in model.encoding.describe()))
     return [*sections, _section("Inputs", inputs, wide=True)]
+
+
+def _networks(model: Model) -> list[Html]:
+    """An ensemble's members, or an only network's losses and layers."""
+    if model.ensemble is not None:
+        legend = tag("p", f"The model is {model.ensemble.describe()}, whose answers are weighted and added.")
+        return [_section("Members", _table(model.ensemble.summary()), legend)]
+    history = model.network.history
+    losses = [_section("Loss", charts.loss_curves(history))] if history is not None and history.loss else []
+    return [*losses, _section("Network", charts.network_diagram(model.network))]
+
+
+def _titled(title: str, target: str) -> str:
+    return f"{title}: {target}" if target else title
 
 
 def _section(title: str, *content: Html, wide: bool = False) -> Html:
     return tag("section", tag("h2", title), *content, class_="wide" if wide else "")
 
 
-def _cards(table: metrics.Table) -> Html:
-    cards = (
-        tag("div", tag("span", name), tag("strong", ours), tag("span", f"baseline {baseline}"))
-        for name, ours, baseline in table[1:]
-    )
+def _cards(scores: Metrics) -> Html:
+    header, *rows = formatting.summary_table(scores)
+    cards = []
+    for name, ours, interval, baseline in rows:
+        below = [f"{header[2]} {interval}"] * (interval != "-") + [f"baseline {baseline}"]
+        cards.append(tag("div", tag("span", name), tag("strong", ours), *(tag("span", one) for one in below)))
     return tag("div", *cards, class_="cards")
 
 
-def _table(table: metrics.Table) -> Html:
+def _table(table: formatting.Table) -> Html:
     header = tag("tr", *(tag("th", cell) for cell in table[0]))
     return tag("table", header, *(tag("tr", *(tag("td", cell) for cell in row)) for row in table[1:]))
 
 
-def _confusion(scores: metrics.Metrics) -> Html:
+def _confusion(scores: Metrics, target: str) -> Html:
     """The matrix, shaded by each row's share; with too many classes for that, its largest mistakes."""
     labels, matrix = scores["labels"], np.array(scores["confusion_matrix"])
-    if len(labels) > metrics.MAX_SHOWN_LABELS:
+    if len(labels) > formatting.MAX_SHOWN_LABELS:
         np.fill_diagonal(matrix, 0)
         worst = (divmod(cell, len(labels)) for cell in np.argsort(-matrix, axis=None)[:MAX_CONFUSIONS])
         pairs = [[str(labels[i]), str(labels[j]), f"{matrix[i, j]:,}"] for i, j in worst if matrix[i, j]]
@@ -102,14 +126,14 @@ def _confusion(scores: metrics.Metrics) -> Html:
     rows = (tag("tr", tag("th", labels[i]), *(cell(i, j) for j in places)) for i in places)
     legend = tag("p", "Rows are the actual classes, and columns the predicted ones.")
     table = tag("table", header, *rows, class_="matrix")
-    return _section("Confusion matrix", table, legend, wide=len(labels) > 12)
+    return _section(_titled("Confusion matrix", target), table, legend, wide=len(labels) > 12)
 
 
 def _mistakes(model: Model, evaluation: Evaluation) -> Html:
     """The wrongly read images whose true class got the least probability."""
     data, labels = evaluation.data, model.labels
     assert data.answers is not None and labels is not None
-    truth, predicted = label_indices(data.answers, labels), metrics.winners(evaluation.outputs)
+    truth, predicted = label_indices(data.answers, labels), winners(evaluation.outputs)
     wrong = np.flatnonzero((truth != predicted) & (truth >= 0) & (predicted >= 0))
     if not len(wrong):
         return tag("p", "No image was taken for another class.")

@@ -8,6 +8,7 @@ from itertools import pairwise, product
 
 import numpy as np
 
+from mlpcore.base.text import counted
 from mlpcore.history import History
 from mlpcore.network.mlp import MLP
 from mlpcore.report.markup import Html, tag
@@ -15,6 +16,7 @@ from mlpcore.report.markup import Html, tag
 WIDTH, HEIGHT = 520, 320
 LEFT, RIGHT, TOP, BOTTOM = 72, WIDTH - 24, 24, HEIGHT - 46  # the edges of the plotting area
 MAX_POINTS = 2000
+MAX_BINS = 60  # along each axis
 MAX_NEURONS = 7  # drawn for a layer
 
 
@@ -47,9 +49,7 @@ class _Axis:
             powers = range(math.floor(math.log10(self.low)), math.ceil(math.log10(self.high)))
             ticks = [m * 10.0**power for power in powers for m in ((1, 2, 5) if len(powers) <= 3 else (1,))]
             return [tick for tick in ticks if self.low <= tick <= self.high][:: 1 + len(powers) // 9]
-        rough = max((self.high - self.low) / 8, least_step)
-        unit = 10.0 ** math.floor(math.log10(rough))
-        step = next(unit * m for m in (1, 2, 5, 10) if unit * m >= rough)
+        step = _round_step(max((self.high - self.low) / 8, least_step))
         return [i * step for i in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
 
 
@@ -74,17 +74,30 @@ def loss_curves(history: History) -> Html:
     return _svg("Loss by epoch", parts)
 
 
-def scatter(actual: np.ndarray, predicted: np.ndarray) -> Html:
-    """Predictions against the true values, about the line on which they would be perfect."""
-    known = np.flatnonzero(np.isfinite(actual) & np.isfinite(predicted))
-    shown = known[_spread(len(known))]
-    both = np.concatenate([actual[shown], predicted[shown]])
-    x, y = _Axis.around(both, LEFT, RIGHT), _Axis.around(both, BOTTOM, TOP)
-    points = zip(x.place(actual[shown]), y.place(predicted[shown]), strict=True)
-    dots = tag("g", *(tag("circle", cx=cx, cy=cy, r=2.2) for cx, cy in points), class_="dots")
+def histogram(actual: np.ndarray, predicted: np.ndarray) -> Html:
+    """Predictions against the true values, about the line on which they would be perfect.
+
+    The rows are counted in bins with round edges, so that the page holds no row's own value.
+    """
+    pairs = np.array([actual, predicted])[:, np.isfinite(actual) & np.isfinite(predicted)]
+    width = _round_step(max(np.ptp(pairs), np.abs(pairs).max() * 1e-9) / MAX_BINS or 1)
+    bins = np.floor(pairs / width).astype(np.int64)
+    first, n_bins = int(bins.min()) - 1, int(np.ptp(bins)) + 3
+    counts = np.bincount((bins[0] - first) * n_bins + bins[1] - first)
+    edges = (first + np.arange(n_bins + 1)) * width
+    x, y = _Axis(edges[0], edges[-1], LEFT, RIGHT), _Axis(edges[0], edges[-1], BOTTOM, TOP)
+    xs, ys, cells = x.place(edges), y.place(edges), []
+    for cell in np.flatnonzero(counts).tolist():
+        i, j = divmod(cell, n_bins)
+        size = {"width": f"{xs[i + 1] - xs[i]:.1f}", "height": f"{ys[j] - ys[j + 1]:.1f}"}
+        shade = (
+            f"{0.15 + 0.85 * (counts[cell] / counts.max()) ** 0.5:.2f}"  # the root keeps lone rows visible
+        )
+        title = tag("title", counted(counts[cell], "row"))
+        cells.append(tag("rect", title, x=xs[i], y=ys[j + 1], **size, opacity=shade))
     ideal = tag("line", x1=LEFT, y1=BOTTOM, x2=RIGHT, y2=TOP, class_="guide")
-    title = "actual" if len(shown) == len(known) else f"actual ({len(shown):,} of {len(known):,} rows)"
-    return _svg("Predicted against actual values", [*_frame(x, y, title, "predicted"), dots, ideal])
+    frame = _frame(x, y, "actual (a stronger colour means more rows)", "predicted")
+    return _svg("Predicted against actual values", [*frame, tag("g", *cells, class_="bins"), ideal])
 
 
 def network_diagram(network: MLP) -> Html:
@@ -123,6 +136,12 @@ def _frame(x: _Axis, y: _Axis, x_title: str, y_title: str, *, least_x_step: floa
         parts.append(tag("line", x1=LEFT, x2=RIGHT, y1=at, y2=at))
         parts.append(tag("text", f"{tick:,.7g}", x=LEFT - 8, y=at + 4, text_anchor="end"))
     return parts
+
+
+def _round_step(rough: float) -> float:
+    """The next of 1, 2 and 5 times a power of ten."""
+    unit = 10.0 ** math.floor(math.log10(rough))
+    return next(unit * m for m in (1, 2, 5, 10) if unit * m >= rough)
 
 
 def _spread(n: int) -> np.ndarray:

@@ -15,10 +15,11 @@ def blurred(values: np.ndarray | float, width: np.ndarray | float) -> np.ndarray
     return np.asarray((np.round(values / step - _PHASE) + _PHASE) * step)
 
 
-def blurred_scale(values: np.ndarray) -> tuple[float, float]:
+def blurred_scale(values: np.ndarray, weights: np.ndarray | None = None) -> tuple[float, float]:
     """The mean and the standard deviation (about 1 if that is 0), each to a few percent of the latter."""
-    spread = float(values.std()) or 1.0
-    return float(blurred(float(values.mean()), spread / 16)), float(blurred(spread, spread / 32))
+    mean = float(np.average(values, weights=weights))
+    spread = float(np.sqrt(np.average((values - mean) ** 2, weights=weights))) or 1.0
+    return float(blurred(mean, spread / 16)), float(blurred(spread, spread / 32))
 
 
 def blurred_quantiles(ordered: np.ndarray, n_intervals: int) -> np.ndarray:

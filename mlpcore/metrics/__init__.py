@@ -1,0 +1,14 @@
+"""How good predictions are, and how sure that is, always beside what a constant answer would score."""
+
+from mlpcore.metrics.formatting import format_headline, format_metrics
+from mlpcore.metrics.measuring import Metrics, classification, clearly_worse, regression, winners
+
+__all__ = [
+    "Metrics",
+    "classification",
+    "clearly_worse",
+    "format_headline",
+    "format_metrics",
+    "regression",
+    "winners",
+]

@@ -1,0 +1,110 @@
+"""`Ensemble`: networks that take the same inputs, and the weighted sum of their answers."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mlpcore.base.text import counted
+from mlpcore.network.mlp import MLP
+from mlpcore.network.rows import Rows, is_sparse
+
+if TYPE_CHECKING:
+    from mlpcore.network.modelfile import Arrays, Description
+
+
+def member_sums(network: MLP, rows: Any, threads: int | None = None) -> np.ndarray:
+    """What a member adds to an ensemble before weighting, (rows, outputs): logits, or else its outputs."""
+    answer = network.logits if network.output in ("softmax", "sigmoid") else network.predict
+    return answer(rows, threads=threads).reshape(-1, network.sizes[-1])
+
+
+class Ensemble:
+    """Gives `bias + sum(weights[i] * member_sums(networks[i]))`, which a `Target` turns into answers.
+
+    `weights` is (members, outputs) and `bias` is (outputs,). They include any calibration. `kinds` names
+    each member's kind, for people to read.
+    """
+
+    def __init__(
+        self, networks: Sequence[MLP], weights: ArrayLike, bias: ArrayLike, kinds: Sequence[str] = ()
+    ) -> None:
+        self.networks = tuple(networks)
+        self.weights, self.bias = np.array(weights, np.float64), np.array(bias, np.float64)
+        self.kinds = tuple(kinds) or ("",) * len(self.networks)
+        if len({(network.sizes[0], network.sizes[-1]) for network in self.networks}) != 1:
+            raise ValueError("an ensemble needs one or more networks with the same inputs and outputs")
+        shape = len(self.networks), self.networks[0].sizes[-1]
+        if self.weights.shape != shape or self.bias.shape != shape[1:]:
+            raise ValueError(
+                f"expected weights of shape {shape} and a bias of shape {shape[1:]}, "
+                f"got {self.weights.shape} and {self.bias.shape}"
+            )
+        if not (np.isfinite(self.weights).all() and np.isfinite(self.bias).all()):
+            raise ValueError("the ensemble's weights contain NaN or infinity")
+        if len(self.kinds) != shape[0] or not all(isinstance(kind, str) for kind in self.kinds):
+            raise ValueError("the kinds must be a name for each member")
+
+    def sums(self, rows: Any, threads: int | None = None) -> np.ndarray:
+        """The weighted sums for any rows that a network takes, (rows, outputs)."""
+        parts = [np.empty((0, len(self.bias)))]
+        for chunk in _expanded(rows):
+            total = self.bias
+            for network, weights in zip(self.networks, self.weights, strict=True):
+                total = total + weights * member_sums(network, chunk, threads)
+            parts.append(total)
+        return np.concatenate(parts)
+
+    def summary(self) -> list[list[str]]:
+        """Each kind of member with its share of the weight, the largest first, under a header row."""
+        sizes = np.abs(self.weights).sum(axis=1)
+        shares: defaultdict[tuple[str, str, str], list[float]] = defaultdict(list)
+        for network, kind, size in zip(self.networks, self.kinds, sizes / (sizes.sum() or 1), strict=True):
+            activations = ", ".join(dict.fromkeys(network.activations)) or "-"
+            shares[kind or "network", "-".join(map(str, network.sizes)), activations].append(size)
+        ordered = sorted(shares.items(), key=lambda pair: -sum(pair[1]))
+        rows = [[*names, str(len(own)), f"{sum(own):.0%}"] for names, own in ordered]
+        return [["kind", "layers", "activation", "members", "weight"], *rows]
+
+    def describe(self) -> str:
+        """Its size in a few words."""
+        return f"an ensemble of {counted(len(self.networks), 'network')}"
+
+    def to_state(self, *, resumable: bool = True) -> tuple[Description, Arrays]:
+        """Plain JSON values and numeric arrays. `resumable` is as in `MLP.to_state`."""
+        members, arrays = [], {"weights": self.weights.copy(), "bias": self.bias.copy()}
+        for index, network in enumerate(self.networks):
+            description, own = network.to_state(resumable=resumable)
+            members.append(description)
+            arrays |= {f"{index}.{name}": array for name, array in own.items()}
+        return {"members": members, "kinds": list(self.kinds)}, arrays
+
+    @classmethod
+    def from_state(cls, description: Description, arrays: Arrays) -> Ensemble:
+        """Rebuild an ensemble, raising an error unless the state is sound."""
+        parts = by_prefix(arrays)
+        networks = [MLP.from_state(own, parts[str(i)]) for i, own in enumerate(description["members"])]
+        return cls(networks, arrays["weights"], arrays["bias"], description["kinds"])
+
+
+def by_prefix(arrays: Arrays) -> defaultdict[str, Arrays]:
+    """The arrays of each part of a state, whose name is what comes before the first dot in theirs."""
+    parts: defaultdict[str, Arrays] = defaultdict(dict)
+    for name, array in arrays.items():
+        part, _, rest = name.partition(".")
+        parts[part][rest] = array
+    return parts
+
+
+def _expanded(rows: Any) -> Iterator[Any]:
+    """The rows in chunks that are converted and expanded once, for all the members."""
+    if not (isinstance(rows, Rows) and rows.expand):
+        yield Rows(rows) if is_sparse(rows) else rows
+        return
+    step = rows.chunk_rows(1)
+    for first in range(0, len(rows), step):
+        yield Rows(rows.expand(rows.values[first : first + step]), rows.scale)
