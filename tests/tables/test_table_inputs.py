@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from mlpcore.tables.features.definitions import Cycle, Missing, OneHot, Quantile, Ramps, Standardised
+from mlpcore.tables.features.definitions import Cycle, Knots, Missing, OneHot, Quantile, Ramps, Standardised
 from mlpcore.tables.features.inputs import Inputs
 
 
@@ -24,6 +24,8 @@ def test_features(n_rows, n_knots, order):
             np.interp(x, knots, levels) + 0 * x,
             0.5 * np.clip(place[:, None] - np.arange(n_knots - 1), 0, 1) - 0.25,
             0.2 * (x[:, None] == knots),
+            np.maximum(1 - abs(place[:, None] - np.arange(n_knots)), 0)[:, : n_knots * (n_knots > 1)],
+            1.0 * (x[:, None] == np.arange(9)),
             np.isnan(day),
             np.sin(angle),
             np.cos(angle),
@@ -31,10 +33,28 @@ def test_features(n_rows, n_knots, order):
         ]
     )
     knots, levels = tuple(knots), tuple(levels)
+    more = [*([Knots(knots)] if n_knots > 1 else []), OneHot(range(9))]
     inputs = Inputs(
         [
-            [Standardised(2, 5), Quantile(knots, levels), Ramps(knots, 0.25), OneHot(knots, 0.2)],
+            [Standardised(2, 5), Quantile(knots, levels), Ramps(knots, 0.25), OneHot(knots, 0.2), *more],
             [Missing(), Cycle(24), OneHot((0, 2, 6), step=2, period=7)],
         ]
     )
     np.testing.assert_allclose(inputs.expand(values.T.copy(order)), np.nan_to_num(expected), atol=1e-6)
+    sparse = inputs.sparse(values.T.copy(order))
+    np.testing.assert_array_equal(sparse.toarray(), inputs.expand(values.T))
+    assert sparse.data.all()
+
+
+def test_a_selection_gives_its_places_in_the_whole():
+    inputs = Inputs([[Standardised(0, 1), Knots((0, 1, 3))], [Missing()], [OneHot(range(2)), Knots((0, 2))]])
+    values = np.array([[2, np.nan, 1], [-5, 0, np.nan]])
+    some, places = inputs.select(lambda feature: isinstance(feature, Knots))
+    assert (inputs.ramps, some.ramps, places.tolist()) == (
+        [(1, 3), (7, 2)],
+        [(0, 3), (3, 2)],
+        [1, 2, 3, 7, 8],
+    )
+    assert some.expand(values).tolist() == [[0, 0.5, 0.5, 0.5, 0.5], [1, 0, 0, 0, 0]]
+    np.testing.assert_array_equal(some.expand(values), inputs.expand(values)[:, places])
+    assert some.rows(values).ramps == some.ramps

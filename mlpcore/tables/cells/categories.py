@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import partial
 from typing import NamedTuple
@@ -75,17 +75,10 @@ def read_categories(column: Column, notation: Notation, cased: bool | None = Non
     texts, places = column.distinct()
     if cased is None:
         cased = case_matters(texts)
-    mark = notation.decimal if column.is_text else "."
-    key_of = _key_in_version_1 if notation.version == 1 else partial(category_key, decimal=mark)
-    missing = {word if word in BOOLEANS else key_of(word, False) for word in notation.missing}
-    own_keys: list[str | None] = [key_of(text, cased) for text in texts]
+    own_keys = _keys(texts, column, notation, cased)
     spellings: dict[str, str] = {}
     for index in np.argsort(-np.bincount(places, minlength=len(texts)), kind="stable").tolist():
-        key = own_keys[index]
-        word = texts[index].casefold()  # the code 0 for "no value" does not take in "false"
-        if key is None or is_blank(texts[index]) or (word if word in BOOLEANS else key.casefold()) in missing:
-            own_keys[index] = None
-        else:
+        if (key := own_keys[index]) is not None:
             spellings.setdefault(key, texts[index])
     keys = sorted(spellings, key=lambda key: (spellings[key].casefold(), key))
     code_of: dict[str | None, int] = {key: code for code, key in enumerate(keys)}
@@ -93,15 +86,29 @@ def read_categories(column: Column, notation: Notation, cased: bool | None = Non
     return Categories(codes[places], keys, [spellings[key] for key in keys], cased)
 
 
+def _keys(texts: list[str], column: Column, notation: Notation, cased: bool) -> list[str | None]:
+    """The key of each of a column's texts, or None if it means "no value"."""
+    mark = notation.decimal if column.is_text else "."
+    key_of = _key_in_version_1 if notation.version == 1 else partial(category_key, decimal=mark)
+    keys = [None if is_blank(text) else key_of(text, cased) for text in texts]
+    if missing := {word if word in BOOLEANS else key_of(word, False) for word in notation.missing}:
+        for index, key in enumerate(keys):
+            word = texts[index].casefold()  # the code 0 for "no value" does not take in "false"
+            if key is not None and (word if word in BOOLEANS else key.casefold()) in missing:
+                keys[index] = None
+    return keys
+
+
 def recode(codes: np.ndarray, table: Sequence[float]) -> np.ndarray:
     """Look each code up in `table`. NaN stays NaN."""
     return np.array([*table, np.nan])[np.where(np.isnan(codes), len(table), codes).astype(np.intp)]
 
 
-def codes_among(found: Categories, known: Sequence[str]) -> np.ndarray:
-    """Each row's place among the `known` keys, or OTHER."""
-    places = {key: float(place) for place, key in enumerate(known)}
-    return recode(found.codes, [places.get(key, OTHER) for key in found.keys])
+def codes_among(column: Column, notation: Notation, cased: bool, known: Mapping[str, int]) -> np.ndarray:
+    """The code of each row's key among the `known`, or OTHER."""
+    texts, places = column.distinct()
+    keys = _keys(texts, column, notation, cased)
+    return np.array([np.nan if key is None else known.get(key, OTHER) for key in keys], float)[places]
 
 
 def is_boolean(found: Categories) -> bool:

@@ -28,7 +28,7 @@ from mlpcore.tables.features.definitions import (
 from mlpcore.tables.features.surprises import Expectations
 
 YEAR = 365.2425 * DAY
-MAX_CATEGORY_INPUTS = 2048  # over all columns; past these budgets the rarest values are pooled
+MAX_CATEGORY_INPUTS = 300_000  # over all columns; past these budgets the rarest values are pooled
 MAX_INTEGER_INPUTS = 768
 MAX_INTEGER_LEVELS = 500  # an integer column with more different values is only a number
 INTEGER_HEIGHT = 0.2  # small inputs are learned slowly, so these refine the number rather than memorise it
@@ -170,7 +170,12 @@ def _finish(
         new_codes[kept] = draft.levels[0].values = np.arange(len(kept), dtype=float)
         values = recode(values, new_codes.tolist())
     features = draft.features + [
-        OneHot(tuple(np.sort(own.values).tolist()), own.height, own.step, own.period)
+        OneHot(
+            range(len(keys)) if keys else tuple(np.sort(own.values).tolist()),
+            own.height,
+            own.step,
+            own.period,
+        )
         for own in draft.levels
         if len(own.values)
     ]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,10 @@ class ColumnEncoding:
     def width(self) -> int:
         return sum(feature.width for feature in self.features)
 
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        return dict(zip(self.categories, range(len(self.categories)), strict=True))
+
     def read(self, column: Column, notation: Notation) -> tuple[np.ndarray, list[str]]:
         """A new column's values, and notes on any that surprise. Too many odd cells are an error."""
         values, odd = self._parse(column, notation)
@@ -86,8 +91,9 @@ class ColumnEncoding:
             return times.values, times.odd
         if self.kind == "address":
             return read_addresses(column, notation.missing)
-        found = read_categories(column, notation, self.cased)
-        return truth_values(found) if self.kind == "boolean" else codes_among(found, self.categories), None
+        if self.kind == "boolean":
+            return truth_values(read_categories(column, notation, self.cased)), None
+        return codes_among(column, notation, self.cased, self._codes), None
 
     def _fractions(self, column: Column, values: np.ndarray) -> str:
         """A spreadsheet shows 15% but holds 0.15."""
@@ -108,24 +114,38 @@ class ColumnEncoding:
         return ", ".join([*parts, self.remark] if self.remark else parts)
 
     def to_state(self) -> dict[str, Any]:
-        features = [{"type": _FEATURE_NAMES[type(feature)], **asdict(feature)} for feature in self.features]
-        return vars(self) | {"features": features, "expected": asdict(self.expected)}
+        state = {own.name: getattr(self, own.name) for own in fields(self)}
+        return state | {
+            "features": list(map(_feature_state, self.features)),
+            "expected": asdict(self.expected),
+        }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> ColumnEncoding:
-        features = tuple(FEATURES[own["type"]](**_fields(own, "type")) for own in state["features"])
-        fields = _fields(state, "features")
-        if "expected" not in fields:
-            return cls(features=features, **_from_version_1(fields, _scale(features)))
-        return cls(features=features, expected=Expectations(**fields.pop("expected")), **fields)
+        rest = _fields(state, "features")
+        features = tuple(_feature_from(own, len(rest["categories"])) for own in state["features"])
+        if "expected" not in rest:
+            return cls(features=features, **_from_version_1(rest, _scale(features)))
+        return cls(features=features, expected=Expectations(**rest.pop("expected")), **rest)
 
 
-def _from_version_1(fields: dict[str, Any], scale: Standardised | None) -> dict[str, Any]:
+def _feature_state(feature: Feature) -> dict[str, Any]:
+    """The codes of categories go without saying."""
+    stated = {name: value for name, value in vars(feature).items() if not isinstance(value, range)}
+    return {"type": _FEATURE_NAMES[type(feature)], **stated}
+
+
+def _feature_from(state: dict[str, Any], n_categories: int) -> Feature:
+    implied: dict[str, Any] = {"levels": range(n_categories)} if state["type"] == "one_hot" else {}
+    return FEATURES[state["type"]](**implied | _fields(state, "type"))
+
+
+def _from_version_1(state: dict[str, Any], scale: Standardised | None) -> dict[str, Any]:
     """That format has no spellings and no range, and says only whether any categories were pooled."""
-    expected = Expectations(other_share=0.25 if fields.pop("pooled") else 0.0)
-    if scale and fields["kind"] == "number":
+    expected = Expectations(other_share=0.25 if state.pop("pooled") else 0.0)
+    if scale and state["kind"] == "number":
         expected = Expectations(scale.center - 100 * scale.spread, scale.center + 100 * scale.spread)
-    return fields | {"spellings": fields["categories"], "expected": expected}
+    return state | {"spellings": state["categories"], "expected": expected}
 
 
 def _scale(features: tuple[Feature, ...]) -> Standardised | None:

@@ -6,6 +6,7 @@ These are the definitions, as saved in a model. feature_kernels.pyx computes the
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -19,7 +20,9 @@ def _check(sound: bool, what: str) -> None:
         raise ValueError(f"a column's encoding has unusable {what}")
 
 
-def _rises(values: tuple[float, ...]) -> bool:
+def _rises(values: Sequence[float]) -> bool:
+    if isinstance(values, range):
+        return len(values) > 0 and values.step > 0
     return len(values) > 0 and all(map(math.isfinite, values)) and bool((np.diff(values) > 0).all())
 
 
@@ -65,6 +68,23 @@ class Ramps:
 
 
 @dataclass(frozen=True)
+class Knots:
+    """An input for each of `knots`. The two around the value share 1, the nearer getting more.
+
+    Beyond an end, its knot has all of it. Missing gives 0.
+    """
+
+    knots: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        _check(len(self.knots) > 1 and _rises(self.knots), "knots")
+
+    @property
+    def width(self) -> int:
+        return len(self.knots)
+
+
+@dataclass(frozen=True)
 class Cycle:
     """Two inputs: the sine and cosine of the value's place in `period`. Missing gives 0."""
 
@@ -89,7 +109,7 @@ class OneHot:
     With a `step` the value is first floor-divided by it, and with a `period` then taken modulo that.
     """
 
-    levels: tuple[float, ...]
+    levels: tuple[float, ...] | range  # a range for the codes of categories, which may be many
     height: float = 1.0
     step: float = 0.0
     period: float = 0.0
@@ -103,18 +123,41 @@ class OneHot:
         return len(self.levels)
 
 
+@dataclass(frozen=True, eq=False)
+class Words:
+    """An input for each word or pair of words whose hash is among `hashes`.
+
+    It is (1 + log(count)) * idf, and then a text's inputs are scaled to a length of 1.
+    """
+
+    hashes: np.ndarray  # uint32, rising
+    idf: np.ndarray  # float32: the rarer the word, the greater
+
+    def __post_init__(self) -> None:
+        hashes, idf = self.hashes, self.idf
+        _check(hashes.dtype == np.uint32 and idf.dtype == np.float32, "words")
+        _check(hashes.shape == idf.shape == (hashes.size,) and hashes.size > 0, "words")
+        _check(bool((hashes[1:] > hashes[:-1]).all() and ((idf >= 1) & (idf < 100)).all()), "words")
+
+    @property
+    def width(self) -> int:
+        return len(self.hashes)
+
+
 def coarsened(values: np.ndarray, step: float, period: float) -> np.ndarray:
     """The values that a `OneHot` with this step and period compares with its levels."""
     values = np.floor(values / step) if step else values
     return values % period if period else values
 
 
-Feature = Standardised | Quantile | Ramps | Cycle | Missing | OneHot
+Feature = Standardised | Quantile | Ramps | Knots | Cycle | Missing | OneHot | Words
 FEATURES: dict[str, type[Feature]] = {
     "standardised": Standardised,
     "quantile": Quantile,
     "ramps": Ramps,
+    "knots": Knots,
     "cycle": Cycle,
     "missing": Missing,
     "one_hot": OneHot,
+    "words": Words,
 }

@@ -1,12 +1,12 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
-"""Compute the features that features.py defines, straight into rows of a network's inputs."""
+"""Compute the features of definitions.py, straight into dense or sparse rows of a network's inputs."""
 
 from libc.math cimport M_PI, cosf, floor, sinf, sqrtf
-from libc.stdint cimport int64_t
-from libc.string cimport memset
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memmove, memset
 
 cpdef enum:
-    STANDARDISED, QUANTILE, RAMPS, CYCLE, MISSING, ONE_HOT
+    STANDARDISED, QUANTILE, RAMPS, KNOTS, CYCLE, MISSING, ONE_HOT, CODES, WORDS
 
 cdef enum:
     BLOCK = 32  # rows: they stay in the cache while each feature is written, and their searches overlap
@@ -16,55 +16,135 @@ cdef struct Step:  # one feature
     int64_t kind, column, first, width  # it reads values[:, column] and writes inputs[:, first:first + width]
     int64_t start  # of its constants
 
+cdef struct Bags:  # the weighted words of some texts, as sparse rows
+    const float* data
+    const int32_t* indices
+    const int64_t* indptr
 
-def fill_rows(
-    const double[:, :] values, const int64_t[:, ::1] steps, const double[::1] constants, float[:, ::1] inputs
+cdef struct Dense:  # a block of rows that are zero so far
+    float* rows
+    Py_ssize_t stride
+
+cdef struct Sparse:  # a block of rows, each with room after its last entry
+    float* data
+    int32_t* indices
+    int64_t* ends
+
+ctypedef fused Block:
+    Dense
+    Sparse
+
+
+def fill_dense(
+    const double[:, :] values, const int64_t[:, ::1] steps, const double[::1] constants, texts,
+    float[:, ::1] inputs,
 ):
     """Write all of `inputs`. Each row of `steps` is a Step, and they are trusted to fit the other arrays."""
-    cdef double own[BLOCK]
-    cdef const Step* step
-    cdef Py_ssize_t row = 0, n_rows, s, i, stride = inputs.shape[1]
+    cdef Bags bags = bags_of(texts)
+    cdef Dense block
+    cdef Py_ssize_t row = 0, n_rows
     with nogil:
         while row < values.shape[0]:
             n_rows = min(<Py_ssize_t>BLOCK, values.shape[0] - row)
-            memset(&inputs[row, 0], 0, n_rows * stride * sizeof(float))
-            for s in range(steps.shape[0]):
-                step = <const Step*>&steps[s, 0]
-                for i in range(n_rows):
-                    own[i] = values[row + i, step.column]
-                write(step, &constants[step.start], own, n_rows, &inputs[row, step.first], stride)
+            block.rows, block.stride = &inputs[row, 0], inputs.shape[1]
+            memset(block.rows, 0, n_rows * block.stride * sizeof(float))
+            write_all(block, values, row, n_rows, steps, &constants[0], &bags)
             row += n_rows
 
 
-cdef void write(
-    const Step* step, const double* constants, double* x, Py_ssize_t n, float* out, Py_ssize_t stride
+def fill_sparse(
+    const double[:, :] values, const int64_t[:, ::1] steps, const double[::1] constants, texts,
+    const int64_t[::1] room, float[::1] data, int32_t[::1] indices, int64_t[::1] indptr,
+):
+    """Write compressed rows. Row r has at most `room[r]` entries, and `data` and `indices` hold them all."""
+    cdef Bags bags = bags_of(texts)
+    cdef int64_t starts[BLOCK + 1]
+    cdef int64_t ends[BLOCK]
+    cdef Sparse block = Sparse(&data[0], &indices[0], &ends[0])
+    cdef Py_ssize_t row = 0, n_rows, i, length
+    with nogil:
+        indptr[0] = 0
+        while row < values.shape[0]:
+            n_rows = min(<Py_ssize_t>BLOCK, values.shape[0] - row)
+            starts[0] = indptr[row]
+            for i in range(n_rows):
+                ends[i] = starts[i]
+                starts[i + 1] = starts[i] + room[row + i]
+            write_all(block, values, row, n_rows, steps, &constants[0], &bags)
+            for i in range(n_rows):  # close the gaps
+                length = ends[i] - starts[i]
+                memmove(&data[indptr[row]], &data[starts[i]], length * sizeof(float))
+                memmove(&indices[indptr[row]], &indices[starts[i]], length * sizeof(int32_t))
+                indptr[row + 1] = indptr[row] + length
+                row += 1
+
+
+cdef Bags bags_of(texts) except *:
+    cdef const float[::1] data = texts.data
+    cdef const int32_t[::1] indices = texts.indices
+    cdef const int64_t[::1] indptr = texts.indptr
+    return Bags(&data[0], &indices[0], &indptr[0])
+
+
+cdef inline void put(Block out, Py_ssize_t row, Py_ssize_t place, float value) noexcept nogil:
+    if Block is Dense:
+        out.rows[row * out.stride + place] = value
+    else:
+        out.data[out.ends[row]], out.indices[out.ends[row]] = value, <int32_t>place
+        out.ends[row] += value != 0
+
+
+cdef void write_all(
+    Block out, const double[:, :] values, Py_ssize_t row, Py_ssize_t n, const int64_t[:, ::1] steps,
+    const double* constants, const Bags* bags,
 ) noexcept nogil:
-    """One feature for `n` rows, whose inputs are zero so far. Only a NaN differs from itself."""
+    cdef double x[BLOCK]
+    cdef const Step* step
+    cdef Py_ssize_t s, i
+    for s in range(steps.shape[0]):
+        step = <const Step*>&steps[s, 0]
+        for i in range(n):
+            x[i] = values[row + i, step.column]
+        if step.kind == WORDS:
+            words(out, step.first, bags, <Py_ssize_t>constants[step.start], x, n)
+        else:
+            write(out, step[0], constants + step.start, x, n)
+
+
+cdef void write(Block out, Step step, const double* constants, double* x, Py_ssize_t n) noexcept nogil:
+    """One feature for `n` rows. Only a NaN differs from itself."""
     cdef Py_ssize_t i
     cdef float z
     if step.kind == QUANTILE:
-        quantile(<Py_ssize_t>constants[0], constants + 1, x, n, out, stride)
+        quantile(out, step.first, <Py_ssize_t>constants[0], constants + 1, x, n)
     elif step.kind == RAMPS:
-        ramps(step.width, constants[0], constants + 1, x, n, out, stride)
+        ramps(out, step.first, step.width, constants[0], constants + 1, x, n)
+    elif step.kind == KNOTS:
+        interpolate(out, step.first, step.width, constants, x, n)
     elif step.kind == ONE_HOT:
-        one_hot(step.width, constants, x, n, out, stride)
+        one_hot(out, step.first, step.width, constants, x, n)
+    elif step.kind == CODES:  # height. The levels are 0, 1, 2, ..., so no search is needed.
+        for i in range(n):
+            if 0 <= x[i] < step.width and x[i] == <Py_ssize_t>x[i]:
+                put(out, i, step.first + <Py_ssize_t>x[i], <float>constants[0])
     elif step.kind == MISSING:
         for i in range(n):
-            out[i * stride] = x[i] != x[i]
+            put(out, i, step.first, x[i] != x[i])
     elif step.kind == STANDARDISED:  # center, spread, soft limit
         for i in range(n):
             if x[i] == x[i]:
                 z = <float>clipped((x[i] - constants[0]) / constants[1], -1e6, 1e6)
-                out[i * stride] = z / sqrtf(1 + (z / <float>constants[2]) * (z / <float>constants[2]))
+                put(out, i, step.first, z / sqrtf(1 + (z / <float>constants[2]) * (z / <float>constants[2])))
     elif step.kind == CYCLE:  # period
         for i in range(n):
             if x[i] == x[i]:
                 z = <float>(modulo(x[i], constants[0]) * (2 * M_PI / constants[0]))
-                out[i * stride], out[i * stride + 1] = sinf(z), cosf(z)
+                put(out, i, step.first, sinf(z))
+                put(out, i, step.first + 1, cosf(z))
 
 
 cdef void quantile(
-    Py_ssize_t n_knots, const double* knots, const double* x, Py_ssize_t n, float* out, Py_ssize_t stride
+    Block out, Py_ssize_t first, Py_ssize_t n_knots, const double* knots, const double* x, Py_ssize_t n
 ) noexcept nogil:
     """The knots are followed by their levels, and those by the slope from each knot."""
     cdef const double* levels = knots + n_knots
@@ -75,27 +155,41 @@ cdef void quantile(
     for i in range(n):
         k = below[i]
         if x[i] == x[i]:
-            out[i * stride] = <float>(levels[k] + slopes[k] * max(x[i] - knots[k], 0.0))
+            put(out, i, first, <float>(levels[k] + slopes[k] * max(x[i] - knots[k], 0.0)))
 
 
 cdef void ramps(
-    int width, float height, const double* edges, const double* x, Py_ssize_t n, float* out, Py_ssize_t stride
+    Block out, Py_ssize_t first, int width, float height, const double* edges, const double* x, Py_ssize_t n
 ) noexcept nogil:
     cdef Py_ssize_t below[BLOCK]
     cdef Py_ssize_t i
     cdef int k, ramp
+    cdef float partly
     search(edges, width, x, n, below)
     for i in range(n):
         k = <int>below[i]
         if x[i] == x[i]:
+            partly = height * <float>(2 * share(x[i], edges + k) - 1)
             for ramp in range(width):
-                out[ramp] = height if ramp < k else -height
-            out[k] = height * <float>(2 * clipped((x[i] - edges[k]) / (edges[k + 1] - edges[k]), 0, 1) - 1)
-        out += stride
+                put(out, i, first + ramp, height if ramp < k else -height if ramp > k else partly)
+
+
+cdef void interpolate(
+    Block out, Py_ssize_t first, Py_ssize_t n_knots, const double* knots, const double* x, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t below[BLOCK]
+    cdef Py_ssize_t i
+    cdef float upper
+    search(knots, n_knots - 1, x, n, below)
+    for i in range(n):
+        if x[i] == x[i]:
+            upper = <float>share(x[i], knots + below[i])
+            put(out, i, first + below[i], 1 - upper)
+            put(out, i, first + below[i] + 1, upper)
 
 
 cdef void one_hot(
-    Py_ssize_t width, const double* constants, double* x, Py_ssize_t n, float* out, Py_ssize_t stride
+    Block out, Py_ssize_t first, Py_ssize_t width, const double* constants, double* x, Py_ssize_t n
 ) noexcept nogil:
     cdef double height = constants[0], step = constants[1], period = constants[2]
     cdef const double* levels = constants + 3
@@ -107,7 +201,19 @@ cdef void one_hot(
     search(levels, width, x, n, below)
     for i in range(n):
         if levels[below[i]] == x[i]:
-            out[i * stride + below[i]] = <float>height
+            put(out, i, first + below[i], <float>height)
+
+
+cdef void words(
+    Block out, Py_ssize_t first, const Bags* bags, Py_ssize_t first_bag, const double* x, Py_ssize_t n
+) noexcept nogil:
+    """Each x is the number of a bag, counted from the column's first."""
+    cdef Py_ssize_t i, bag, entry
+    for i in range(n):
+        if x[i] == x[i]:
+            bag = first_bag + <Py_ssize_t>x[i]
+            for entry in range(bags.indptr[bag], bags.indptr[bag + 1]):
+                put(out, i, first + bags.indices[entry], bags.data[entry])
 
 
 cdef void search(
@@ -121,6 +227,11 @@ cdef void search(
         for i in range(n):
             below[i] += half * (rising[below[i] + half] <= x[i])
         length -= half
+
+
+cdef inline double share(double x, const double* interval) noexcept nogil:
+    """How far x is from interval[0] to interval[1], from 0 to 1."""
+    return clipped((x - interval[0]) / (interval[1] - interval[0]), 0, 1)
 
 
 cdef inline double clipped(double x, double low, double high) noexcept nogil:

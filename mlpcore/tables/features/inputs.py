@@ -2,59 +2,149 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from mlpcore.base.sparse import SparseRows, stacked
 from mlpcore.network.rows import Rows
 from mlpcore.tables.features import feature_kernels
 from mlpcore.tables.features.definitions import (
     SOFT_LIMIT,
     Cycle,
     Feature,
+    Knots,
     OneHot,
     Quantile,
     Ramps,
     Standardised,
+    Words,
 )
 
-_MOST_EXPANDED = 1 << 26  # 256 MB of float32
+_MOST_EXPANDED = 1 << 28  # bytes
+_DENSE_SHARE = 1 / 3  # with more non-zeros than this, the engine runs dense rows faster
+
+
+class PlacedFeature(NamedTuple):
+    """A feature, the column of values that it reads, and the first of its inputs."""
+
+    feature: Feature
+    column: int
+    first: int
 
 
 class Inputs:
-    """Turns rows of float64 values, one for each column, into rows of `width` inputs."""
+    """Turns rows of float64 values, one for each column, into rows of `width` inputs.
 
-    def __init__(self, columns: Sequence[Sequence[Feature]]) -> None:
-        steps = []
-        constants: list[float] = []
-        self.width, self._n_columns = 0, len(columns)
+    A text is not one number, so the value of a text column is the number of a row in its `bags` of words.
+    """
+
+    def __init__(
+        self, columns: Sequence[Sequence[Feature]], bags: Mapping[int, SparseRows] | None = None
+    ) -> None:
+        self._columns, self._bags = columns, bags or {}
+        self.features: list[PlacedFeature] = []
+        self.width = 0
         for column, features in enumerate(columns):
             for feature in features:
-                kind, own = _kind_and_constants(feature)
-                steps.append((kind, column, self.width, feature.width, len(constants)))
-                constants += own
+                self.features.append(PlacedFeature(feature, column, self.width))
                 self.width += feature.width
-        self._steps = np.array([step for step in steps if step[3]], np.int64).reshape(-1, 5)
-        self._constants = np.array(constants, np.float64)
+        self.ramps = [(first, own.width) for own, _, first in self.features if isinstance(own, Knots)]
+        self._texts = [column for own, column, _ in self.features if isinstance(own, Words)]
+        used = [self._bags[column] for column in self._texts if column in self._bags]
+        self._all_bags = stacked(used)
+        self._steps, self._constants = self._compiled()
+        self._room = sum(_most_nonzeros(own.feature) for own in self.features)
+        #: about how many of a row's inputs are not zero
+        self.nonzeros = self._room + sum(len(own.data) / max(own.shape[0], 1) for own in used)
+
+    def with_bags(self, bags: Mapping[int, SparseRows]) -> Inputs:
+        """The same inputs, for values whose text columns refer to these bags of words."""
+        return Inputs(self._columns, bags) if bags else self
+
+    def select(self, keep: Callable[[Feature], bool]) -> tuple[Inputs, np.ndarray]:
+        """Inputs with only some features, for the same values; and the place here of each of its inputs."""
+        columns: list[list[Feature]] = [[] for _ in self._columns]
+        kept = np.zeros(self.width, bool)
+        for feature, column, first in self.features:
+            if keep(feature):
+                columns[column].append(feature)
+                kept[first : first + feature.width] = True
+        return Inputs(columns, self._bags), np.flatnonzero(kept)
 
     def expand(self, values: np.ndarray) -> np.ndarray:
         """The inputs, (n, width), for values of shape (n, columns)."""
-        if values.shape[1:] != (self._n_columns,):
-            raise ValueError(f"expected rows of {self._n_columns} values, not shape {values.shape}")
+        self._check(values)
         inputs = np.empty((len(values), self.width), np.float32)
-        feature_kernels.fill_rows(values, self._steps, self._constants, inputs)
+        feature_kernels.fill_dense(values, self._steps, self._constants, self._all_bags, inputs)
         return inputs
 
-    def rows(self, values: np.ndarray) -> Any:
-        """The inputs as an array or, if that would be large, as `Rows` that expand a chunk at a time."""
-        if len(values) * self.width <= _MOST_EXPANDED:
+    def sparse(self, values: np.ndarray) -> SparseRows:
+        """The same inputs without their zeros, in the order of their places."""
+        self._check(values)
+        room = np.full(len(values), self._room, np.int64)
+        for column in self._texts:
+            filled = ~np.isnan(values[:, column])
+            bag, starts = values[filled, column].astype(np.intp), self._bags[column].indptr
+            room[filled] += starts[bag + 1] - starts[bag]
+        data, indices = np.empty(room.sum(), np.float32), np.empty(room.sum(), np.int32)
+        indptr = np.empty(len(values) + 1, np.int64)
+        feature_kernels.fill_sparse(
+            values, self._steps, self._constants, self._all_bags, room, data, indices, indptr
+        )
+        return SparseRows(data[: indptr[-1]], indices[: indptr[-1]], indptr, (len(values), self.width))
+
+    def rows(self, values: np.ndarray) -> np.ndarray | Rows:
+        """The inputs in the form that the engine runs fastest. Large ones are made a chunk at a time.
+
+        Rows with knots are always sparse, because only then does training smooth across the knots.
+        """
+        if self.ramps or self.nonzeros < _DENSE_SHARE * self.width:
+            if 8 * self.nonzeros * len(values) <= _MOST_EXPANDED:
+                return Rows(self.sparse(values), ramps=self.ramps)
+            return Rows(values, expand=self.sparse, width=self.width, ramps=self.ramps)
+        if 4 * self.width * len(values) <= _MOST_EXPANDED:
             return self.expand(values)
         return Rows(values, expand=self.expand, width=self.width)
 
+    def _compiled(self) -> tuple[np.ndarray, np.ndarray]:
+        """The features as the steps and constants of feature_kernels.pyx."""
+        steps = []
+        constants: list[float] = []
+        n_bags = 0
+        for feature, column, first in self.features:
+            kind, own = _kind_and_constants(feature, n_bags)
+            if feature.width:
+                steps.append((kind, column, first, feature.width, len(constants)))
+            constants += own
+            if isinstance(feature, Words) and column in self._bags:
+                n_bags += self._bags[column].shape[0]
+        return np.array(steps, np.int64).reshape(-1, 5), np.array(constants, np.float64)
 
-def _kind_and_constants(feature: Feature) -> tuple[int, Sequence[float]]:
-    """A feature as feature_kernels.pyx reads it."""
+    def _check(self, values: np.ndarray) -> None:
+        """The kernels trust their arguments."""
+        if values.shape[1:] != (len(self._columns),):
+            raise ValueError(f"expected rows of {len(self._columns)} values, not shape {values.shape}")
+        for column in self._texts:
+            bags, own = self._bags.get(column), values[:, column]
+            if bags is None or ((own < 0) | (own >= bags.shape[0])).any():
+                raise ValueError(f"column {column} holds text, but its values have no bags of words")
+
+
+def _most_nonzeros(feature: Feature) -> int:
+    """In one row, not counting words."""
+    match feature:
+        case Words():
+            return 0
+        case OneHot():
+            return 1
+        case Knots():
+            return 2
+    return feature.width
+
+
+def _kind_and_constants(feature: Feature, first_bag: int) -> tuple[int, Sequence[float]]:
     match feature:
         case Standardised(center, spread):
             return feature_kernels.STANDARDISED, (center, spread, SOFT_LIMIT)
@@ -63,8 +153,14 @@ def _kind_and_constants(feature: Feature) -> tuple[int, Sequence[float]]:
             return feature_kernels.QUANTILE, (len(knots), *knots, *levels, *slopes.tolist(), 0)
         case Ramps(edges, height):
             return feature_kernels.RAMPS, (height, *edges)
+        case Knots(knots):
+            return feature_kernels.KNOTS, knots
         case Cycle(period):
             return feature_kernels.CYCLE, (period,)
+        case OneHot(levels, height, 0, 0) if levels == range(len(levels)):
+            return feature_kernels.CODES, (height,)
         case OneHot(levels, height, step, period):
             return feature_kernels.ONE_HOT, (height, step, period, *levels)
+        case Words():
+            return feature_kernels.WORDS, (first_bag,)
     return feature_kernels.MISSING, ()
