@@ -1,4 +1,4 @@
-"""Choose the rows to hold out: at random, by class, by time, or by group."""
+"""Choose the rows to hold out, or each row's fold: at random, by class, by time, or by group."""
 
 from __future__ import annotations
 
@@ -34,3 +34,25 @@ def held_groups(groups: np.ndarray, share: float, seed: int) -> np.ndarray:
     """Mark whole groups at random, with about `share` of the rows."""
     distinct, places = np.unique(groups, return_inverse=True)
     return held_latest(np.random.default_rng(seed).permutation(len(distinct))[places], share)
+
+
+def folds_of_groups(groups: np.ndarray, n_folds: int, seed: int, classes: np.ndarray | None) -> np.ndarray:
+    """Each row's fold, with whole `groups` (numbered from 0) dealt out by class, then by size."""
+    sizes = np.bincount(groups)
+    strata = np.zeros(len(sizes), np.intp)
+    if classes is not None:  # a group counts for the rarest of its classes
+        rarity = np.argsort(np.argsort(-np.bincount(classes), kind="stable"))
+        np.maximum.at(strata, groups, rarity[classes])
+    shuffled = np.random.default_rng(seed).permutation(len(sizes))
+    order = shuffled[np.lexsort((-sizes[shuffled], strata[shuffled]))]
+    folds = np.empty(len(sizes), np.intp)
+    folds[order] = np.arange(len(sizes)) % n_folds
+    return folds[groups]
+
+
+def folds_in_order(times: np.ndarray, n_folds: int) -> np.ndarray:
+    """Each row's fold, for `times` numbered from 0: blocks of about equal size, the latest last."""
+    sizes = np.bincount(times)
+    middles = (np.cumsum(sizes) - sizes / 2) / len(times)
+    blocks = np.unique((middles * n_folds).astype(np.intp), return_inverse=True)[1]  # a long tie may skip one
+    return np.asarray(blocks[times])

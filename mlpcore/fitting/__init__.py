@@ -89,7 +89,7 @@ def carry_out(
         tell(_outcome(history, time.perf_counter() - start))
         if model.network.sizes != plan.network.sizes:
             tell(f"Blended it with a second network, into {'-'.join(map(str, model.network.sizes))}")
-        if plan.held_out is not None and len(plan.held_out.inputs):
+        if plan.held_out is not None and len(plan.held_out.rows):
             model.held_out = model.judge(plan.held_out, threads=options.threads, split=plan.split)
     except KeyboardInterrupt:
         raise TrainingInterrupted(model) from None
@@ -116,7 +116,7 @@ def _holds_images(source: Any, target: Any, options: Options) -> bool:
 
 def _announcement(plan: Plan) -> str:
     layers = "-".join(map(str, plan.network.sizes))
-    held_out = f", holding out {len(plan.held_out.inputs):,}" if plan.held_out is not None else ""
+    held_out = f", holding out {len(plan.held_out.rows):,}" if plan.held_out is not None else ""
     return f"Training a {layers} network on {counted(len(plan.targets), 'row')}{held_out}"
 
 

@@ -121,5 +121,6 @@ class Options(EnsembleOptions, TableOptions, ImageOptions, TrainingOptions):
         if kind == "images":
             owner, others = "tables", fields(TableOptions) + fields(EnsembleOptions)
         for field in others:
-            if getattr(self, field.name):
+            value = getattr(self, field.name)
+            if np.size(value) > 1 or value:
                 raise ValueError(f"the option {option_name(field.name)} is for {owner}, not {kind}")

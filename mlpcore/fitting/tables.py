@@ -19,7 +19,6 @@ from mlpcore.fitting.plan import Plan
 from mlpcore.model.target import Target
 from mlpcore.network.mlp import MLP
 from mlpcore.network.optimizers import SGD, Adam, Cosine
-from mlpcore.network.rows import Rows
 from mlpcore.tables.answers import Answers, labelled
 from mlpcore.tables.training_table import TrainingTable
 
@@ -41,30 +40,25 @@ def plan(source: Any, target: Any, options: Options) -> Plan:
     table = TrainingTable(source, target, options)
     share = _held_out_share(len(table.usable)) if options.validation is None else options.validation
     training, held = table.split(share, options.seed)
-    encoding, values = table.encoding(training)
-    meaning, targets = _targets(table.target_name, table.answers, training)
-
-    def inputs(rows: np.ndarray) -> np.ndarray | Rows:
-        picked = np.empty((len(rows), len(values)))
-        for index, column in enumerate(values):
-            picked[:, index] = column[rows]
-        return encoding.inputs.rows(picked)
+    encoding, inputs, values = table.encoding(training)
+    meaning, targets = _targets(table.target_names[0], table.answers[0], training)
 
     def encoded(rows: np.ndarray) -> Encoded:
-        answers = table.answers.values[rows]
-        return Encoded(inputs(rows), answers=labelled(answers, meaning.labels) if meaning.labels else answers)
+        answers, own = table.answers[0].values[rows], values[np.searchsorted(table.usable, rows)]
+        answers = labelled(answers, meaning.labels) if meaning.labels else answers
+        return Encoded(inputs.rows(own), answers=answers, expand=partial(inputs.expand, own))
 
     epochs = options.epochs or _epochs(len(training), meaning)
     train: dict[str, Any] = {"epochs": epochs}
     training_rows, held_out = encoded(training), encoded(held) if len(held) else None
     if held_out is not None:
         # Patience as long as the run never cuts the cosine short, but brings the best epoch back.
-        train |= {"validation": (held_out.inputs, targets[held]), "patience": epochs}
+        train |= {"validation": (held_out.rows, targets[held]), "patience": epochs}
     made = Plan(
         encoding,
         meaning,
         _network(encoding.n_inputs, meaning, len(training), epochs, options),
-        training_rows.inputs,
+        training_rows.rows,
         targets[training],
         train,
         held_out,

@@ -172,8 +172,8 @@ class Model:
 
     def scores(self, data: Encoded, *, threads: int | None = None) -> np.ndarray:
         """A score for each label: its probability, except that a classic network's need not sum to 1."""
-        n_rows, n_outputs = len(data.inputs), self.network.sizes[-1]
-        rows = data.inputs if data.scale == 1 or not n_rows else Rows(data.inputs, scale=data.scale)
+        n_rows, n_outputs = len(data.rows), self.network.sizes[-1]
+        rows = data.rows if data.scale == 1 or not n_rows else Rows(data.rows, scale=data.scale)
         if self.ensemble is not None:
             scores = self._from_sums(
                 self.ensemble.sums(rows, threads) if n_rows else np.empty((0, n_outputs))
@@ -234,9 +234,8 @@ class Model:
             [one.to_column(one.from_sums(sums[:, [i]])) for i, one in enumerate(self.targets)]
         )
 
-    def _labels_to_read(self) -> Any:
-        """The labels by which a table's answers are read: each target's, if there are several."""
-        return self.labels if len(self.targets) == 1 else tuple(target.labels for target in self.targets)
+    def _labels_to_read(self) -> list[tuple[Label, ...] | None]:
+        return [target.labels for target in self.targets]
 
     def _names_targets(self, answers: object) -> bool:
         """Whether `answers` only names the targets, as in `fit`."""

@@ -48,6 +48,21 @@ def learn_answers(column: Column, notation: Notation, task: str | None) -> Answe
     return _as_quantities(column, parsed) if task else _as_numbers_suggest(column, notation, parsed)
 
 
+def learn_one_of_several(column: Column, notation: Notation, task: str | None) -> Answers:
+    """A target beside others has one output, so it is a quantity or has two classes."""
+    if task is None and not column.categorical:
+        parsed = recognise(column, notation)
+        if parsed.kind == "number" and len(np.unique(parsed.values[~np.isnan(parsed.values)])) > 2:
+            return _as_quantities(column, parsed)
+    answers = learn_answers(column, notation, task)
+    if answers.labels and len(answers.labels) > 2:
+        raise TableError(
+            f"{_where(column)} has {len(answers.labels):,} classes, but each of several targets must be a"
+            " number or have two classes: train a separate model for it"
+        )
+    return answers
+
+
 def read_answers(
     column: Column, notation: Notation, labels: Sequence[Label] | None, unit: str
 ) -> tuple[np.ndarray, list[str]]:

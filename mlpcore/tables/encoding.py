@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, ClassVar
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,11 +20,25 @@ from mlpcore.tables.cells.dates import check_order
 from mlpcore.tables.cells.numbers import Notation, check_mark, customary_mark, shown_mark
 from mlpcore.tables.features.columns import ColumnEncoding
 from mlpcore.tables.features.inputs import Inputs
-from mlpcore.tables.reading.in_memory import column_of
 from mlpcore.tables.reading.layout import Expected
 from mlpcore.tables.reading.non_data_rows import is_empty
 from mlpcore.tables.reading.sources import open_table
-from mlpcore.tables.table import Table, TableError, listed, shown
+from mlpcore.tables.table import Column, Table, TableError, listed, shown
+from mlpcore.tables.targets import answer_columns
+from mlpcore.tables.weights import read_weights
+
+#: for each target, its classes, or None if it is a quantity
+TargetLabels = Sequence[Sequence[Label] | None]
+
+
+class _Part(NamedTuple):
+    """What one file or DataFrame holds."""
+
+    values: np.ndarray
+    answers: np.ndarray | None
+    weights: np.ndarray | None
+    kept: list[tuple[str, list[str]]]
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -36,8 +50,9 @@ class TableEncoding:
     columns: tuple[ColumnEncoding, ...]
     names: tuple[str, ...]  # all of the training table's columns, in order
     left_out: tuple[tuple[str, str], ...] = ()  # (name, why)
-    target_name: str | None = None  # None if the answers came separately
-    target_unit: str = ""
+    target_names: tuple[str, ...] = ()  # none if the answers came separately
+    target_units: tuple[str, ...] = ("",)
+    weight_name: str | None = None
     has_header: bool = True
     separator: str = ""
     decimal: str | None = None
@@ -45,13 +60,14 @@ class TableEncoding:
     version: int = 2  # of the file format that first held it, whose rules for cells it keeps
 
     def __post_init__(self) -> None:
-        texts = (*self.names, *self.missing, self.target_unit, self.separator, *sum(self.left_out, ()))
+        texts = (*self.names, *self.missing, *self.target_units, self.separator, *sum(self.left_out, ()))
         used = {column.name for column in self.columns}
         if not (
             all(isinstance(text, str) for text in texts)
             and len(used) == len(self.columns) > 0
             and used <= set(self.names)
-            and self.target_name in (None, *self.names)
+            and {*self.target_names, self.weight_name} <= {None, *self.names}
+            and len(self.target_names) in (0, len(self.target_units))
             and self.decimal in (None, ".", ",")
             and self.version in (1, 2)
         ):
@@ -75,7 +91,7 @@ class TableEncoding:
         source: Any,
         *,
         labelled: bool = False,
-        labels: Sequence[Label] | None = None,
+        labels: TargetLabels = (None,),
         keep: Sequence[str] = (),
         date_order: str | None = None,
         decimal: str | None = None,
@@ -84,7 +100,7 @@ class TableEncoding:
         """Encode a path, a list of paths or a DataFrame. `date_order` and `decimal` settle doubts.
 
         `encoding` is a text file's character encoding.
-        If `labelled`, also read the answers: as classes if the model has `labels`, and else as quantities.
+        If `labelled`, also read the answers: as classes where a target has `labels`, else as quantities.
         """
         several = (
             isinstance(source, list) and source and all(isinstance(s, str | os.PathLike) for s in source)
@@ -94,20 +110,30 @@ class TableEncoding:
             self._encode_one(self._opened(one, labelled, encoding), labelled, labels, keep, notation)
             for one in (source if several else [source])
         ]
-        values, answers, kept, notes = zip(*parts, strict=True)
+        values = np.concatenate([part.values for part in parts]) if len(parts) > 1 else parts[0].values
         return Encoded(
-            self.inputs.rows(np.concatenate(values) if len(parts) > 1 else values[0]),
-            answers=np.concatenate(answers) if labelled else None,
+            self.inputs.rows(values),
+            answers=np.concatenate([own.answers for own in parts if own.answers is not None])
+            if labelled
+            else None,
             columns={
-                name: [cell for own in kept for cell in own[i][1]] for i, (name, _) in enumerate(kept[0])
+                name: [cell for part in parts for cell in part.kept[i][1]]
+                for i, (name, _) in enumerate(parts[0].kept)
             },
-            notes=[note for own in notes for note in own],
+            notes=[note for part in parts for note in part.notes],
+            weights=self._all_weights(parts),
+            expand=partial(self.inputs.expand, values),
         )
 
-    def with_answers(self, data: Encoded, answers: ArrayLike, labels: Sequence[Label] | None) -> Encoded:
-        """Add answers that were given apart from the table, read as a target column is."""
-        column = column_of(answers, self.target_name or "target")
-        values, unreadable = read_answers(column, self.notation, labels, self.target_unit)
+    def with_answers(self, data: Encoded, answers: ArrayLike, labels: TargetLabels) -> Encoded:
+        """Add answers that were given apart from the table, read as target columns are."""
+        columns = answer_columns(answers, self.target_names)
+        if len(columns) != len(labels):
+            raise TableError(
+                f"the model has {counted(len(labels), 'target')}, but the answers have"
+                f" {counted(len(columns), 'column')}"
+            )
+        values, unreadable = self._answers(columns, self.notation, labels)
         return replace(data, answers=values, notes=[*data.notes, *unreadable])
 
     def describe(self) -> list[str]:
@@ -118,7 +144,7 @@ class TableEncoding:
         return [f"{name:{width}}  {printable(reading)}" for name, reading in pairs]
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        state = {name: value for name, value in vars(self).items() if name != "inputs"}
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
         return state | {"columns": [column.to_state() for column in self.columns]}, {}
 
     @classmethod
@@ -129,14 +155,19 @@ class TableEncoding:
             "left_out": tuple((name, why) for name, why in description["left_out"]),
             "missing": tuple(description["missing"]),
         }
-        if "version" not in description:  # its reasons end with advice that names a flag
+        if "version" not in description:
+            description = dict(description)
+            target, unit = description.pop("target_name"), description.pop("target_unit")
+            description |= {"target_names": [] if target is None else [target], "target_units": [unit]}
+            # Its reasons end with advice that names a flag.
             reasons = ((name, re.split(r" \(--|; say", why)[0]) for name, why in rebuilt["left_out"])
             rebuilt |= {"version": 1, "left_out": tuple(reasons)}
+        rebuilt |= {name: tuple(description[name]) for name in ("target_names", "target_units")}
         return cls(**description | rebuilt)
 
     def _opened(self, source: Any, labelled: bool, encoding: str | None) -> Table:
-        inputs = {name for name in self.names if name != self.target_name}
-        needed = [column.name for column in self.columns] + [self.target_name or ""] * labelled
+        inputs = set(self.names) - {*self.target_names, self.weight_name}
+        needed = [column.name for column in self.columns] + list(self.target_names) * labelled
         expected = Expected(self.names, not self.has_header, needed)
         # Predictions are matched to rows by their order, so only a score may do without a ragged row.
         table = open_table(
@@ -152,26 +183,43 @@ class TableEncoding:
         self,
         table: Table,
         labelled: bool,
-        labels: Sequence[Label] | None,
+        labels: TargetLabels,
         keep: Sequence[str],
         notation: Notation,
-    ) -> tuple[np.ndarray, np.ndarray | None, list[tuple[str, list[str]]], list[str]]:
+    ) -> _Part:
         notation = replace(notation, decimal=notation.decimal or shown_mark(table) or self._usual_mark(table))
         wanted = [column.name for column in self.columns]
         columns = [table.column(index) for index in _located(table, wanted, "the model needs")]
         read = [own.read(column, notation) for own, column in zip(self.columns, columns, strict=True)]
         notes = [*table.notes, *(note for _, own in read for note in own)]
-        answers = None
+        answers = weights = None
         if labelled:
-            if self.target_name is None:
+            if not self.target_names:
                 raise TableError(
                     "this model was trained with its answers given separately: give them here too"
                 )
-            (index,) = _located(table, [self.target_name], "holds the true answers")
-            answers, unreadable = read_answers(table.column(index), notation, labels, self.target_unit)
+            places = _located(table, self.target_names, "holds the true answers")
+            answers, unreadable = self._answers(list(map(table.column, places)), notation, labels)
             notes += unreadable
+            if self.weight_name and (place := table.locate([self.weight_name])[0]) is not None:
+                weights = read_weights(table.column(place), notation)
         kept = [(table.names[i], table.column(i).text().to_pylist()) for i in table.find_all(keep)]
-        return np.array([values for values, _ in read], np.float64).T, answers, kept, notes
+        return _Part(np.array([values for values, _ in read], np.float64).T, answers, weights, kept, notes)
+
+    def _answers(
+        self, columns: list[Column], notation: Notation, labels: TargetLabels
+    ) -> tuple[np.ndarray, list[str]]:
+        targets = zip(columns, labels, self.target_units, strict=True)
+        read = [read_answers(column, notation, classes, unit) for column, classes, unit in targets]
+        values, notes = zip(*read, strict=True)
+        answers = values[0] if len(values) == 1 else np.column_stack([own.astype(object) for own in values])
+        return answers, [note for own in notes for note in own]
+
+    def _all_weights(self, parts: list[_Part]) -> np.ndarray | None:
+        weights = [part.weights for part in parts if part.weights is not None]
+        if 0 < len(weights) < len(parts):
+            raise TableError(f"only some of the files have the weights {shown(self.weight_name)}")
+        return np.concatenate(weights) if weights else None
 
     def _usual_mark(self, table: Table) -> str | None:
         """Training's decimal mark, unless another separator hints that the file is from elsewhere."""
@@ -186,7 +234,8 @@ class TableEncoding:
             numbered = table.numbered()
             repeated_in_training = (set(numbered.names) - set(table.names)).intersection(self.names)
             return numbered if repeated_in_training else table
-        layouts = {self.names, tuple(name for name in self.names if name != self.target_name)}
+        optional = ((), self.target_names, (*self.target_names, self.weight_name))
+        layouts = {tuple(name for name in self.names if name not in absent) for absent in optional}
         width = n_filled = len(table.names)
         while n_filled and table.separator and is_empty(table.column(n_filled - 1)):
             n_filled -= 1  # a separator at the end of each row looks like one more column

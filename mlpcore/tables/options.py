@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from numpy.typing import ArrayLike
+
 from mlpcore.base.options import declare
 
 
@@ -17,7 +19,8 @@ class TableOptions:
     categorical: Sequence[str] = declare("read these columns as categories", "COLUMNS", default=())
     numeric: Sequence[str] = declare("read these columns as numbers", "COLUMNS", default=())
     missing: Sequence[str] = declare("a cell that means 'unknown', such as -200", "VALUE", default=())
-    split_by: str | None = declare("hold out the latest rows, or whole groups", "COLUMN")
+    weight: str | ArrayLike | None = declare("how much each row counts", "COLUMN")  # noqa: RUF009
+    split_by: str | None = declare("judge on later rows, or on whole groups", "COLUMN")
     date_order: str | None = declare("dmy, mdy or ymd, for a date such as 01/02/03", "ORDER")
     decimal: str | None = declare(". or , for a number such as 1,234", "MARK")
     encoding: str | None = declare(

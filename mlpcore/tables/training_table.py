@@ -1,8 +1,9 @@
-"""A training table: its target, what its columns hold, which rows to hold out, and their encoding."""
+"""A training table: its targets, what its columns hold, its folds, and their encoding."""
 
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,83 +12,116 @@ import pyarrow as pa
 from mlpcore.base.splitting import held_at_random, held_groups, held_latest
 from mlpcore.base.text import counted
 from mlpcore.base.wording import option
-from mlpcore.tables.answers import TASKS, Answers, learn_answers
+from mlpcore.tables.answers import TASKS, Answers, learn_answers, learn_one_of_several
 from mlpcore.tables.cells.dates import AmbiguousDatesError, check_order
 from mlpcore.tables.cells.numbers import notation_of
 from mlpcore.tables.cells.odd import FEW_ODD, OddCells
 from mlpcore.tables.cells.recognise import MixedColumnError, ParsedColumn, recognise
 from mlpcore.tables.encoding import TableEncoding
 from mlpcore.tables.features.choosing import choose_features
+from mlpcore.tables.features.inputs import Inputs
 from mlpcore.tables.features.screening import ROW_NUMBER, suspect_code, why_unusable
+from mlpcore.tables.folds import UNORDERED_KINDS, Folds, find_copies, folds_by, random_folds
 from mlpcore.tables.options import TableOptions
 from mlpcore.tables.reading.in_memory import column_of
 from mlpcore.tables.reading.layout import Expected
 from mlpcore.tables.reading.sources import open_table
 from mlpcore.tables.table import Column, Table, TableError, listed, shown
+from mlpcore.tables.targets import possible_names, separate_answers, target_places
+from mlpcore.tables.weights import read_weights
 
 _AS_ASKED = "as asked"
+_WEIGHTS = "it holds the weights"
 _UNCLEAR_DATES = "dates that may be day first or month first"
 
 
 class TrainingTable:
-    """A table's columns, parsed. The text of the cells is not kept."""
+    """A table's columns, parsed. The text of the cells is not kept.
+
+    `answers` and `weights` cover all rows. Folds and values cover the `usable` ones, which have every answer.
+    """
 
     def __init__(self, source: Any, target: Any, options: TableOptions) -> None:
         if options.task not in (None, *TASKS):
             raise ValueError(f"{option('task')} must be {' or '.join(TASKS)}, not {shown(options.task)}")
         date_order = check_order(options.date_order)
-        named = isinstance(target, str | int | np.integer)
-        table = _opened(source, [str(target)] if named else [], options)
+        table = _opened(source, target, options)
         self._source, self._notes = table.source, list(table.notes)
         self._names, self._has_header, self._separator = table.names, table.has_header, table.separator
         self._notation = notation_of(
             table, decimal=options.decimal, date_order=date_order, missing=options.missing
         )
         kinds = _forced_kinds(table, options)
-        column = table.column(table.find(target)) if named else _separate_answers(table, target)
-        self.target_name, self._target_in_table = column.name, named
-        implied = {"category": "classification", "number": "regression"}.get(kinds.get(column.name, ""))
-        self.answers: Answers = learn_answers(column, self._notation, options.task or implied)
-        self.usable = np.flatnonzero(~np.isnan(self.answers.values))  # the rows that have an answer
-        self._note_answers(column)
-        self._order = None if options.split_by is None else self._split_column(table, options.split_by, kinds)
         self._parsed: dict[str, ParsedColumn] = {}
         self._left_out: dict[str, str] = {}  # why. A model saves this, so it names no option and no cell.
         self._advice: dict[str, str] = {}  # how to keep a column that is left out
-        self._uninformative: dict[str, str] = {}  # why the latest encoding left out further columns
-        columns = [own for own in table.columns() if not (named and own.name == column.name)]
-        del table, column
+        self._uninformative: dict[str, str] = {}  # why the encoding left out further columns
+        places = target_places(table, target)
+        targets = list(map(table.column, places)) or separate_answers(table, target)
+        self.target_names = tuple(column.name for column in targets)
+        self._target_columns = self.target_names if places else ()
+        self.weights: np.ndarray | None = None
+        self._weight_name: str | None = None
+        if options.weight is not None:
+            table, targets = self._weigh(table, targets, options.weight)
+        self.answers = tuple(self._learn(column, kinds, options.task) for column in targets)
+        self.usable = self._answered_rows()
+        self._order = None if options.split_by is None else self._split_column(table, options.split_by, kinds)
+        columns = [
+            own for own in table.columns() if own.name not in (*self._target_columns, self._weight_name)
+        ]
+        del table, targets
         self._read_inputs(columns, kinds)
+        self._dates = self._latest_dates()
+        self._copies = find_copies(
+            list(self._parsed.values()), self.usable, self.answers[0].values[self.usable]
+        )
 
     @property
     def notes(self) -> list[str]:
         """What the user should be told, a line each. Read it after `encoding`, which may drop columns."""
         groups: defaultdict[str, list[str]] = defaultdict(list)
         for name, why in (self._left_out | self._uninformative).items():
-            if why != _AS_ASKED:
+            if why not in (_AS_ASKED, _WEIGHTS):
                 groups[self._explained(name, why)].append(name)
         left_out = [f"left out {_columns(names)}: {why}" for why, names in groups.items()]
         return [*self._notes, *left_out]
+
+    def folds(self, n_folds: int, seed: int) -> Folds:
+        """Split the usable rows into `n_folds`, or into fewer if there are too few groups."""
+        if self._order is None:
+            return random_folds(self._copies, self._classes(), n_folds, seed)
+        name, column = self._order
+        return folds_by(name, column.kind, column.values[self.usable], self._classes(), n_folds, seed)
+
+    def latest(self, share: float) -> tuple[str, np.ndarray] | None:
+        """If a date is an input, its name and a mask of about the latest `share` of the usable rows."""
+        if self._dates is None:
+            return None
+        name, dates = self._dates
+        return name, held_latest(np.nan_to_num(dates, nan=np.nanmin(dates)), share)
 
     def split(self, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """The training rows, and about `share` of the usable rows to hold out."""
         if not share:
             return self.usable, self.usable[:0]
         if self._order is None:
-            classes = self.answers.values[self.usable].astype(np.int16) if self.answers.labels else None
-            held = held_at_random(len(self.usable), share, seed, classes)
-        elif self._order.kind in ("category", "boolean", "address"):
-            held = held_groups(self._order.values[self.usable], share, seed)
+            held = held_at_random(len(self.usable), share, seed, self._classes())
+        elif self._order[1].kind in UNORDERED_KINDS:
+            held = held_groups(self._order[1].values[self.usable], share, seed)
         else:
-            held = held_latest(self._order.values[self.usable], share)
+            held = held_latest(self._order[1].values[self.usable], share)
         if np.count_nonzero(~held) < 2:
             raise TableError(
                 f"holding out {share:g} of {len(held):,} rows leaves too few: lower {option('validation')}"
             )
         return self.usable[~held], self.usable[held]
 
-    def encoding(self, training: np.ndarray) -> tuple[TableEncoding, list[np.ndarray]]:
-        """An encoding fitted on the `training` rows, and the values of its columns in all rows."""
+    def encoding(self, training: np.ndarray) -> tuple[TableEncoding, Inputs, np.ndarray]:
+        """An encoding fitted on the `training` rows; and the usable rows' values, with their `Inputs`.
+
+        The values take the place of the parsed columns in memory, so this can be called only once.
+        """
         chosen = choose_features(list(self._parsed), list(self._parsed.values()), training)
         self._uninformative = {
             name: _why_nothing_to_learn(parsed.values[training])
@@ -103,34 +137,87 @@ class TrainingTable:
             columns=tuple(column for column, _ in kept),
             names=self._names,
             left_out=left_out,
-            target_name=self.target_name if self._target_in_table else None,
-            target_unit=self.answers.unit,
+            target_names=self._target_columns,
+            target_units=tuple(answers.unit for answers in self.answers),
+            weight_name=self._weight_name,
             has_header=self._has_header,
             separator=self._separator,
             decimal=self._notation.decimal,
             missing=tuple(sorted(self._notation.missing)),
         )
-        return encoding, [values for _, values in kept]
+        del self._parsed
+        return encoding, encoding.inputs, _side_by_side([values for _, values in kept], self.usable)
 
     def _explained(self, name: str, why: str) -> str:
         return f"{why} ({self._advice[name]})" if name in self._advice else why
 
-    def _note_answers(self, column: Column) -> None:
-        self._notes += self.answers.notes
-        if self.answers.labels is None and (
-            hint := suspect_code(column.name, self.answers.values[self.usable])
-        ):
-            self._notes.append(hint)
+    def _weigh(self, table: Table, targets: list[Column], weight: Any) -> tuple[Table, list[Column]]:
+        """Read the weights, and drop the rows that count for nothing before anything is learned from them."""
+        if isinstance(weight, str | int | np.integer):
+            column = table.column(table.find(str(weight)))
+            if column.name in self._target_columns:
+                raise TableError(f"{shown(column.name)} cannot be both a target and the weights")
+            self._weight_name, self._left_out[column.name] = column.name, _WEIGHTS
+        elif np.shape(weight) == (len(table),):
+            column = column_of(weight, "weight")
+        else:
+            raise TableError(
+                f"{option('weight')} must name a column or give a number for each of the"
+                f" {len(table):,} rows, not have shape {np.shape(weight)}"
+            )
+        weights = read_weights(column, self._notation)
+        counts = weights > 0
+        self.weights = weights[counts]
+        if counts.all():
+            return table, targets
+        self._notes.append(f"left out {counted(int((~counts).sum()), 'row')} with a weight of 0")
+        kept = [replace(own, cells=own.cells.filter(counts), rows=own.rows[counts]) for own in targets]
+        return table.without(~counts), kept
 
-    def _split_column(self, table: Table, name: str, kinds: dict[str, str]) -> ParsedColumn:
+    def _learn(self, column: Column, kinds: dict[str, str], task: str | None) -> Answers:
+        implied = {"category": "classification", "number": "regression"}.get(kinds.get(column.name, ""))
+        learn = learn_answers if len(self.target_names) == 1 else learn_one_of_several
+        answers = learn(column, self._notation, task or implied)
+        self._notes += answers.notes
+        if answers.labels is None and (hint := suspect_code(column.name, answers.values)):
+            self._notes.append(hint)
+        return answers
+
+    def _answered_rows(self) -> np.ndarray:
+        rows = np.flatnonzero(~np.isnan([answers.values for answers in self.answers]).any(axis=0))
+        for name, answers in zip(self.target_names, self.answers, strict=True):
+            if not len(rows) or np.ptp(answers.values[rows]) == 0:
+                raise TableError(
+                    f"{self._source}: the target {shown(name)} does not vary in the"
+                    f" {counted(len(rows), 'row')} with every target"
+                )
+        return rows
+
+    def _classes(self) -> np.ndarray | None:
+        """Each usable row's class, or its combination of classes. None if all targets are quantities."""
+        classes = [own.values[self.usable].astype(np.intp) for own in self.answers if own.labels]
+        if len(classes) > 1:
+            return np.unique(classes, axis=1, return_inverse=True)[1].ravel()
+        return classes[0] if classes else None
+
+    def _latest_dates(self) -> tuple[str, np.ndarray] | None:
+        """The input that best says when a row arose: a date of sale is later than a date of birth."""
+        dates = [(name, own.values[self.usable]) for name, own in self._parsed.items() if own.kind == "date"]
+        varied = [(name, own) for name, own in dates if len(np.unique(own[~np.isnan(own)])) > 1]
+        return max(
+            varied, key=lambda pair: (np.isnan(pair[1]).mean() < 0.1, np.nanmedian(pair[1])), default=None
+        )
+
+    def _split_column(self, table: Table, name: str, kinds: dict[str, str]) -> tuple[str, ParsedColumn]:
         column = table.column(table.find(name))
         parsed = recognise(
             column, self._notation, "category" if kinds.get(column.name) == "category" else None
         )
-        unplaced = np.isnan(parsed.values) & ~np.isnan(self.answers.values)
+        unplaced = np.zeros(len(column), bool)
+        unplaced[self.usable] = np.isnan(parsed.values[self.usable])
         if unplaced.any():
             raise column.error(unplaced, f"but {option('split_by')} needs a value in every row")
-        return parsed
+        return column.name, parsed
 
     def _read_inputs(self, columns: list[Column], kinds: dict[str, str]) -> None:
         """Empty `columns` one at a time, so that a large file's text is freed as its numbers are made."""
@@ -179,14 +266,21 @@ class TrainingTable:
         return parsed
 
 
-def _opened(source: Any, target: list[str], options: TableOptions) -> Table:
-    """The table, with no name twice. `target` holds the target's name, unless the answers come apart."""
+def _opened(source: Any, target: Any, options: TableOptions) -> Table:
+    """The table, with no name twice."""
+    names = possible_names(target)
+    if len(names) > 1:  # these may be answers, and a row of the same numbers must not pass for the header
+        names = [name for name in names if not name.lstrip("-").isdecimal()]
     table = open_table(
-        source, Expected(target), one_column=not target, encoding=options.encoding, skip_ragged=bool(target)
+        source,
+        Expected(names),
+        one_column=len(names) != 1,
+        encoding=options.encoding,
+        skip_ragged=bool(names),
     )
     if not len(table) or not table.names:
         raise TableError(f"{table.source} has no rows of data")
-    table.locate(target)  # refuses a second column of the target's name, which may give the answer away
+    table.locate(names)  # refuses a second column of the target's name, which may give the answer away
     return table.numbered()
 
 
@@ -199,22 +293,14 @@ def _forced_kinds(table: Table, options: TableOptions) -> dict[str, str]:
     return {table.names[index]: kind for kind, names in named.items() for index in table.find_all(names)}
 
 
-def _separate_answers(table: Table, answers: Any) -> Column:
-    if answers is None:
-        raise TableError(
-            f"say which column to predict with {option('target')}: {table.source} has {listed(table.names)}"
-        )
-    if np.shape(answers) == (len(table), 1):
-        answers = answers.iloc[:, 0] if hasattr(answers, "iloc") else [row[0] for row in answers]
-    name = getattr(answers, "name", None)
-    column = column_of(answers, name if isinstance(name, str) else "target")
-    if len(column) != len(table):
-        raise TableError(
-            f"{table.source} has {counted(len(table), 'row')}, but there are {len(column):,} answers"
-        )
-    if isinstance(name, str) and name in table.names:
-        raise TableError(f"the answers {shown(name)} are also in the table: give that name as the target")
-    return column
+def _side_by_side(columns: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
+    """These rows of the columns, as a matrix. It is filled in blocks that stay in the cache."""
+    matrix = np.empty((len(rows), len(columns)))
+    for first in range(0, len(rows), 4096):
+        block = slice(first, first + 4096)
+        for index, column in enumerate(columns):
+            matrix[block, index] = column[rows[block]]
+    return matrix
 
 
 def _why_nothing_to_learn(values: np.ndarray) -> str:

@@ -176,7 +176,7 @@ def test_task_and_labels(answers, options, labels):
         (None, "target="),
         ("code", "too many"),
         ("sold", "is a date"),
-        ([1, 2], "2 answers"),
+        ([1.5, 2], "2 answers"),
         (HOUSES.price, "also in"),
     ],
 )
@@ -254,7 +254,8 @@ def test_large_tables_expand_by_chunks_to_the_same_result(monkeypatch):
     expected = quick(HOUSES, "price").predict(HOUSES)
     monkeypatch.setattr(inputs, "_MOST_EXPANDED", 0)
     model = quick(HOUSES, "price")
-    assert isinstance(model.encode(HOUSES).inputs, Rows)
+    assert isinstance(model.encode(HOUSES).rows, Rows)
+    assert isinstance(model.encode(HOUSES).inputs, np.ndarray)
     np.testing.assert_allclose(model.predict(HOUSES), expected, rtol=1e-5)
 
 

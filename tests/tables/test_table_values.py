@@ -119,7 +119,7 @@ def test_a_version_1_encoding_keeps_its_category_keys():
     one_hot = {"type": "one_hot", "levels": [0, 1, 2], "height": 1, "step": 0, "period": 0}
     column = {"name": "x", "kind": "category", "features": [one_hot], "pooled": False}
     column["categories"] = ["2.5", "2.50", "true"]
-    state = {"columns": [column], "names": ["x", "id"], "missing": []}
+    state = {"columns": [column], "names": ["x", "id"], "missing": [], "target_name": None, "target_unit": ""}
     state["left_out"] = [["id", "a row number (--numeric keeps it)"]]
     loaded = TableEncoding.from_state(state, {})
     for encoding in (loaded, TableEncoding.from_state(json.loads(json.dumps(loaded.to_state()[0])), {})):
