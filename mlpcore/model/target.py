@@ -136,7 +136,7 @@ class Target:
     def label_array(self) -> np.ndarray:
         """The labels in their own dtype, or as objects where no dtype holds them all exactly."""
         labels = np.array(self.labels)
-        is_exact = len(set(map(type, self.labels or ()))) == 1 and tuple(labels.tolist()) == self.labels
+        is_exact = list(map(repr, labels.tolist())) == list(map(repr, self.labels or ()))
         return labels if is_exact else np.array(self.labels, dtype=object)
 
     def labels_at(self, indices: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from mlpcore.tables.cells.missing import is_blank, is_gap
 from mlpcore.tables.cells.numbers import Notation
 from mlpcore.tables.cells.odd import OddCells
 from mlpcore.tables.cells.written import take_apart
+from mlpcore.tables.reading.in_memory import cell_text
 from mlpcore.tables.table import Column, listed, shown
 
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,38})")
@@ -93,7 +95,16 @@ def _distinct(column: Column) -> tuple[list[Label | None], np.ndarray]:
     is_plain = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
     cells = column.cells if is_plain else column.text().cast(pa.large_string())
     encoded = cells.combine_chunks().dictionary_encode(null_encoding="encode")
-    return list(map(as_label, encoded.dictionary.to_pylist())), encoded.indices.to_numpy()
+    originals = {} if is_plain or column.originals is None else _numbers_by_text(column.originals)
+    distinct = [originals.get(cell, cell) for cell in encoded.dictionary.to_pylist()]
+    return list(map(as_label, distinct)), encoded.indices.to_numpy()
+
+
+def _numbers_by_text(objects: np.ndarray) -> dict[str, object]:
+    """The numbers and booleans among some objects, by the text that each became."""
+    kinds = tuple(kind for kind in set(map(type, objects)) if issubclass(kind, Real | np.bool_))
+    numbers = {(type(one), one) for one in objects if isinstance(one, kinds)} if kinds else ()
+    return {cell_text(one): one for _, one in numbers if one not in (math.inf, -math.inf)}
 
 
 def _is_users_missing(cell: Label, notation: Notation) -> bool:

@@ -6,8 +6,8 @@ import difflib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -67,6 +67,7 @@ class Column:
     rows: np.ndarray  # each cell's row number, as a spreadsheet would show it
     categorical: bool = False  # its source declares it so, as with a pandas Categorical
     typed: bool = False  # its source has types, so "1" is text on purpose
+    originals: np.ndarray | None = None  # the Python objects that became its text, in any order
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -116,6 +117,7 @@ class Table:
     notes: tuple[str, ...] = ()  # what was skipped on the way
     categorical: frozenset[int] = frozenset()  # the columns that the source declares to be categories
     typed: bool = False  # the source has types, as a DataFrame does and a CSV file does not
+    originals: Mapping[int, np.ndarray | None] = field(default_factory=dict)  # by column, as in `Column`
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -128,6 +130,7 @@ class Table:
             self.rows,
             index in self.categorical,
             self.typed,
+            self.originals.get(index),
         )
 
     def columns(self) -> list[Column]:

@@ -19,7 +19,10 @@ def test_demo_learns_the_digits(command):
 
 
 def test_images_from_training_to_answers(command, bar_images):
-    assert "accuracy 1.00 (0.86 to 1.00; baseline 0.50)" in command("train", bar_images, "--classic", "-o", "m.mlp").out
+    assert (
+        "accuracy 1.00 (0.86 to 1.00; baseline 0.50)"
+        in command("train", bar_images, "--classic", "-o", "m.mlp").out
+    )
     files = [bar_images / "upright" / "3.png", bar_images / "flat" / "0.png"]
     header, *rows = command("predict", "m.mlp", *files).rows
     assert header == ["file", "prediction", "probability_flat", "probability_upright"]
@@ -49,7 +52,9 @@ def test_a_table_from_training_to_answers(command, houses):
     np.testing.assert_allclose([float(row[1]) for row in rows[:300]], Model.load("m.mlp").predict(houses))
     scores = json.loads(command("evaluate", "m.mlp", houses, "--json").out)
     assert scores["r2"] > 0.98 and scores["rmse"] < scores["baseline"]["rmse"] / 5
-    assert re.search(r"RMSE +[\d,.]+ +[\d,.]+ to [\d,.]+ +[\d,.]+\n", command("evaluate", "m.mlp", houses).out)
+    assert re.search(
+        r"RMSE +[\d,.]+ +[\d,.]+ to [\d,.]+ +[\d,.]+\n", command("evaluate", "m.mlp", houses).out
+    )
     page = Path("r.html").read_text("utf-8")
     assert all(
         title in page for title in ("Loss by epoch", "A network of layers", "Predicted against actual")

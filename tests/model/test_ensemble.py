@@ -101,6 +101,20 @@ def test_saved_and_pickled_ensembles_answer_the_same(encoding, task, tmp_path, c
     ]
 
 
+def test_the_command_writes_each_targets_columns(encoding, tmp_path, capsys):
+    model, rows = built(encoding, "several"), table(9)
+    model.save(tmp_path / "m.mlp")
+    rows.to_csv(tmp_path / "t.csv", index=False)
+    assert main(["predict", str(tmp_path / "m.mlp"), str(tmp_path / "t.csv"), "--keep", "town"]) == 0
+    header, *lines = (line.split(",") for line in capsys.readouterr().out.splitlines())
+    assert header[:3] == ["town", "prediction_price", "prediction_garden"]
+    assert header[3:] == ["probability_garden_False", "probability_garden_True"]
+    _, prices, gardens, _, chances = zip(*lines, strict=True)
+    assert list(gardens) == list(map(str, model.predict(rows)[:, 1]))
+    assert list(map(float, prices)) == pytest.approx(list(model.predict(rows)[:, 0]))
+    assert list(map(float, chances)) == pytest.approx(model.predict_proba(rows)[:, 0])
+
+
 def test_a_table_model_saves_no_optimizer_state_and_trains_afresh(encoding, tmp_path):
     model, rng = built(encoding, "value"), np.random.default_rng(0)
     X, y = rng.normal(size=(64, encoding.n_inputs)), rng.normal(size=64)

@@ -48,7 +48,8 @@ def column_of(values: ArrayLike, name: str) -> Column:
         )
     series = require("pandas", extra="tables").Series(_exact(values))
     rows = np.arange(len(series)) + 1
-    return Column(name, _cells(series), "the answers", rows, series.dtype == "category", typed=True)
+    categorical, cells = series.dtype == "category", _cells(series)
+    return Column(name, cells, "the answers", rows, categorical, typed=True, originals=_originals(series))
 
 
 def from_arrow(data: pa.Table | pa.RecordBatch, source: str, expected: Expected) -> Table:
@@ -131,7 +132,16 @@ def _from_frame(frame: pd.DataFrame, source: str, expected: Expected) -> Table:
     cells = tuple(_cells(series) for _, series in frame.items())
     categorical = frozenset(index for index, dtype in enumerate(frame.dtypes) if dtype == "category")
     rows = np.arange(len(frame)) + 1
-    return Table(source, names, cells, rows, has_header, categorical=categorical, typed=True)
+    originals = {index: _originals(series) for index, (_, series) in enumerate(frame.items())}
+    return Table(
+        source, names, cells, rows, has_header, categorical=categorical, typed=True, originals=originals
+    )
+
+
+def _originals(series: pd.Series) -> np.ndarray | None:
+    """A column's Python objects, without a copy. Mixed types and huge integers reach Arrow only as text."""
+    values = series.cat.categories if series.dtype == "category" else series
+    return values.to_numpy() if values.dtype == object else None
 
 
 def _is_mixed(series: pd.Series) -> bool:
