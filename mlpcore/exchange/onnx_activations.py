@@ -14,8 +14,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from mlpcore.base.checks import check_choice
-from mlpcore.exchange.onnx_graph import Graph, Value, onnx
-from mlpcore.extras import require
+from mlpcore.exchange.onnx_graph import Graph, Value, evaluate, onnx
 from mlpcore.network.activations import ACTIVATIONS
 
 if TYPE_CHECKING:
@@ -74,9 +73,8 @@ def curve(
     inputs = [onnx.helper.make_empty_tensor_value_info(name) for name in feeds]
     output = onnx.helper.make_empty_tensor_value_info(nodes[-1].output[0])
     graph = onnx.helper.make_graph(nodes, "activation", inputs, [output])
-    evaluator = require("onnx.reference", extra="onnx").ReferenceEvaluator(graph, opsets={"": opset})
-    with np.errstate(all="ignore"):
-        return evaluator.run(None, feeds)[0]
+    model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", opset)])
+    return evaluate(model, feeds)[output.name]
 
 
 def matching(outputs: np.ndarray | None, tolerance: float) -> str | None:
@@ -98,7 +96,5 @@ def _curves() -> dict[str, np.ndarray]:
         graph = Graph()
         rows = graph.input(np.float32, _GRID.size)
         graph.output("output", add_activation(graph, rows, name, np.float32), np.float32, _GRID.size)
-        evaluator = require("onnx.reference", extra="onnx").ReferenceEvaluator(graph.serialise("", {}))
-        with np.errstate(all="ignore"):
-            curves[name] = evaluator.run(None, {rows: _GRID.astype(np.float32)})[0]
+        curves[name] = evaluate(graph.serialise("", {}), {rows: _GRID.astype(np.float32)})["output"]
     return curves

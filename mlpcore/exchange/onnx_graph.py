@@ -11,7 +11,7 @@ from mlpcore import __version__
 from mlpcore.extras import require
 
 if TYPE_CHECKING:
-    from onnx import ValueInfoProto
+    from onnx import ModelProto, ValueInfoProto
 
 onnx = require("onnx", extra="onnx")
 
@@ -59,6 +59,13 @@ class Graph:
         name = f"constant_{len(self._graph.initializer)}"
         self._graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(values), name))
         return name
+
+
+def evaluate(model: ModelProto | bytes, feeds: dict[Value, np.ndarray]) -> dict[Value, np.ndarray]:
+    """Run a model with onnx's own slow evaluator, and give every tensor."""
+    evaluator = require("onnx.reference", extra="onnx").ReferenceEvaluator(model)
+    with np.errstate(all="ignore"):
+        return evaluator.run(None, feeds, intermediate=True)
 
 
 def _element_type(dtype: DTypeLike) -> int:

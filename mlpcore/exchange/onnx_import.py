@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from mlpcore.base.files import FilePath
 from mlpcore.exchange import onnx_activations, onnx_paths
 from mlpcore.exchange.chain import Chain, UnsupportedModelError, importing
-from mlpcore.exchange.onnx_graph import Value, onnx
-from mlpcore.extras import require
+from mlpcore.exchange.onnx_activations import SAME, SIMILAR
+from mlpcore.exchange.onnx_graph import Value, evaluate, onnx
 from mlpcore.network.mlp import MLP
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def read_onnx(path: FilePath) -> MLP:
         segments = onnx_paths.segments(model.graph, source.name)
         _check_operators(model, segments)
         probe = _probe(source)
-        values = _run(model, source.name, probe)
+        values = evaluate(model, {source.name: probe})  # Zeros give each constant's value and each shape.
         n_rows = len(probe) if probe.ndim > 1 else 1
         chain, rows, remaining = Chain(probe.size // n_rows), source.name, iter(segments)
         for nodes in remaining:
@@ -87,12 +87,6 @@ def _check_precision(nodes: list[NodeProto], values: Values) -> None:
             )
 
 
-def _run(model: ModelProto, source: Value, probe: np.ndarray) -> Values:
-    """One run on zeros gives every constant's value and every step's shape."""
-    evaluator = require("onnx.reference", extra="onnx").ReferenceEvaluator(model)
-    return evaluator.run(None, {source: probe}, intermediate=True)
-
-
 def _activation(
     model: ModelProto,
     first: list[NodeProto],
@@ -105,29 +99,32 @@ def _activation(
     It may take in the next segment, as where GELU's factor of one half comes last.
     """
     opset = next(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
-    nodes, similar = first, None
-    for more in (False, True):
-        nodes = [*nodes, *next(remaining, [])] if more else nodes
+
+    def find(nodes: list[NodeProto], tolerance: float) -> str | None:
         if not all(node.op_type in _ELEMENTWISE for node in nodes):
-            break
-        outputs = onnx_activations.curve(nodes, rows, values, opset)
-        if name := onnx_activations.matching(outputs, onnx_activations.SAME):
-            return name, nodes
-        similar = similar or onnx_activations.matching(outputs, onnx_activations.SIMILAR)
+            return None
+        return onnx_activations.matching(onnx_activations.curve(nodes, rows, values, opset), tolerance)
+
+    if name := find(first, SAME):
+        return name, first
+    longer = [*first, *next(remaining, [])]
+    if name := find(longer, SAME):
+        return name, longer
+    raise _refusal(first, similar=find(first, SIMILAR) or find(longer, SIMILAR))
+
+
+def _refusal(nodes: list[NodeProto], similar: str | None) -> UnsupportedModelError:
+    last = nodes[-1]
     if similar:
-        raise UnsupportedModelError(
-            f"{_named(first[-1])} gives an approximate {similar}: export the exact one"
-        )
-    if len(first) > 1 or first[0].op_type in _STEPS:
-        raise UnsupportedModelError(
-            f"{_named(first[-1])} joins a branch that is no known activation; only a chain is supported"
-        )
-    settings = "".join(
-        f", with {name}={value:g},"
-        for name, value in _attributes(first[0]).items()
-        if isinstance(value, float)
-    )
-    raise UnsupportedModelError(f"{_named(first[0])}{settings} is not supported")
+        cause = f" gives an approximate {similar}: export the exact one"
+    elif len(nodes) > 1 or last.op_type in _STEPS:
+        cause = " joins a branch that is no known activation; only a chain is supported"
+    else:
+        settings = [
+            f"{key}={value:g}" for key, value in _attributes(last).items() if isinstance(value, float)
+        ]
+        cause = " is not supported" + (f" with {', '.join(settings)}" if settings else "")
+    return UnsupportedModelError(_named(last) + cause)
 
 
 def _probe(source: ValueInfoProto) -> np.ndarray:

@@ -155,7 +155,7 @@ def test_one_sigmoid_output_stands_for_two_labels(digits, run_onnx, tmp_path):
 @pytest.mark.parametrize(("ending", "library"), [("onnx", "onnx"), ("keras", "h5py")])
 def test_an_activation_that_a_format_lacks_is_refused(ending, library, monkeypatch, tmp_path):
     pytest.importorskip(library)
-    export(net := MLP([2, 3, 1], activation="tanh"), tmp_path / f"first.{ending}")
+    export(net := MLP([2, 3, 1], activation="tanh"), tmp_path / f"first.{ending}")  # loads the modules
     monkeypatch.setitem(ACTIVATIONS, "tanh", Activation(onnx=None, keras=None))
     with pytest.raises(ValueError, match="tanh cannot be exported"):
         export(net, tmp_path / f"net.{ending}")
