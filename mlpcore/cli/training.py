@@ -59,7 +59,7 @@ def demo(arguments: Namespace) -> None:
     assert evaluation is not None and evaluation.data.answers is not None and model.labels is not None
     data, rows = evaluation.data, counted(evaluation.metrics["rows"], "held-out digit")
     _report(model, evaluation, rows, arguments.report)
-    for i in range(0, len(data.inputs), -(-len(data.inputs) // DEMO_RECALLS)):
+    for i in range(0, len(data.rows), -(-len(data.rows) // DEMO_RECALLS)):
         title = f"A held-out {evaluation.data.answers[i]}, read as"
         print(recall_card(title, data.picture(i), model.labels, evaluation.outputs[i]), end="\n\n")
     accuracy, (low, high) = evaluation.metrics["accuracy"], evaluation.metrics["intervals"]["accuracy"]

@@ -8,6 +8,13 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from mlpcore.base.encoded import Encoded
+from mlpcore.extras import require
+
+# Imported on use, so that an image model needs no pandas.
+_ENCODINGS = {
+    "images": ("mlpcore.images.encoding", "ImageEncoding"),
+    "table": ("mlpcore.tables.encoding", "TableEncoding"),
+}
 
 
 class Encoding(Protocol):
@@ -36,3 +43,9 @@ class Encoding(Protocol):
     @classmethod
     def from_state(cls, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Encoding:
         """Rebuild the encoding, raising `ValueError` unless the state is sound."""
+
+
+def encoding_class(kind: str) -> type[Encoding]:
+    """The class whose `kind` this is."""
+    module, name = _ENCODINGS[kind]
+    return getattr(require(module, extra="tables"), name)

@@ -15,14 +15,14 @@ from mlpcore.base.encoded import Encoded
 from mlpcore.base.files import FilePath
 from mlpcore.base.labels import Label
 from mlpcore.base.notes import warn
-from mlpcore.base.text import aligned, counted, printable
+from mlpcore.base.text import aligned, printable
 from mlpcore.base.wording import option_name
-from mlpcore.extras import require
 from mlpcore.history import History
 from mlpcore.metrics.intervals import HELD_OUT, MEASURED, OUT_OF_FOLD
-from mlpcore.model.encoding import Encoding
+from mlpcore.model.encoding import Encoding, encoding_class
 from mlpcore.model.ensemble import Ensemble, by_prefix
 from mlpcore.model.evaluation import Evaluation
+from mlpcore.model.parts import check_parts_agree
 from mlpcore.model.target import Target, positive_class
 from mlpcore.network import modelfile
 from mlpcore.network.mlp import MLP
@@ -31,12 +31,6 @@ from mlpcore.tables.options import READING_OPTIONS
 
 if TYPE_CHECKING:
     from mlpcore.tables.encoding import TableEncoding
-
-# Imported on use, so that an image model needs no pandas.
-_ENCODINGS = {
-    "images": ("mlpcore.images.encoding", "ImageEncoding"),
-    "table": ("mlpcore.tables.encoding", "TableEncoding"),
-}
 
 
 class Model:
@@ -54,7 +48,7 @@ class Model:
     ) -> None:
         self.encoding = encoding
         self.targets = (target,) if isinstance(target, Target) else tuple(target)
-        _check_parts_agree(network, encoding, self.targets)
+        check_parts_agree(network, encoding, self.targets)
         self._predictor = network
         self.held_out: Evaluation | None = None  # set by fit; it holds data, so it is never saved
 
@@ -75,7 +69,7 @@ class Model:
 
     @network.setter
     def network(self, network: MLP) -> None:
-        _check_parts_agree(network, self.encoding, self.targets)
+        check_parts_agree(network, self.encoding, self.targets)
         self._predictor = network
 
     @property
@@ -271,9 +265,9 @@ class Model:
         targets = list(map(asdict, self.targets))
         description |= {"target": targets[0]} if len(targets) == 1 else {"targets": targets}
         predictor = self._predictor.to_state(resumable=self.encoding.kind != "table")
-        name = "network" if self.ensemble is None else "ensemble"
+        kind = "network" if self.ensemble is None else "ensemble"
         arrays: modelfile.Arrays = {}
-        for part, state in ((name, predictor), ("encoding", self.encoding.to_state())):
+        for part, state in ((kind, predictor), ("encoding", self.encoding.to_state())):
             description[part] = state[0]
             arrays |= {f"{part}.{name}": array for name, array in state[1].items()}
         return description, arrays
@@ -282,9 +276,7 @@ class Model:
     def from_state(cls, description: modelfile.Description, arrays: modelfile.Arrays) -> Model:
         """Rebuild a model from what `to_state` gave, in this or an earlier release."""
         parts = by_prefix(arrays)
-        module, name = _ENCODINGS[description["input"]]
-        reader = getattr(require(module, extra="tables"), name)
-        encoding = reader.from_state(description["encoding"], parts["encoding"])
+        encoding = encoding_class(description["input"]).from_state(description["encoding"], parts["encoding"])
         predictor: MLP | Ensemble
         if "ensemble" in description:
             predictor = Ensemble.from_state(description["ensemble"], parts["ensemble"])
@@ -315,33 +307,6 @@ class Model:
 def load_any(path: FilePath) -> Model | MLP:
     """Whichever of the two a file holds."""
     return Model.load(path) if modelfile.read_kind(path) == "model" else MLP.load(path)
-
-
-def _check_parts_agree(predictor: MLP | Ensemble, encoding: Encoding, targets: Sequence[Target]) -> None:
-    n_inputs, *_, n_outputs = (predictor.networks[0] if isinstance(predictor, Ensemble) else predictor).sizes
-    if n_inputs != encoding.n_inputs:
-        raise ValueError(f"the encoding gives {encoding.n_inputs} inputs, but the network takes {n_inputs}")
-    if len({target.name for target in targets}) != len(targets) or not targets:
-        raise ValueError("a model needs one or more targets, each with its own name")
-    if len(targets) > 1 and (isinstance(predictor, MLP) or any(target.n_sums > 1 for target in targets)):
-        raise ValueError("several targets need an ensemble, and each must be a value or have two labels")
-    if isinstance(predictor, MLP):
-        _check_network_suits(predictor, targets[0])
-    elif n_outputs != (needed := sum(target.n_sums for target in targets)):
-        raise ValueError(f"the targets need {counted(needed, 'output')}, but the ensemble has {n_outputs}")
-
-
-def _check_network_suits(network: MLP, target: Target) -> None:
-    n_outputs = network.sizes[-1]
-    if target.labels is None:
-        if n_outputs != 1:
-            raise ValueError(f"predicting a value needs one output, but the network has {n_outputs}")
-    elif network.output not in ("softmax", "sigmoid"):
-        raise ValueError(f"predicting labels needs a softmax or sigmoid output, not {network.output}")
-    elif n_outputs == 1 and network.output == "sigmoid" and len(target.labels) == 2:
-        return
-    elif n_outputs != len(target.labels):
-        raise ValueError(f"there are {len(target.labels)} labels, but the network has {n_outputs} outputs")
 
 
 def _version_1_positive(model: Model) -> int | None:
