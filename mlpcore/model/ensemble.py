@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from mlpcore.base.text import counted
 from mlpcore.network.mlp import MLP
+from mlpcore.network.modelfile import by_prefix
 from mlpcore.network.rows import Rows, is_sparse
 
 if TYPE_CHECKING:
@@ -89,15 +90,6 @@ class Ensemble:
         parts = by_prefix(arrays)
         networks = [MLP.from_state(own, parts[str(i)]) for i, own in enumerate(description["members"])]
         return cls(networks, arrays["weights"], arrays["bias"], description["kinds"])
-
-
-def by_prefix(arrays: Arrays) -> defaultdict[str, Arrays]:
-    """The arrays of each part of a state, whose name is what comes before the first dot in theirs."""
-    parts: defaultdict[str, Arrays] = defaultdict(dict)
-    for name, array in arrays.items():
-        part, _, rest = name.partition(".")
-        parts[part][rest] = array
-    return parts
 
 
 def _expanded(rows: Any) -> Iterator[Any]:

@@ -20,7 +20,7 @@ from mlpcore.base.wording import option_name
 from mlpcore.history import History
 from mlpcore.metrics.intervals import HELD_OUT, MEASURED, OUT_OF_FOLD
 from mlpcore.model.encoding import Encoding, encoding_class
-from mlpcore.model.ensemble import Ensemble, by_prefix
+from mlpcore.model.ensemble import Ensemble
 from mlpcore.model.evaluation import Evaluation
 from mlpcore.model.parts import check_parts_agree
 from mlpcore.model.target import Target, positive_class
@@ -275,7 +275,7 @@ class Model:
     @classmethod
     def from_state(cls, description: modelfile.Description, arrays: modelfile.Arrays) -> Model:
         """Rebuild a model from what `to_state` gave, in this or an earlier release."""
-        parts = by_prefix(arrays)
+        parts = modelfile.by_prefix(arrays)
         encoding = encoding_class(description["input"]).from_state(description["encoding"], parts["encoding"])
         predictor: MLP | Ensemble
         if "ensemble" in description:

@@ -8,6 +8,7 @@ import os
 import stat
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, BinaryIO
@@ -55,6 +56,15 @@ def read(path: FilePath, kind: str) -> tuple[Description, Arrays]:
             raise ModelFileError(f"{os.fspath(path)} holds a {found}, not a {kind}: use {_LOADERS[found]}")
         names = {name.removesuffix(".npy") for name in archive.namelist()} - {_DESCRIPTION, _CHECKSUM}
         return header["content"], {name: _read_array(archive, name) for name in sorted(names)}
+
+
+def by_prefix(arrays: Arrays) -> defaultdict[str, Arrays]:
+    """The arrays of each part of a state, whose name is what comes before the first dot in theirs."""
+    parts: defaultdict[str, Arrays] = defaultdict(dict)
+    for name, array in arrays.items():
+        part, _, rest = name.partition(".")
+        parts[part][rest] = array
+    return parts
 
 
 def read_kind(path: FilePath) -> str:

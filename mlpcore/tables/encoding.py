@@ -14,7 +14,9 @@ from numpy.typing import ArrayLike
 
 from mlpcore.base.encoded import Encoded
 from mlpcore.base.labels import Label
+from mlpcore.base.sparse import SparseRows, stacked
 from mlpcore.base.text import counted, printable
+from mlpcore.network.modelfile import by_prefix
 from mlpcore.tables.answers import read_answers
 from mlpcore.tables.cells.dates import check_order
 from mlpcore.tables.cells.numbers import Notation, check_mark, customary_mark, shown_mark
@@ -35,6 +37,7 @@ class _Part(NamedTuple):
     """What one file or DataFrame holds."""
 
     values: np.ndarray
+    bags: dict[int, SparseRows]  # for each column of text
     answers: np.ndarray | None
     weights: np.ndarray | None
     kept: list[tuple[str, list[str]]]
@@ -110,9 +113,10 @@ class TableEncoding:
             self._encode_one(self._opened(one, labelled, encoding), labelled, labels, keep, notation)
             for one in (source if several else [source])
         ]
-        values = np.concatenate([part.values for part in parts]) if len(parts) > 1 else parts[0].values
+        values, bags = _joined(parts)
+        inputs = self.inputs.with_bags(bags)
         return Encoded(
-            self.inputs.rows(values),
+            inputs.rows(values),
             answers=np.concatenate([own.answers for own in parts if own.answers is not None])
             if labelled
             else None,
@@ -122,7 +126,7 @@ class TableEncoding:
             },
             notes=[note for part in parts for note in part.notes],
             weights=self._all_weights(parts),
-            expand=partial(self.inputs.expand, values),
+            expand=partial(inputs.expand, values),
         )
 
     def with_answers(self, data: Encoded, answers: ArrayLike, labels: TargetLabels) -> Encoded:
@@ -145,12 +149,18 @@ class TableEncoding:
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         state = {field.name: getattr(self, field.name) for field in fields(self)}
-        return state | {"columns": [column.to_state() for column in self.columns]}, {}
+        columns = [column.to_state() for column in self.columns]
+        arrays = {f"{i}.{name}": array for i, (_, own) in enumerate(columns) for name, array in own.items()}
+        return state | {"columns": [own for own, _ in columns]}, arrays
 
     @classmethod
     def from_state(cls, description: dict[str, Any], arrays: dict[str, np.ndarray]) -> TableEncoding:
+        parts = by_prefix(arrays)
+        columns = [
+            ColumnEncoding.from_state(own, parts[str(i)]) for i, own in enumerate(description["columns"])
+        ]
         rebuilt: dict[str, Any] = {
-            "columns": tuple(map(ColumnEncoding.from_state, description["columns"])),
+            "columns": tuple(columns),
             "names": tuple(description["names"]),
             "left_out": tuple((name, why) for name, why in description["left_out"]),
             "missing": tuple(description["missing"]),
@@ -191,7 +201,7 @@ class TableEncoding:
         wanted = [column.name for column in self.columns]
         columns = [table.column(index) for index in _located(table, wanted, "the model needs")]
         read = [own.read(column, notation) for own, column in zip(self.columns, columns, strict=True)]
-        notes = [*table.notes, *(note for _, own in read for note in own)]
+        notes = [*table.notes, *(note for own in read for note in own.notes)]
         answers = weights = None
         if labelled:
             if not self.target_names:
@@ -204,7 +214,10 @@ class TableEncoding:
             if self.weight_name and (place := table.locate([self.weight_name])[0]) is not None:
                 weights = read_weights(table.column(place), notation)
         kept = [(table.names[i], table.column(i).text().to_pylist()) for i in table.find_all(keep)]
-        return _Part(np.array([values for values, _ in read], np.float64).T, answers, weights, kept, notes)
+        bags = {i: own.bags for i, own in enumerate(read) if own.bags}
+        return _Part(
+            np.array([own.values for own in read], np.float64).T, bags, answers, weights, kept, notes
+        )
 
     def _answers(
         self, columns: list[Column], notation: Notation, labels: TargetLabels
@@ -255,6 +268,19 @@ class TableEncoding:
         if table.has_header or self.has_header:
             notes += (f"{table.source} {lacking}: its columns are taken to be {listed(names)}",)
         return replace(table, names=names, cells=table.cells[: len(names)], notes=notes)
+
+
+def _joined(parts: list[_Part]) -> tuple[np.ndarray, dict[int, SparseRows]]:
+    """The values and bags of words of several tables, as if they were one."""
+    if len(parts) == 1:
+        return parts[0].values, parts[0].bags
+    values, bags = np.concatenate([part.values for part in parts]), {}
+    for column in parts[0].bags:
+        own = [part.bags[column] for part in parts]
+        firsts = np.cumsum([0, *(part.shape[0] for part in own[:-1])])
+        values[:, column] += np.repeat(firsts, [len(part.values) for part in parts])
+        bags[column] = stacked(own)
+    return values, bags
 
 
 def _located(table: Table, names: Sequence[str], role: str) -> list[int]:

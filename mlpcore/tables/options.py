@@ -18,6 +18,7 @@ class TableOptions:
     ignore: Sequence[str] = declare("leave these columns out", "COLUMNS", default=())
     categorical: Sequence[str] = declare("read these columns as categories", "COLUMNS", default=())
     numeric: Sequence[str] = declare("read these columns as numbers", "COLUMNS", default=())
+    text: Sequence[str] = declare("read these columns as free text", "COLUMNS", default=())
     missing: Sequence[str] = declare("a cell that means 'unknown', such as -200", "VALUE", default=())
     weight: str | ArrayLike | None = declare("how much each row counts", "COLUMN")  # noqa: RUF009
     split_by: str | None = declare("judge on later rows, or on whole groups", "COLUMN")

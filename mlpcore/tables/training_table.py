@@ -20,8 +20,10 @@ from mlpcore.tables.cells.recognise import MixedColumnError, ParsedColumn, recog
 from mlpcore.tables.encoding import TableEncoding
 from mlpcore.tables.features.choosing import choose_features
 from mlpcore.tables.features.inputs import Inputs
-from mlpcore.tables.features.screening import ROW_NUMBER, suspect_code, why_unusable
+from mlpcore.tables.features.screening import ROW_NUMBER, is_free_text, suspect_code, why_unusable
+from mlpcore.tables.features.words import count_words, weigh_words
 from mlpcore.tables.folds import UNORDERED_KINDS, Folds, find_copies, folds_by, random_folds
+from mlpcore.tables.giveaways import giveaway_notes
 from mlpcore.tables.options import TableOptions
 from mlpcore.tables.reading.in_memory import column_of
 from mlpcore.tables.reading.layout import Expected
@@ -72,6 +74,8 @@ class TrainingTable:
         ]
         del table, targets
         self._read_inputs(columns, kinds)
+        for name, answers in zip(self.target_names, self.answers, strict=True):
+            self._notes += giveaway_notes(self._parsed, self.usable, name, answers)
         self._dates = self._latest_dates()
         self._copies = find_copies(
             list(self._parsed.values()), self.usable, self.answers[0].values[self.usable]
@@ -145,8 +149,16 @@ class TrainingTable:
             decimal=self._notation.decimal,
             missing=tuple(sorted(self._notation.missing)),
         )
+        counted_words = {
+            i: (self._parsed[own.name].words, own.words) for i, own in enumerate(encoding.columns)
+        }
+        bags = {i: weigh_words(own, words) for i, (own, words) in counted_words.items() if own and words}
         del self._parsed
-        return encoding, encoding.inputs, _side_by_side([values for _, values in kept], self.usable)
+        return (
+            encoding,
+            encoding.inputs.with_bags(bags),
+            _side_by_side([values for _, values in kept], self.usable),
+        )
 
     def _explained(self, name: str, why: str) -> str:
         return f"{why} ({self._advice[name]})" if name in self._advice else why
@@ -250,6 +262,8 @@ class TrainingTable:
         if kind == "ignored":
             self._left_out[name] = _AS_ASKED
             return None
+        if kind == "text":
+            return self._read_text(column)
         try:
             parsed = recognise(column, self._notation, kind, tolerance=1.0 if kind else FEW_ODD)
         except AmbiguousDatesError:
@@ -258,12 +272,18 @@ class TrainingTable:
                 f"say which with {option('date_order')}",
             )
             return None
+        if kind is None and is_free_text(parsed):
+            return self._read_text(column)
         is_index = self._has_header and name == "column 1"  # pandas and R leave their index unnamed
         if kind is None and (why := why_unusable("index" if is_index else name, parsed)):
             keeps = option("numeric" if parsed.kind == "number" else "categorical")
             self._left_out[name], self._advice[name] = why, f"{keeps} keeps it"
         self._notes += parsed.notes
         return parsed
+
+    def _read_text(self, column: Column) -> ParsedColumn:
+        values, words = count_words(column, self._notation.missing)
+        return ParsedColumn("text", values, OddCells(np.zeros(len(column), bool)), words=words)
 
 
 def _opened(source: Any, target: Any, options: TableOptions) -> Table:
@@ -289,7 +309,12 @@ def _columns(names: list[str]) -> str:
 
 
 def _forced_kinds(table: Table, options: TableOptions) -> dict[str, str]:
-    named = {"number": options.numeric, "category": options.categorical, "ignored": options.ignore}
+    named = {
+        "number": options.numeric,
+        "category": options.categorical,
+        "text": options.text,
+        "ignored": options.ignore,
+    }
     return {table.names[index]: kind for kind, names in named.items() for index in table.find_all(names)}
 
 

@@ -1,10 +1,15 @@
 """The compiled features against their definitions, written in NumPy."""
 
+import json
+
 import numpy as np
 import pytest
 
+from mlpcore.tables.encoding import TableEncoding
 from mlpcore.tables.features.definitions import Cycle, Knots, Missing, OneHot, Quantile, Ramps, Standardised
 from mlpcore.tables.features.inputs import Inputs
+from mlpcore.tables.options import TableOptions
+from mlpcore.tables.training_table import TrainingTable
 
 
 @pytest.mark.parametrize("n_rows", [0, 1, 31, 32, 33, 500])
@@ -58,3 +63,16 @@ def test_a_selection_gives_its_places_in_the_whole():
     assert some.expand(values).tolist() == [[0, 0.5, 0.5, 0.5, 0.5], [1, 0, 0, 0, 0]]
     np.testing.assert_array_equal(some.expand(values), inputs.expand(values)[:, places])
     assert some.rows(values).ramps == some.ramps
+
+
+def test_a_column_keeps_many_categories():
+    shops = [f"Shöp {i}" for i in range(5000)]
+    table = TrainingTable({"shop": shops * 5}, np.linspace(0, 1, 25_000), TableOptions())
+    encoding = table.encoding(table.usable)[0]
+    state, arrays = encoding.to_state()
+    assert len(json.dumps(state)) < 1000
+    loaded = TableEncoding.from_state(state, arrays)
+    assert (loaded, loaded.n_inputs) == (encoding, 5000)
+    rows = loaded.encode({"shop": ["SHÖP 4999", "new", "Shöp 0"]}).rows.values
+    assert [encoding.columns[0].spellings[i] for i in rows.indices] == ["Shöp 4999", "Shöp 0"]
+    assert rows.indptr.tolist() == [0, 1, 1, 2]

@@ -65,7 +65,7 @@ def test_says_how_each_column_is_read(model):
         "rooms": "number, also a category of 5 values",
         "garden": "true or false",
         "seller": "IP address",
-        "notes": "left out: free text",
+        "notes": "text, 14 words",
     }
     assert {name: line[: len(starts[name])] for name, line in lines.items()} == starts
 
@@ -73,7 +73,13 @@ def test_says_how_each_column_is_read(model):
 def test_options_override_the_reading():
     model = quick(HOUSES, "price", ignore=["CITY,seller", "3"], categorical=["rooms"], numeric=["id"])
     kinds = {column.name: column.kind for column in model.encoding.columns}
-    assert kinds == {"id": "number", "area": "number", "rooms": "category", "garden": "boolean"}
+    assert kinds == {
+        "id": "number",
+        "area": "number",
+        "rooms": "category",
+        "garden": "boolean",
+        "notes": "text",
+    }
 
 
 def test_each_row_alone_in_any_form_gives_the_same_inputs(model, tmp_path):
@@ -280,4 +286,4 @@ def test_damaged_encoding(model, damage):
     state = json.loads(json.dumps(model.encoding.to_state()[0]))
     damage(state)
     with pytest.raises(ValueError, match=r"sound|unusable"):
-        TableEncoding.from_state(state, {})
+        TableEncoding.from_state(state, model.encoding.to_state()[1])

@@ -47,7 +47,7 @@ def test_quality(shared_data, name, reading, target, task, metric, least):
     ("name", "target", "options", "n_rows", "reading"),
     [
         ("tables/AirQualityUCI.csv", "CO(GT)", {"missing": [-200]}, 9357, "date, day first"),
-        ("tables/penguins_raw.csv", "species", {}, 344, "left out: free text"),
+        ("tables/penguins_raw.csv", "species", {}, 344, "text, "),
         ("quotes/nasdaq-2020-AAPL.csv", "open", {"split_by": "date"}, 2518, "number in $"),
         ("quotes/yahoo-IBM.csv", "open", {"split_by": "date"}, 5282, "date"),
     ],

@@ -111,7 +111,7 @@ def test_durations():
         for other in forms:
             np.testing.assert_array_equal(inputs(model, other), inputs(model, own))
         column = Column("x", pa.chunked_array([pa.array(typed)]), "the table", np.arange(len(typed)))
-        seconds, _ = model.encoding.columns[0].read(column, model.encoding.notation)
+        seconds = model.encoding.columns[0].read(column, model.encoding.notation).values
         np.testing.assert_array_equal(seconds, typed.total_seconds())
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
+from mlpcore.base.sparse import SparseRows
 from mlpcore.base.wording import option
 from mlpcore.tables.addresses import is_address, read_addresses
 from mlpcore.tables.cells.categories import Categories, is_boolean, read_categories, truth_values
@@ -55,13 +56,14 @@ class MixedColumnError(CellError):
 class ParsedColumn:
     """A column's kind and values."""
 
-    kind: str  # number, boolean, category, date, time or address
+    kind: str  # number, boolean, category, date, time, address or text
     values: np.ndarray  # float64; NaN where missing or odd
     odd: OddCells
     unit: str = ""
     date_order: str | None = None
     zone: str | None = None
     categories: Categories | None = None
+    words: SparseRows | None = None  # of text: the counted hashes of each text, whose place is the value
     remark: str = ""  # how the cells were read. A model saves it, so it never quotes a cell.
     notes: tuple[str, ...] = ()  # what the user should hear. These are never saved.
 

@@ -26,6 +26,7 @@ from mlpcore.tables.features.definitions import (
     coarsened,
 )
 from mlpcore.tables.features.surprises import Expectations
+from mlpcore.tables.features.words import choose_words
 
 YEAR = 365.2425 * DAY
 MAX_CATEGORY_INPUTS = 300_000  # over all columns; past these budgets the rarest values are pooled
@@ -64,22 +65,25 @@ def choose_features(
     names: Sequence[str], columns: Sequence[ParsedColumn], training: np.ndarray
 ) -> list[tuple[ColumnEncoding, np.ndarray] | None]:
     """Each column's encoding and its values for all rows, or None if training shows it nothing to learn."""
-    n_measures = max(sum(found.kind not in ("category", "boolean") for found in columns), 1)
+    n_measures = max(sum(found.kind not in ("category", "boolean", "text") for found in columns), 1)
     # Ramps cost memory in every row, so a large table gets fewer.
     affordable = min(MAX_RAMP_INPUTS, 50_000_000 // len(training)) // n_measures
     n_ramps = min(MAX_RAMPS, len(training) // min(RAMP_ROWS, 12 * n_measures**2), affordable)
-    drafts = [_draft(found.kind, found.values[training], n_ramps) for found in columns]
+    drafts = [_draft(found, found.values[training], n_ramps) for found in columns]
     levels = [own for draft in drafts for own in draft.levels]
     _share([own for own in levels if own.essential], MAX_CATEGORY_INPUTS, at_least=4)
     _share([own for own in levels if not own.essential], MAX_INTEGER_INPUTS, at_least=0)
     return [_finish(*parts, training) for parts in zip(names, columns, drafts, strict=True)]
 
 
-def _draft(kind: str, values: np.ndarray, n_ramps: int) -> _Draft:
-    filled = values[~np.isnan(values)]
+def _draft(parsed: ParsedColumn, values: np.ndarray, n_ramps: int) -> _Draft:
+    kind, filled = parsed.kind, values[~np.isnan(values)]
     draft = _Draft([Missing()] if 1 < len(filled) < len(values) else [])
     if len(filled) < 2 or (filled.min() == filled.max() and not draft.features):
         return draft
+    if parsed.words:
+        words = choose_words(parsed.words, filled)
+        return _Draft([*draft.features, words] if words else [])
     if kind in ("category", "boolean"):
         least = 5 if len(values) >= 5000 else 1 if kind == "boolean" and len(values) < 200 else 2
         draft.levels.append(_Levels(_frequent(filled, least), essential=True))

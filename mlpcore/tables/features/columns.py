@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlpcore.base.sparse import SparseRows
 from mlpcore.base.text import counted
 from mlpcore.tables.addresses import read_addresses
 from mlpcore.tables.cells.categories import codes_among, read_categories, truth_values
@@ -15,8 +16,9 @@ from mlpcore.tables.cells.dates import ORDERS, read_dates
 from mlpcore.tables.cells.numbers import Notation, scan_numbers
 from mlpcore.tables.cells.odd import OddCells
 from mlpcore.tables.cells.times import read_times
-from mlpcore.tables.features.definitions import FEATURES, Feature, OneHot, Standardised
+from mlpcore.tables.features.definitions import FEATURES, Feature, OneHot, Standardised, Words
 from mlpcore.tables.features.surprises import Expectations
+from mlpcore.tables.features.words import count_words, weigh_words
 from mlpcore.tables.table import Column, shown
 
 KINDS = {
@@ -26,8 +28,16 @@ KINDS = {
     "date": "date",
     "time": "time of day",
     "address": "IP address",
+    "text": "text",
 }
+_LISTS, _MOST_LISTED = ("categories", "spellings"), 100
 _FEATURE_NAMES = {kind: name for name, kind in FEATURES.items()}
+
+
+class ReadColumn(NamedTuple):
+    values: np.ndarray
+    notes: list[str]  # on values that surprise
+    bags: SparseRows | None = None  # of text: each text's inputs, whose place is the value
 
 
 @dataclass(frozen=True)
@@ -51,6 +61,7 @@ class ColumnEncoding:
         if not (
             self.kind in KINDS
             and self.features
+            and sum(isinstance(feature, Words) for feature in self.features) == (self.kind == "text")
             and len(self.spellings) == len(self.categories)
             and self.date_order in (None, *ORDERS)
             and all(isinstance(text, str) for text in texts)
@@ -61,12 +72,19 @@ class ColumnEncoding:
     def width(self) -> int:
         return sum(feature.width for feature in self.features)
 
+    @property
+    def words(self) -> Words | None:
+        return next((feature for feature in self.features if isinstance(feature, Words)), None)
+
     @cached_property
     def _codes(self) -> dict[str, int]:
         return dict(zip(self.categories, range(len(self.categories)), strict=True))
 
-    def read(self, column: Column, notation: Notation) -> tuple[np.ndarray, list[str]]:
-        """A new column's values, and notes on any that surprise. Too many odd cells are an error."""
+    def read(self, column: Column, notation: Notation) -> ReadColumn:
+        """Read a new column. Too many odd cells are an error."""
+        if self.words:
+            values, hashes = count_words(column, notation.missing)
+            return ReadColumn(values, [], weigh_words(hashes, self.words))
         values, odd = self._parse(column, notation)
         if odd and not self.expected.allows(odd):
             raise odd.error()
@@ -77,7 +95,7 @@ class ColumnEncoding:
         if len(values) >= 10 and np.isnan(values).all():
             surprise = "it has no values"
         notes = [f"{column.source}, column {shown(column.name)}: {surprise}"] if surprise else []
-        return values, [odd.note(), *notes] if odd else notes
+        return ReadColumn(values, [odd.note(), *notes] if odd else notes)
 
     def _parse(self, column: Column, notation: Notation) -> tuple[np.ndarray, OddCells | None]:
         if self.kind == "number":
@@ -109,35 +127,45 @@ class ColumnEncoding:
             parts.append(
                 counted(levels, "value") + (" and the rare ones pooled" if self.expected.other_share else "")
             )
+        elif self.words:
+            parts.append(f"{self.words.width:,} words and pairs of words")
         elif self.kind == "number" and levels:
             parts.append(f"also a category of {counted(levels, 'value')}")
         return ", ".join([*parts, self.remark] if self.remark else parts)
 
-    def to_state(self) -> dict[str, Any]:
+    def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """Words and long lists of categories go into arrays, as a model's JSON has a limit."""
         state = {own.name: getattr(self, own.name) for own in fields(self)}
-        return state | {
-            "features": list(map(_feature_state, self.features)),
-            "expected": asdict(self.expected),
-        }
+        state |= {"features": list(map(_feature_state, self.features)), "expected": asdict(self.expected)}
+        arrays = dict(vars(self.words)) if self.words else {}
+        if len(self.categories) > _MOST_LISTED:
+            for name in _LISTS:  # tidied cells have no line breaks
+                arrays[name] = np.frombuffer("\n".join(state.pop(name)).encode(), np.uint8)
+        return state, arrays
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> ColumnEncoding:
+    def from_state(cls, state: dict[str, Any], arrays: dict[str, np.ndarray]) -> ColumnEncoding:
         rest = _fields(state, "features")
-        features = tuple(_feature_from(own, len(rest["categories"])) for own in state["features"])
+        rest |= {
+            name: tuple(arrays[name].tobytes().decode().split("\n")) for name in _LISTS if name in arrays
+        }
+        implied: dict[str, dict[str, Any]] = {
+            "one_hot": {"levels": range(len(rest["categories"]))},
+            "words": arrays,
+        }
+        features = tuple(
+            FEATURES[own["type"]](**implied.get(own["type"], {}) | _fields(own, "type"))
+            for own in state["features"]
+        )
         if "expected" not in rest:
             return cls(features=features, **_from_version_1(rest, _scale(features)))
         return cls(features=features, expected=Expectations(**rest.pop("expected")), **rest)
 
 
 def _feature_state(feature: Feature) -> dict[str, Any]:
-    """The codes of categories go without saying."""
-    stated = {name: value for name, value in vars(feature).items() if not isinstance(value, range)}
+    """The codes of categories follow from their number, and arrays are saved apart."""
+    stated = {name: own for name, own in vars(feature).items() if not isinstance(own, range | np.ndarray)}
     return {"type": _FEATURE_NAMES[type(feature)], **stated}
-
-
-def _feature_from(state: dict[str, Any], n_categories: int) -> Feature:
-    implied: dict[str, Any] = {"levels": range(n_categories)} if state["type"] == "one_hot" else {}
-    return FEATURES[state["type"]](**implied | _fields(state, "type"))
 
 
 def _from_version_1(state: dict[str, Any], scale: Standardised | None) -> dict[str, Any]:

@@ -139,6 +139,11 @@ class Words:
         _check(hashes.shape == idf.shape == (hashes.size,) and hashes.size > 0, "words")
         _check(bool((hashes[1:] > hashes[:-1]).all() and ((idf >= 1) & (idf < 100)).all()), "words")
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Words) and all(
+            map(np.array_equal, vars(self).values(), vars(other).values())
+        )
+
     @property
     def width(self) -> int:
         return len(self.hashes)
