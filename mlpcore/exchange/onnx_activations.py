@@ -26,22 +26,20 @@ _GRID = np.concatenate([np.linspace(-8, 8, 161), _FAR, -_FAR])[None]
 SAME = 1e-6  # The constants in a float32 graph are rounded by 1e-7.
 SIMILAR = 0.03  # GELU's tanh and sigmoid approximations are off by 0.0005 and 0.02.
 
-_FLOAT32_ONLY = {"Erf"}  # in ONNX Runtime
-
 
 def add_activation(graph: Graph, rows: Value, name: str, dtype: DTypeLike) -> Value:
     activation = ACTIVATIONS[check_choice("activation", name, ACTIVATIONS)]
-
-    def node(operator: str, *operands: Value | float) -> Value:
-        if operator in _FLOAT32_ONLY and np.dtype(dtype) != np.float32:
-            return graph.cast(graph(operator, graph.cast(str(operands[0]), np.float32)), dtype)
-        return graph(operator, *(x if isinstance(x, Value) else np.array(x, dtype) for x in operands))
-
-    if activation.onnx_formula:
-        return activation.onnx_formula(node, rows)
     if activation.onnx is None:
         raise ValueError(f"the activation {name} cannot be exported to ONNX")
-    return rows if name == "linear" else node(activation.onnx, rows)
+    if activation.onnx_formula is None:
+        return rows if name == "linear" else graph(activation.onnx, rows)
+    if np.dtype(dtype) != np.float32:  # ONNX Runtime has Erf, and its fused SiLU, only in float32.
+        return graph.cast(add_activation(graph, graph.cast(rows, np.float32), name, np.float32), dtype)
+
+    def node(operator: str, *operands: Value | float) -> Value:
+        return graph(operator, *(x if isinstance(x, Value) else np.float32(x) for x in operands))
+
+    return activation.onnx_formula(node, rows)
 
 
 def operators() -> set[str]:
