@@ -22,3 +22,12 @@ def listed_labels(model: Model) -> str:
     return ", ".join(map(printable, labels[:MAX_LISTED_LABELS])) + (
         ", ..." if labels[MAX_LISTED_LABELS:] else ""
     )
+
+
+def listed_targets(model: Model) -> str:
+    """The matrix of outputs for several targets."""
+    lines = [f"(rows, {len(model.targets)}), a column for each target:"]
+    for index, target in enumerate(model.targets):
+        meaning = f"the probability of {target.labels[1]}" if target.labels else "in its own units"
+        lines.append(printable(f"  {index} {target.name}: {meaning}"))
+    return "\n".join(lines)

@@ -3,22 +3,29 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from mlpcore.base.files import FilePath, atomic_write
 from mlpcore.base.text import printable
-from mlpcore.exchange.interface import encoded_inputs, listed_labels
+from mlpcore.exchange.interface import encoded_inputs, listed_labels, listed_targets
 from mlpcore.exchange.onnx_activations import add_activation
 from mlpcore.exchange.onnx_graph import Graph, Value
 from mlpcore.images.encoding import FAINT, ImageEncoding
 from mlpcore.images.reading.levels import UNIT_RANGE, Levels
+from mlpcore.model.ensemble import LOGIT_OUTPUTS, Ensemble
 from mlpcore.model.model import Model
+from mlpcore.model.target import Target
 from mlpcore.network.mlp import MLP
 
 if TYPE_CHECKING:
     from mlpcore.tables.encoding import TableEncoding
+
+#: a first layer's weights -> the inputs times them
+Product = Callable[[np.ndarray], Value]
 
 
 def write_onnx(model: Model | MLP, path: FilePath) -> str:
@@ -26,21 +33,22 @@ def write_onnx(model: Model | MLP, path: FilePath) -> str:
     graph, metadata = Graph(), dict[str, str]()
     if isinstance(model, MLP):
         dtype, n_inputs, n_outputs = model.dtype, model.sizes[0], model.sizes[-1]
-        graph.output("output", _layers(graph, graph.input(dtype, n_inputs), model), dtype, n_outputs)
+        product = partial(graph, "MatMul", graph.input(dtype, n_inputs))
+        graph.output("output", _layers(graph, product, model), dtype, n_outputs)
         interface = f"input: {dtype} (rows, {n_inputs})\noutput: {dtype} (rows, {n_outputs})"
     else:
         if model.encoding.kind == "table":
             from mlpcore.exchange.onnx_tables import table_inputs
 
             inputs, takes, columns = table_inputs(graph, cast("TableEncoding", model.encoding))
-            metadata["columns"] = json.dumps(columns)
+            product, metadata["columns"] = partial(inputs.product, graph), json.dumps(columns)
         else:
-            inputs, takes = _image_inputs(graph, model)
-        outputs = _layers(graph, graph.cast(inputs, model.network.dtype), model.network)
-        if model.labels is None:
-            interface = f"input: {takes}\n{_values(graph, outputs, model)}"
-        else:
-            interface = f"input: {takes}\n{_classes(graph, outputs, model)}"
+            pixels, takes = _image_inputs(graph, model)
+            product = partial(graph, "MatMul", graph.cast(pixels, model.network.dtype))
+        interface = f"input: {takes}\n{_answers(graph, product, model)}"
+        if len(model.targets) > 1:
+            metadata["targets"] = json.dumps({target.name: target.labels for target in model.targets})
+        elif model.labels:
             metadata["labels"] = json.dumps(model.labels)
     content = graph.serialise(interface, metadata)
     with atomic_write(path) as file:
@@ -48,11 +56,46 @@ def write_onnx(model: Model | MLP, path: FilePath) -> str:
     return interface
 
 
-def _layers(graph: Graph, rows: Value, network: MLP) -> Value:
-    for layer, activation in zip(network.layers, (*network.activations, network.output), strict=True):
-        rows = graph("Gemm", rows, layer.weights, *([] if layer.bias is None else [layer.bias]))
+def _layers(graph: Graph, product: Product, network: MLP, output: str | None = None) -> Value:
+    """The network's outputs, with another `output` activation if one is given."""
+    first, *later = network.layers
+    rows = product(first.weights)
+    rows = rows if first.bias is None else graph("Add", rows, first.bias)
+    for activation, layer in zip(network.activations, later, strict=True):
         rows = add_activation(graph, rows, activation, network.dtype)
-    return rows
+        rows = graph("Gemm", rows, layer.weights, *([] if layer.bias is None else [layer.bias]))
+    return add_activation(graph, rows, output or network.output, network.dtype)
+
+
+def _sums(graph: Graph, product: Product, ensemble: Ensemble) -> Value:
+    """As `Ensemble.sums`, in float64."""
+    terms = []
+    for network, weights in zip(ensemble.networks, ensemble.weights, strict=True):
+        own = _layers(graph, product, network, "linear" if network.output in LOGIT_OUTPUTS else None)
+        terms.append(graph("Mul", graph.cast(own, np.float64), weights))
+    return graph("Sum", *terms, ensemble.bias)
+
+
+def _answers(graph: Graph, product: Product, model: Model) -> str:
+    """Add the model's outputs to the graph, and describe them."""
+    network, ensemble = model.network, model.ensemble
+    outputs = _sums(graph, product, ensemble) if ensemble else _layers(graph, product, network)
+    if len(model.targets) > 1:
+        return _several(graph, outputs, model)
+    if model.labels is None:
+        values = graph("Squeeze", _values(graph, outputs, model.target), np.array([1], np.int64))
+        graph.output("prediction", values, np.float64)
+        return f"prediction: float64 (rows,), {printable(model.target.name)} in its own units"
+    dtype = np.dtype(network.dtype)
+    if ensemble:
+        logits = graph("MatMul", outputs, np.array([[0.0, 1.0]])) if network.sizes[-1] == 1 else outputs
+        outputs = graph.cast(graph("Softmax", logits), dtype)
+    elif network.sizes[-1] == 1:
+        outputs = graph("Concat", graph("Sub", dtype.type(1), outputs), outputs, axis=1)
+    elif network.output == "sigmoid":
+        outputs = graph("Max", outputs, np.finfo(dtype).tiny)
+        outputs = graph("Div", outputs, graph("ReduceSum", outputs, np.array([1], np.int64)))
+    return _classes(graph, outputs, model)
 
 
 def _image_inputs(graph: Graph, model: Model) -> tuple[Value, str]:
@@ -105,22 +148,23 @@ def _raise_contrast(graph: Graph, pixels: Value) -> Value:
     return graph("Where", faint, spread, pixels)
 
 
-def _values(graph: Graph, outputs: Value, model: Model) -> str:
-    scaled = graph("Mul", graph.cast(outputs, np.float64), float(model.target.scale))
-    values = graph("Squeeze", graph("Add", scaled, float(model.target.mean)), np.array([1], np.int64))
-    if model.target.never_negative:
-        values = graph("Max", values, 0.0)
-    graph.output("prediction", values, np.float64)
-    return f"prediction: float64 (rows,), {printable(model.target.name)} in its own units"
+def _values(graph: Graph, outputs: Value, target: Target) -> Value:
+    scaled = graph("Mul", graph.cast(outputs, np.float64), float(target.scale))
+    values = graph("Add", scaled, float(target.mean))
+    return graph("Max", values, 0.0) if target.never_negative else values
+
+
+def _several(graph: Graph, sums: Value, model: Model) -> str:
+    columns = []
+    for index, target in enumerate(model.targets):
+        own = graph("Gather", sums, np.array([index], np.int64), axis=1)
+        columns.append(graph("Sigmoid", own) if target.labels else _values(graph, own, target))
+    graph.output("predictions", graph("Concat", *columns, axis=1), np.float64, len(columns))
+    return f"predictions: float64 {listed_targets(model)}"
 
 
 def _classes(graph: Graph, scores: Value, model: Model) -> str:
     dtype, labels = np.dtype(model.network.dtype), _label_array(model)
-    if model.network.sizes[-1] == 1:
-        scores = graph("Concat", graph("Sub", dtype.type(1), scores), scores, axis=1)
-    elif model.network.output == "sigmoid":
-        scores = graph("Max", scores, np.finfo(dtype).tiny)
-        scores = graph("Div", scores, graph("ReduceSum", scores, np.array([1], np.int64)))
     graph.output("label", graph("Gather", labels, graph("ArgMax", scores, axis=1, keepdims=0)), labels.dtype)
     graph.output("probabilities", scores, dtype, len(labels))
     return (

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mlpcore.base.text import printable
+from mlpcore.base.wording import option
 from mlpcore.exchange.onnx_graph import Graph, Value
 from mlpcore.tables.cells.categories import OTHER
 from mlpcore.tables.cells.dates import missing_dates
@@ -17,8 +18,10 @@ from mlpcore.tables.cells.zones import NO_ZONE
 from mlpcore.tables.encoding import TableEncoding
 from mlpcore.tables.features import definitions as features
 from mlpcore.tables.features.columns import ColumnEncoding
+from mlpcore.tables.table import listed
 
 MAX_LISTED_CATEGORIES = 12
+MAX_ONE_HOT = 64  # with more levels, a row of weights is looked up instead
 
 _MEANINGS = {
     "number": "the number",
@@ -29,28 +32,75 @@ _MEANINGS = {
 }
 
 
-def table_inputs(graph: Graph, encoding: TableEncoding) -> tuple[Value, str, list[dict[str, Any]]]:
+class Lookup(NamedTuple):
+    """One-hot inputs that are too many to write out."""
+
+    level: Value  # int64 (rows,): which of them is set, or OTHER
+    places: slice  # among all inputs
+    height: float
+
+
+class TableInputs(NamedTuple):
+    """A network's inputs in a graph: a matrix of most of them, and lookups for the rest."""
+
+    matrix: Value  # float64 (rows, len(places))
+    places: list[int]
+    lookups: list[Lookup]
+
+    def product(self, graph: Graph, weights: np.ndarray) -> Value:
+        """The inputs times a first layer's weights."""
+        terms = []
+        if self.places:
+            terms.append(graph("MatMul", graph.cast(self.matrix, weights.dtype), weights[self.places]))
+        for level, places, height in self.lookups:
+            if weights[places].any() or not terms:  # a member of an ensemble may not use the column
+                rows = np.vstack([height * weights[places], np.zeros_like(weights[:1])])  # OTHER is the last
+                terms.append(graph("Gather", rows, level))
+        return graph("Sum", *terms)
+
+
+def table_inputs(graph: Graph, encoding: TableEncoding) -> tuple[TableInputs, str, list[dict[str, Any]]]:
     """The network's inputs from a matrix of column values, and that matrix described in words and data."""
+    if texts := [column.name for column in encoding.columns if column.kind == "text"]:
+        raise ValueError(
+            f"an ONNX graph cannot read the text in {listed(texts)}: export to .keras, or train with"
+            f" {option('ignore')} to leave it out"
+        )
     table = graph.input(np.float64, len(encoding.columns))
-    parts, columns = [], []
-    for index, column in enumerate(encoding.columns):
-        values = graph("Gather", table, np.array([index], np.int64), axis=1)
-        numbered = _numbered_categories(column)
-        for code in _missing_codes(column, encoding.notation):
-            values = graph("Where", graph("Equal", values, code), math.nan, values)
-        if column.kind == "number":
-            values = graph("Where", graph("Greater", graph("Abs", values), LARGEST), math.nan, values)
-        missing = graph("IsNaN", values)
-        if column.kind in ("category", "boolean"):
-            n_levels = len(column.categories) if column.kind == "category" else 2
-            values = _places(graph, values, numbered or range(n_levels))
-        parts += [_feature(graph, feature, values, missing) for feature in column.features]
-        columns.append(_description(column))
+    read = [_column(graph, table, i, column, encoding.notation) for i, column in enumerate(encoding.columns)]
+    parts, places, lookups = [], list[int](), []
+    for feature, index, first in encoding.inputs.features:
+        values, missing = read[index]
+        if isinstance(feature, features.OneHot) and feature.width > MAX_ONE_HOT:
+            level = graph.cast(_places(graph, _coarsened(graph, values, feature), feature.levels), np.int64)
+            level = graph("Squeeze", level, np.array([1], np.int64))
+            lookups.append(Lookup(level, slice(first, first + feature.width), feature.height))
+        else:
+            parts.append(_feature(graph, feature, values, missing))
+            places += range(first, first + feature.width)
+    columns = list(map(_description, encoding.columns))
     lines = [f"float64 (rows, {len(columns)}), with NaN for a missing value."]
     if any(column.kind != "number" for column in encoding.columns):
         lines[0] += " The graph cannot read text: give each column as the number described."
     lines += (printable(f"  {i} {column['name']}: {column['value']}") for i, column in enumerate(columns))
-    return graph("Concat", *parts, axis=1), "\n".join(lines), columns
+    matrix = graph("Concat", *parts, axis=1) if parts else ""
+    return TableInputs(matrix, places, lookups), "\n".join(lines), columns
+
+
+def _column(
+    graph: Graph, table: Value, index: int, column: ColumnEncoding, notation: Notation
+) -> tuple[Value, Value]:
+    """A column's values as its features take them, and where they are missing. Both are (rows, 1)."""
+    values = graph("Gather", table, np.array([index], np.int64), axis=1)
+    for code in _missing_codes(column, notation):
+        values = graph("Where", graph("Equal", values, code), math.nan, values)
+    if column.kind == "number":
+        values = graph("Where", graph("Greater", graph("Abs", values), LARGEST), math.nan, values)
+    missing = graph("IsNaN", values)
+    if column.kind in ("category", "boolean"):
+        n_levels = len(column.categories) if column.kind == "category" else 2
+        values = _places(graph, values, _numbered_categories(column) or range(n_levels))
+    return values, missing
 
 
 def _missing_codes(column: ColumnEncoding, notation: Notation) -> list[float]:
@@ -103,14 +153,19 @@ def _feature(graph: Graph, feature: features.Feature, values: Value, missing: Va
             inputs = graph("Add", graph("MatMul", _shares(graph, values, knots), rises), float(levels[0]))
         case features.Ramps(edges, height):
             inputs = graph("Sub", graph("Mul", _shares(graph, values, edges), 2.0 * height), float(height))
+        case features.Knots(knots):
+            # A knot has the share of the interval before it, less the share of the interval after it.
+            steps = np.diff(np.eye(len(knots)), axis=0)
+            inputs = graph(
+                "Add", graph("MatMul", _shares(graph, values, knots), steps), np.eye(1, len(knots))
+            )
         case features.Cycle(period):
             angle = graph("Mul", _modulo(graph, values, period), 2 * math.pi / period)
             angle = graph.cast(angle, np.float32)
             inputs = graph.cast(graph("Concat", graph("Sin", angle), graph("Cos", angle), axis=1), np.float64)
-        case features.OneHot(levels, height, step, period):
-            values = graph("Floor", graph("Div", values, float(step))) if step else values
-            values = _modulo(graph, values, period) if period else values
-            inputs = graph("Mul", _one_hot(graph, values, levels), float(height))
+        case features.OneHot(levels, height):
+            is_level = graph("Equal", _coarsened(graph, values, feature), np.array(levels, np.float64))
+            inputs = graph("Mul", graph.cast(is_level, np.float64), float(height))
         case _:
             raise ValueError(f"the {type(feature).__name__} encoding of a column cannot be exported to ONNX")
     return graph("Where", missing, 0.0, inputs)
@@ -128,11 +183,22 @@ def _modulo(graph: Graph, values: Value, period: float) -> Value:
     return graph("Where", graph("Less", remainder, 0.0), graph("Add", remainder, float(period)), remainder)
 
 
-def _one_hot(graph: Graph, values: Value, levels: Sequence[float]) -> Value:
-    return graph.cast(graph("Equal", values, np.array(levels, np.float64)), np.float64)
+def _coarsened(graph: Graph, values: Value, feature: features.OneHot) -> Value:
+    values = graph("Floor", graph("Div", values, float(feature.step))) if feature.step else values
+    return _modulo(graph, values, feature.period) if feature.period else values
 
 
 def _places(graph: Graph, values: Value, levels: Sequence[float]) -> Value:
     """Each value's place among `levels`, or OTHER."""
-    places = np.arange(len(levels))[:, None] - OTHER
-    return graph("Add", graph("MatMul", _one_hot(graph, values, levels), places), OTHER)
+    if levels == range(len(levels)):
+        nearest = graph("Clip", graph("Floor", values), 0.0, len(levels) - 1.0)
+        return graph("Where", graph("Equal", nearest, values), values, OTHER)
+    order = np.argsort(levels)
+    rising = graph("Identity", np.array(levels, np.float64)[order])
+    below, length = graph("Expand", np.array(0, np.int64), graph("Shape", values)), len(levels)
+    while length > 1:  # a binary search, unrolled
+        further = graph("Add", below, np.array(length // 2, np.int64))
+        below = graph("Where", graph("LessOrEqual", graph("Gather", rising, further), values), further, below)
+        length -= length // 2
+    is_level = graph("Equal", graph("Gather", rising, below), values)
+    return graph("Where", is_level, graph("Gather", order.astype(np.float64), below), OTHER)

@@ -17,10 +17,12 @@ from mlpcore.network.rows import Rows, is_sparse
 if TYPE_CHECKING:
     from mlpcore.network.modelfile import Arrays, Description
 
+LOGIT_OUTPUTS = ("softmax", "sigmoid")
+
 
 def member_sums(network: MLP, rows: Any, threads: int | None = None) -> np.ndarray:
     """What a member adds to an ensemble before weighting, (rows, outputs): logits, or else its outputs."""
-    answer = network.logits if network.output in ("softmax", "sigmoid") else network.predict
+    answer = network.logits if network.output in LOGIT_OUTPUTS else network.predict
     return answer(rows, threads=threads).reshape(-1, network.sizes[-1])
 
 
