@@ -24,6 +24,8 @@ def possible_names(target: Any) -> list[str]:
 
 
 def _names(target: Any) -> list[str]:
+    if not hasattr(target, "iloc") and getattr(target, "ndim", 0) == 1 and target.dtype.kind in "OU":
+        target = list(target)  # such as table.columns[-2:]
     items = target if isinstance(target, list | tuple) else [target]
     return list(map(str, items)) if all(isinstance(item, _NAME) for item in items) else []
 

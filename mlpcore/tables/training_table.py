@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,28 +13,25 @@ from mlpcore.base.splitting import held_at_random, held_groups, held_latest
 from mlpcore.base.text import counted
 from mlpcore.base.wording import option
 from mlpcore.tables.answers import TASKS, Answers, learn_answers, learn_one_of_several
-from mlpcore.tables.cells.dates import AmbiguousDatesError, check_order
+from mlpcore.tables.cells.dates import check_order
 from mlpcore.tables.cells.numbers import notation_of
-from mlpcore.tables.cells.odd import FEW_ODD, OddCells
-from mlpcore.tables.cells.recognise import MixedColumnError, ParsedColumn, recognise
+from mlpcore.tables.cells.recognise import ParsedColumn, recognise
 from mlpcore.tables.encoding import TableEncoding
 from mlpcore.tables.features.choosing import choose_features
+from mlpcore.tables.features.columns import ColumnEncoding
 from mlpcore.tables.features.inputs import Inputs
-from mlpcore.tables.features.screening import ROW_NUMBER, is_free_text, suspect_code, why_unusable
-from mlpcore.tables.features.words import count_words, weigh_words
+from mlpcore.tables.features.screening import suspect_code
+from mlpcore.tables.features.words import weigh_words
 from mlpcore.tables.folds import UNORDERED_KINDS, Folds, find_copies, folds_by, random_folds
 from mlpcore.tables.giveaways import giveaway_notes
+from mlpcore.tables.input_columns import InputColumns
 from mlpcore.tables.options import TableOptions
 from mlpcore.tables.reading.in_memory import column_of
 from mlpcore.tables.reading.layout import Expected
 from mlpcore.tables.reading.sources import open_table
-from mlpcore.tables.table import Column, Table, TableError, listed, shown
+from mlpcore.tables.table import Column, Table, TableError, shown
 from mlpcore.tables.targets import possible_names, separate_answers, target_places
 from mlpcore.tables.weights import read_weights
-
-_AS_ASKED = "as asked"
-_WEIGHTS = "it holds the weights"
-_UNCLEAR_DATES = "dates that may be day first or month first"
 
 
 class TrainingTable:
@@ -54,10 +51,6 @@ class TrainingTable:
             table, decimal=options.decimal, date_order=date_order, missing=options.missing
         )
         kinds = _forced_kinds(table, options)
-        self._parsed: dict[str, ParsedColumn] = {}
-        self._left_out: dict[str, str] = {}  # why. A model saves this, so it names no option and no cell.
-        self._advice: dict[str, str] = {}  # how to keep a column that is left out
-        self._uninformative: dict[str, str] = {}  # why the encoding left out further columns
         places = target_places(table, target)
         targets = list(map(table.column, places)) or separate_answers(table, target)
         self.target_names = tuple(column.name for column in targets)
@@ -66,30 +59,27 @@ class TrainingTable:
         self._weight_name: str | None = None
         if options.weight is not None:
             table, targets = self._weigh(table, targets, options.weight)
+        kinds |= {self._weight_name: "weights"} if self._weight_name else {}
         self.answers = tuple(self._learn(column, kinds, options.task) for column in targets)
         self.usable = self._answered_rows()
         self._order = None if options.split_by is None else self._split_column(table, options.split_by, kinds)
-        columns = [
-            own for own in table.columns() if own.name not in (*self._target_columns, self._weight_name)
-        ]
+        columns = [own for own in table.columns() if own.name not in self._target_columns]
         del table, targets
-        self._read_inputs(columns, kinds)
-        for name, answers in zip(self.target_names, self.answers, strict=True):
-            self._notes += giveaway_notes(self._parsed, self.usable, name, answers)
+        self._columns = InputColumns(columns, kinds, self._notation, self._has_header)
+        self._giveaways = [
+            note
+            for name, answers in zip(self.target_names, self.answers, strict=True)
+            for note in giveaway_notes(self._columns.parsed, self.usable, name, answers)
+        ]
         self._dates = self._latest_dates()
         self._copies = find_copies(
-            list(self._parsed.values()), self.usable, self.answers[0].values[self.usable]
+            list(self._columns.parsed.values()), self.usable, self.answers[0].values[self.usable]
         )
 
     @property
     def notes(self) -> list[str]:
         """What the user should be told, a line each. Read it after `encoding`, which may drop columns."""
-        groups: defaultdict[str, list[str]] = defaultdict(list)
-        for name, why in (self._left_out | self._uninformative).items():
-            if why not in (_AS_ASKED, _WEIGHTS):
-                groups[self._explained(name, why)].append(name)
-        left_out = [f"left out {_columns(names)}: {why}" for why, names in groups.items()]
-        return [*self._notes, *left_out]
+        return [*self._notes, *self._columns.notes, *self._giveaways]
 
     def folds(self, n_folds: int, seed: int) -> Folds:
         """Split the usable rows into `n_folds`, or into fewer if there are too few groups."""
@@ -126,21 +116,11 @@ class TrainingTable:
 
         The values take the place of the parsed columns in memory, so this can be called only once.
         """
-        chosen = choose_features(list(self._parsed), list(self._parsed.values()), training)
-        self._uninformative = {
-            name: _why_nothing_to_learn(parsed.values[training])
-            for (name, parsed), own in zip(self._parsed.items(), chosen, strict=True)
-            if own is None
-        }
-        left_out = tuple((self._left_out | self._uninformative).items())
-        kept = [own for own in chosen if own is not None]
-        if not kept:
-            reasons = "; ".join(f"{shown(name)}: {self._explained(name, why)}" for name, why in left_out[:5])
-            raise TableError(f"{self._source} has no column to learn from ({reasons or 'only the target'})")
+        columns, values = self._choose(training)
         encoding = TableEncoding(
-            columns=tuple(column for column, _ in kept),
+            columns=columns,
             names=self._names,
-            left_out=left_out,
+            left_out=tuple(self._columns.left_out.items()),
             target_names=self._target_columns,
             target_units=tuple(answers.unit for answers in self.answers),
             weight_name=self._weight_name,
@@ -149,19 +129,26 @@ class TrainingTable:
             decimal=self._notation.decimal,
             missing=tuple(sorted(self._notation.missing)),
         )
-        counted_words = {
-            i: (self._parsed[own.name].words, own.words) for i, own in enumerate(encoding.columns)
+        bags = {
+            index: weigh_words(hashes, column.words)
+            for index, column in enumerate(columns)
+            if column.words and (hashes := self._columns.parsed[column.name].words)
         }
-        bags = {i: weigh_words(own, words) for i, (own, words) in counted_words.items() if own and words}
-        del self._parsed
-        return (
-            encoding,
-            encoding.inputs.with_bags(bags),
-            _side_by_side([values for _, values in kept], self.usable),
-        )
+        del self._columns.parsed
+        pa.default_memory_pool().release_unused()
+        return encoding, encoding.inputs.with_bags(bags), values
 
-    def _explained(self, name: str, why: str) -> str:
-        return f"{why} ({self._advice[name]})" if name in self._advice else why
+    def _choose(self, training: np.ndarray) -> tuple[tuple[ColumnEncoding, ...], np.ndarray]:
+        names = list(self._columns.parsed)
+        chosen = choose_features(names, list(self._columns.parsed.values()), training)
+        for name, own in zip(names, chosen, strict=True):
+            if own is None:
+                self._columns.drop(name, training)
+        if not any(chosen):
+            reasons = self._columns.reasons() or "only the target"
+            raise TableError(f"{self._source} has no column to learn from ({reasons})")
+        columns, values = zip(*filter(None, chosen), strict=True)
+        return columns, _side_by_side(values, self.usable)
 
     def _weigh(self, table: Table, targets: list[Column], weight: Any) -> tuple[Table, list[Column]]:
         """Read the weights, and drop the rows that count for nothing before anything is learned from them."""
@@ -169,7 +156,7 @@ class TrainingTable:
             column = table.column(table.find(str(weight)))
             if column.name in self._target_columns:
                 raise TableError(f"{shown(column.name)} cannot be both a target and the weights")
-            self._weight_name, self._left_out[column.name] = column.name, _WEIGHTS
+            self._weight_name = column.name
         elif np.shape(weight) == (len(table),):
             column = column_of(weight, "weight")
         else:
@@ -214,7 +201,11 @@ class TrainingTable:
 
     def _latest_dates(self) -> tuple[str, np.ndarray] | None:
         """The input that best says when a row arose: a date of sale is later than a date of birth."""
-        dates = [(name, own.values[self.usable]) for name, own in self._parsed.items() if own.kind == "date"]
+        dates = [
+            (name, own.values[self.usable])
+            for name, own in self._columns.parsed.items()
+            if own.kind == "date"
+        ]
         varied = [(name, own) for name, own in dates if len(np.unique(own[~np.isnan(own)])) > 1]
         return max(
             varied, key=lambda pair: (np.isnan(pair[1]).mean() < 0.1, np.nanmedian(pair[1])), default=None
@@ -231,64 +222,11 @@ class TrainingTable:
             raise column.error(unplaced, f"but {option('split_by')} needs a value in every row")
         return column.name, parsed
 
-    def _read_inputs(self, columns: list[Column], kinds: dict[str, str]) -> None:
-        """Empty `columns` one at a time, so that a large file's text is freed as its numbers are made."""
-        mixed: list[OddCells] = []
-        row_numbers: dict[str, ParsedColumn] = {}
-        while columns:
-            name = columns[0].name
-            try:
-                parsed = self._read(columns.pop(0), kinds.get(name))
-            except MixedColumnError as error:
-                mixed += error.columns
-                continue
-            pa.default_memory_pool().release_unused()
-            if parsed and name not in self._left_out:
-                self._parsed[name] = parsed
-            elif parsed and self._left_out[name] == ROW_NUMBER:
-                row_numbers = {name: parsed}
-        if mixed:
-            raise MixedColumnError(*mixed)
-        if not self._parsed and row_numbers:  # 1, 2, 3, ... is the input if nothing else is
-            self._parsed = row_numbers
-            del self._left_out[next(iter(row_numbers))]
-        numbers = ((name, own.values) for name, own in self._parsed.items() if own.kind == "number")
-        if hint := next(filter(None, (suspect_code(*pair) for pair in numbers)), None):
-            self._notes.append(hint)
-
-    def _read(self, column: Column, kind: str | None) -> ParsedColumn | None:
-        """Parse an input column, and record it if it must be left out."""
-        name = column.name
-        if kind == "ignored":
-            self._left_out[name] = _AS_ASKED
-            return None
-        if kind == "text":
-            return self._read_text(column)
-        try:
-            parsed = recognise(column, self._notation, kind, tolerance=1.0 if kind else FEW_ODD)
-        except AmbiguousDatesError:
-            self._left_out[name], self._advice[name] = (
-                _UNCLEAR_DATES,
-                f"say which with {option('date_order')}",
-            )
-            return None
-        if kind is None and is_free_text(parsed):
-            return self._read_text(column)
-        is_index = self._has_header and name == "column 1"  # pandas and R leave their index unnamed
-        if kind is None and (why := why_unusable("index" if is_index else name, parsed)):
-            keeps = option("numeric" if parsed.kind == "number" else "categorical")
-            self._left_out[name], self._advice[name] = why, f"{keeps} keeps it"
-        self._notes += parsed.notes
-        return parsed
-
-    def _read_text(self, column: Column) -> ParsedColumn:
-        values, words = count_words(column, self._notation.missing)
-        return ParsedColumn("text", values, OddCells(np.zeros(len(column), bool)), words=words)
-
 
 def _opened(source: Any, target: Any, options: TableOptions) -> Table:
     """The table, with no name twice."""
     names = possible_names(target)
+    is_named = bool(names)
     if len(names) > 1:  # these may be answers, and a row of the same numbers must not pass for the header
         names = [name for name in names if not name.lstrip("-").isdecimal()]
     table = open_table(
@@ -296,16 +234,12 @@ def _opened(source: Any, target: Any, options: TableOptions) -> Table:
         Expected(names),
         one_column=len(names) != 1,
         encoding=options.encoding,
-        skip_ragged=bool(names),
+        skip_ragged=is_named,
     )
     if not len(table) or not table.names:
         raise TableError(f"{table.source} has no rows of data")
     table.locate(names)  # refuses a second column of the target's name, which may give the answer away
     return table.numbered()
-
-
-def _columns(names: list[str]) -> str:
-    return f"{'the column' if len(names) == 1 else counted(len(names), 'column') + ','} {listed(names, 30)}"
 
 
 def _forced_kinds(table: Table, options: TableOptions) -> dict[str, str]:
@@ -318,7 +252,7 @@ def _forced_kinds(table: Table, options: TableOptions) -> dict[str, str]:
     return {table.names[index]: kind for kind, names in named.items() for index in table.find_all(names)}
 
 
-def _side_by_side(columns: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
+def _side_by_side(columns: Sequence[np.ndarray], rows: np.ndarray) -> np.ndarray:
     """These rows of the columns, as a matrix. It is filled in blocks that stay in the cache."""
     matrix = np.empty((len(rows), len(columns)))
     for first in range(0, len(rows), 4096):
@@ -326,10 +260,3 @@ def _side_by_side(columns: list[np.ndarray], rows: np.ndarray) -> np.ndarray:
         for index, column in enumerate(columns):
             matrix[block, index] = column[rows[block]]
     return matrix
-
-
-def _why_nothing_to_learn(values: np.ndarray) -> str:
-    filled = values[~np.isnan(values)]
-    if not len(filled):
-        return "empty"
-    return "always the same" if len(filled) > 1 and np.ptp(filled) == 0 else "no value repeats"

@@ -117,6 +117,10 @@ def test_several_targets():
     ).all()
 
 
+def test_targets_may_be_an_index_of_names():
+    assert read(TABLE, TABLE.columns[-2:]).target_names == ("rare", "y")
+
+
 def test_answers_given_apart():
     inputs, answers = TABLE[["x", "shop"]], TABLE[["stars", "y"]]
     assert read(inputs, answers).target_names == ("stars", "y")
