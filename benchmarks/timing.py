@@ -68,3 +68,9 @@ def format_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     lines = [header, ["-" * width for width in widths], *rows]
     return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
+
+
+def timed(call: Callable, *arguments: object, **options: object) -> tuple:
+    """The call's result, and its seconds."""
+    start = time.perf_counter()
+    return call(*arguments, **options), time.perf_counter() - start

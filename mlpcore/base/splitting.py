@@ -30,12 +30,6 @@ def held_latest(times: np.ndarray, share: float) -> np.ndarray:
     return np.asarray(times > distinct[np.abs(before - (1 - share) * len(times)).argmin()])
 
 
-def held_groups(groups: np.ndarray, share: float, seed: int) -> np.ndarray:
-    """Mark whole groups at random, with about `share` of the rows."""
-    distinct, places = np.unique(groups, return_inverse=True)
-    return held_latest(np.random.default_rng(seed).permutation(len(distinct))[places], share)
-
-
 def folds_of_groups(groups: np.ndarray, n_folds: int, seed: int, classes: np.ndarray | None) -> np.ndarray:
     """Each row's fold, with whole `groups` (numbered from 0) dealt out by class, then by size."""
     sizes = np.bincount(groups)

@@ -17,6 +17,7 @@ from mlpcore.cli.signals import exit_status, stops_as_interrupts
 from mlpcore.cli.terminal import recall_card
 from mlpcore.fitting import TrainingInterrupted, carry_out, fit, make_plan
 from mlpcore.fitting.options import Options
+from mlpcore.fitting.plan import Plan
 from mlpcore.metrics.formatting import by_target, format_headline, split_remarks
 from mlpcore.model.evaluation import Evaluation
 from mlpcore.model.model import Model
@@ -42,7 +43,7 @@ def train(arguments: Namespace) -> int:
             return exit_status(received[0] if received else signal.SIGINT)
     evaluation, noun = model.held_out, "held-out row"
     if evaluation is None:
-        assert plan.all_rows is not None
+        assert isinstance(plan, Plan) and plan.all_rows is not None
         evaluation, noun = model.judge(plan.all_rows, threads=arguments.threads), "training row"
     _report(model, evaluation, counted(evaluation.metrics["rows"], noun), arguments.report)
     say(*split_remarks(evaluation.metrics))

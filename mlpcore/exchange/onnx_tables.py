@@ -144,9 +144,9 @@ def _feature(graph: Graph, feature: features.Feature, values: Value, missing: Va
     match feature:
         case features.Missing():
             return graph.cast(missing, np.float64)
-        case features.Standardised(center, spread):
+        case features.Standardised(center, spread, limit):
             z = graph("Clip", graph("Div", graph("Sub", values, float(center)), float(spread)), -1e6, 1e6)
-            excess = graph("Div", graph("Mul", z, z), features.SOFT_LIMIT**2)
+            excess = graph("Div", graph("Mul", z, z), limit**2)
             inputs = graph("Div", z, graph("Sqrt", graph("Add", excess, 1.0)))
         case features.Quantile(knots, levels):
             rises = np.diff(np.array(levels, np.float64))[:, None]

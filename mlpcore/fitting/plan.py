@@ -1,7 +1,8 @@
-"""`Plan`: what a recipe decides for one call of `fit`."""
+"""`Plan`: the one network that a recipe has chosen, and its training."""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,10 +10,23 @@ from typing import Any
 import numpy as np
 
 from mlpcore.base.encoded import Encoded
+from mlpcore.base.text import counted
+from mlpcore.fitting.options import Options
+from mlpcore.history import History
 from mlpcore.model.encoding import Encoding
+from mlpcore.model.ensemble import Ensemble
+from mlpcore.model.model import Model, describe_task
 from mlpcore.model.target import Target
 from mlpcore.network.mlp import MLP
 from mlpcore.network.rows import Rows
+
+
+class TrainingInterrupted(KeyboardInterrupt):
+    """Ctrl-C stopped `fit`. `model` holds what was learned until then."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.model = model
 
 
 @dataclass(frozen=True)
@@ -20,7 +34,7 @@ class Plan:
     """All that `fit` needs to run `network.train(rows, targets, **train)` and to judge the result."""
 
     encoding: Encoding
-    target: Target
+    target: Target | tuple[Target, ...]
     network: MLP
     rows: np.ndarray | Rows
     targets: np.ndarray
@@ -30,4 +44,44 @@ class Plan:
     all_rows: Encoded | None = None  # if none is held out, the user's rows with their answers
     notes: Sequence[str] = ()  # what the user must hear: printed if verbose, and otherwise warned of
     remarks: Sequence[str] = ()  # what the recipe did, which needs no warning: printed if verbose
-    finish: Callable[[], MLP] | None = None  # after training, gives a better network to use instead
+    finish: Callable[[], MLP | Ensemble] | None = None  # turns the trained network into the model's
+
+    def run(
+        self,
+        options: Options,
+        tell: Callable[..., None],
+        progress: bool | None,
+        callback: Callable[[MLP, History], Any] | None,
+    ) -> Model:
+        """Train as planned, and judge the model on the held-out rows."""
+        arguments: dict[str, Any] = dict(
+            self.train, threads=options.threads, progress=progress, callback=callback
+        )
+        if options.target_loss is not None:
+            arguments["target_loss"] = options.target_loss
+        try:
+            tell(*describe_task(self.target, self.encoding), *self.notes, *self.remarks, self._announcement())
+            start = time.perf_counter()
+            history = self.network.train(self.rows, self.targets, **arguments)
+            tell(_outcome(history, time.perf_counter() - start))
+            model = self._model()
+            if self.held_out is not None and len(self.held_out.rows):
+                model.held_out = model.judge(self.held_out, threads=options.threads, split=self.split)
+        except KeyboardInterrupt:
+            raise TrainingInterrupted(self._model()) from None
+        return model
+
+    def _model(self) -> Model:
+        return Model(self.finish() if self.finish else self.network, self.encoding, self.target)
+
+    def _announcement(self) -> str:
+        layers = "-".join(map(str, self.network.sizes))
+        held_out = f", holding out {len(self.held_out.rows):,}" if self.held_out is not None else ""
+        return f"Training a {layers} network on {counted(len(self.targets), 'row')}{held_out}"
+
+
+def _outcome(history: History, seconds: float) -> str:
+    trained = f"Trained for {counted(len(history.loss), 'epoch')} in {seconds:.2f} s"
+    if history.best_epoch is None:
+        return f"{trained}, to a loss of {history.loss[-1]:.4g}"
+    return f"{trained}, and kept the weights of the best, number {history.best_epoch + 1}"

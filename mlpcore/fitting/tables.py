@@ -1,142 +1,102 @@
-"""The one recipe for tables, scaled to their size.
-
-Its constants were chosen on validation rows of public and generated tables, of 40 to 80,000 rows.
-"""
+"""The recipe for tables: a cross-validated ensemble, or one network where the user chooses how it trains."""
 
 from __future__ import annotations
 
-import math
-from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from mlpcore.base.encoded import Encoded
-from mlpcore.fitting.blending import best_blend
+from mlpcore.base.wording import option
+from mlpcore.fitting.cross_validation import N_FOLDS, EnsemblePlan
+from mlpcore.fitting.kinds import EFFORTS, SINGLE
+from mlpcore.fitting.members import Member, usual_epochs
 from mlpcore.fitting.options import Options
 from mlpcore.fitting.plan import Plan
-from mlpcore.model.target import Target
+from mlpcore.fitting.problem import Problem
+from mlpcore.fitting.stacking import stack
+from mlpcore.model.ensemble import Ensemble, member_sums
 from mlpcore.network.mlp import MLP
-from mlpcore.network.optimizers import SGD, Adam, Cosine
-from mlpcore.tables.answers import Answers, labelled
+from mlpcore.tables.table import TableError
 from mlpcore.tables.training_table import TrainingTable
 
-HIDDEN = (128, 128)
-LEARNING_RATE = 0.008
-BETA2 = 0.98
-TOTAL_DECAY = 2.5  # weight decay times learning rate times steps
-SMOOTHING = 0.02  # only for many classes: it would drown the small probability of a rare event
-SCHEDULE = Cosine(warmup=0.05)
-SMALL_TABLE = 3000  # rows; above it, dropout and L1 fade
-BLENDED_ROWS = 8000  # up to here a second network costs about a second
-BLEND_JUDGES = 10  # the fewest held-out rows that can choose a blend
-FREE_EPOCHS = 100
-MANY_CLASSES = 10
+_FEWEST_TO_SPLIT = 50  # rows
+_LATEST_SHARE = 0.2
+_CHOICES = ("hidden", "epochs", "learning_rate", "momentum", "batch_size", "target_loss", "validation")
 
 
-def plan(source: Any, target: Any, options: Options) -> Plan:
-    """Read the table, fit its encoding on the training rows, and choose the network and its training."""
+def plan(source: Any, target: Any, options: Options, *, one_network: bool = False) -> Plan | EnsemblePlan:
+    """Read the table, fit its encoding, and choose the networks and their training."""
     table = TrainingTable(source, target, options)
-    share = _held_out_share(len(table.usable)) if options.validation is None else options.validation
-    training, held = table.split(share, options.seed)
-    encoding, inputs, values = table.encoding(training)
-    meaning, targets = _targets(table.target_names[0], table.answers[0], training)
+    chosen = any(getattr(options, name) is not None for name in _CHOICES)
+    if one_network or chosen or len(table.usable) < _FEWEST_TO_SPLIT:
+        return _plan_one_network(table, options)
+    folds = table.folds(N_FOLDS, options.seed)
+    if folds.count < 2:
+        return _plan_one_network(table, options)
+    latest = None if options.split_by else table.latest(_LATEST_SHARE)
+    if latest and not _LATEST_SHARE / 4 < latest[1].mean() < 0.5:  # a date with few values cannot cut there
+        latest = None
+    problem = Problem(table)
+    return EnsemblePlan(problem, EFFORTS[options.effort or "default"], folds, latest, table.notes)
 
-    def encoded(rows: np.ndarray) -> Encoded:
-        answers, own = table.answers[0].values[rows], values[np.searchsorted(table.usable, rows)]
-        answers = labelled(answers, meaning.labels) if meaning.labels else answers
-        return Encoded(inputs.rows(own), answers=answers, expand=partial(inputs.expand, own))
 
-    epochs = options.epochs or _epochs(len(training), meaning)
-    train: dict[str, Any] = {"epochs": epochs}
-    training_rows, held_out = encoded(training), encoded(held) if len(held) else None
-    if held_out is not None:
-        # Patience as long as the run never cuts the cosine short, but brings the best epoch back.
-        train |= {"validation": (held_out.rows, targets[held]), "patience": epochs}
-    made = Plan(
-        encoding,
-        meaning,
-        _network(encoding.n_inputs, meaning, len(training), epochs, options),
-        training_rows.rows,
-        targets[training],
+def _plan_one_network(table: TrainingTable, options: Options) -> Plan:
+    held, split = _hold_out(table, options)
+    training = np.flatnonzero(~held)
+    problem = Problem(table, training)
+    kind = SINGLE._replace(epochs=SINGLE.epochs * EFFORTS[options.effort or "default"].epochs)
+    if options.target_loss is not None or len(problem) < _FEWEST_TO_SPLIT:
+        kind = kind._replace(l1=0, dropout=0)  # they put a floor under the loss
+    watched, train = np.flatnonzero(held), dict[str, Any]()
+    usual = usual_epochs(kind, len(training), options.batch_size or 1)
+    if len(watched) >= 20 and (options.epochs or 0) > 2 * usual:
+        # So long a run may overfit. Other rows than the scored ones bring its best epoch back.
+        watched = np.sort(
+            np.random.default_rng(options.seed).permutation(training)[: len(training) // 10 + 1]
+        )
+        training, train["patience"] = np.setdiff1d(training, watched), options.epochs
+    member = Member(problem, kind, training, options, options.seed)
+    train |= {"epochs": member.epochs, "sample_weight": problem.weights_of(training)}
+    if len(watched):
+        train["validation"] = member.inputs(watched), problem.y[watched], problem.weights_of(watched)
+    return Plan(
+        problem.encoding,
+        problem.targets,
+        member.network,
+        member.inputs(training),
+        problem.y[training],
         train,
-        held_out,
-        split=f"{len(held):,} of {len(table.usable):,} rows were held out, and also chose the best epoch.",
-        all_rows=training_rows if held_out is None else None,
+        held_out=problem.encoded(np.flatnonzero(held)) if held.any() else None,
+        split=split,
+        all_rows=None if held.any() else problem.encoded(training),
         notes=table.notes,
+        finish=member.finish if len(problem.targets) == 1 else partial(_for_several_targets, problem, member),
     )
-    own_choices = (
-        options.hidden,
-        options.epochs,
-        options.learning_rate,
-        options.momentum,
-        options.target_loss,
-    )
-    if (
-        len(held) >= BLEND_JUDGES
-        and len(training) <= BLENDED_ROWS
-        and all(own is None for own in own_choices)
-    ):
-        return replace(made, finish=partial(_blend_with_free_network, made, options))
-    return made
 
 
-def _blend_with_free_network(plan: Plan, options: Options) -> MLP:
-    """Regularisation blurs fine detail, so blend in a lightly regularised network."""
-    n_inputs, *_, n_outputs = plan.network.sizes
-    free = MLP(
-        [n_inputs, 256, 256, n_outputs],
-        output=plan.network.output,
-        optimizer=_adam(LEARNING_RATE, steps=FREE_EPOCHS * len(plan.targets) / 128),
-        batch_size=128,
-        dropout=0.1,
-        label_smoothing=0.1 if plan.target.labels else 0,  # or its certainty would outvote the other
-        seed=options.seed + 1,
-    )
-    free.train(plan.rows, plan.targets, epochs=FREE_EPOCHS, threads=options.threads, progress=False)
-    return best_blend(plan.network, free, *plan.train["validation"])
+def _hold_out(table: TrainingTable, options: Options) -> tuple[np.ndarray, str]:
+    """A mask of the rows to score, which are the last of some folds, and a sentence about them."""
+    n_rows, share = len(table.usable), options.validation
+    if share is None:
+        share = 0 if n_rows < _FEWEST_TO_SPLIT else min(0.1, 20_000 / n_rows)
+    if not share:
+        return np.zeros(n_rows, bool), ""
+    n_folds = Fraction(share).limit_denominator(max(20, round(1 / min(share, 1 - share)))).denominator
+    folds = table.folds(min(n_folds, n_rows), options.seed)
+    n_held = min(max(1, round(share * folds.count)), folds.count - 1)
+    held = folds.of_row >= folds.count - n_held
+    if np.count_nonzero(~held) < 2:
+        raise TableError(
+            f"holding out {share:g} of {n_rows:,} rows leaves too few: lower {option('validation')}"
+        )
+    return held, f"{held.sum():,} of {n_rows:,} rows were held out: the last {n_held} of {folds.description}."
 
 
-def _adam(rate: float, steps: float) -> Adam:
-    return Adam(rate, beta2=BETA2, weight_decay=TOTAL_DECAY / (rate * max(steps, 500)), schedule=SCHEDULE)
-
-
-def _targets(name: str, answers: Answers, training: np.ndarray) -> tuple[Target, np.ndarray]:
-    """What the outputs mean, and what they should be in each row."""
-    if answers.labels:
-        classes = np.nan_to_num(answers.values).astype(np.int64)
-        return Target.of_classes(name, answers.labels, classes[training]), classes
-    target = Target.of_values(name, answers.values, training)
-    return target, target.standardised(answers.values)
-
-
-def _held_out_share(n_rows: int) -> float:
-    return 0.0 if n_rows < 50 else min(0.1, 20_000 / n_rows)
-
-
-def _epochs(n_rows: int, meaning: Target) -> int:
-    """120 for 500 rows, 40 for 15,000 and 10 for a million; half as many again for many classes."""
-    epochs = min(max(40 * (15_000 / n_rows) ** (1 / 3), 5), 120)
-    return round(epochs * (1.5 if len(meaning.labels or ()) >= MANY_CLASSES else 1))
-
-
-def _network(n_inputs: int, meaning: Target, n_rows: int, epochs: int, options: Options) -> MLP:
-    batch_size = options.batch_size or min(max(2 ** round(math.log2(n_rows) / 2), 8), 512)
-    optimizer: Adam | SGD
-    if options.momentum is None:
-        optimizer = _adam(options.learning_rate or LEARNING_RATE, steps=epochs * n_rows / batch_size)
-    else:
-        optimizer = SGD(options.learning_rate or 0.01, momentum=options.momentum, schedule=SCHEDULE)
-    n_outputs = len(meaning.labels) if meaning.labels else 1
-    scarcity = (SMALL_TABLE / n_rows) ** 1.5
-    return MLP(
-        [n_inputs, *(HIDDEN if options.hidden is None else options.hidden), n_outputs],
-        output="softmax" if meaning.labels else "linear",
-        optimizer=optimizer,
-        batch_size=batch_size,
-        l1=min(1e-4 * scarcity, 1e-3),
-        dropout=round(min(0.3 * scarcity, 0.2), 2),
-        label_smoothing=SMOOTHING if n_outputs >= MANY_CLASSES else 0,
-        seed=options.seed,
-    )
+def _for_several_targets(problem: Problem, member: Member) -> Ensemble:
+    """One network as an ensemble, whose weights turn a linear output for a yes or no into a logit."""
+    network: MLP = member.finish()
+    sums = member_sums(network, problem.inputs.rows(problem.values, member.rows), 1)
+    weighed = stack(problem, sums[None], member.rows)
+    return Ensemble([network], weighed.weights, weighed.bias, [member.kind.name])

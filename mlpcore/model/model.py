@@ -134,12 +134,16 @@ class Model:
 
     def describe(self) -> str:
         """What the model predicts, how it reads its inputs, and an ensemble's members."""
-        lines = [f"Task: {target.describe()}" for target in self.targets]
-        lines += ["Inputs:", *(f"  {line}" for line in self.encoding.describe())]
-        if self.ensemble is not None:
-            members = aligned(self.ensemble.summary()).split("\n")
-            lines += [f"Model: {self.ensemble.describe()}", *(f"  {line}" for line in members)]
-        return "\n".join(map(printable, lines))
+        return "\n".join(
+            map(printable, [*describe_task(self.targets, self.encoding), *self.describe_members()])
+        )
+
+    def describe_members(self) -> list[str]:
+        """An ensemble's kinds of network and their weights, a line each."""
+        if self.ensemble is None:
+            return []
+        members = aligned(self.ensemble.summary()).split("\n")
+        return [f"Model: {self.ensemble.describe()}", *(f"  {line}" for line in members)]
 
     # The steps of the methods above, for callers that need more than one result from the same data.
 
@@ -302,6 +306,12 @@ class Model:
         middle = "-".join(map(str, self.network.sizes)) if self.ensemble is None else self.ensemble.describe()
         tasks = ", ".join(target.describe() for target in self.targets)
         return f"<Model: {self.encoding.kind} -> {middle} -> {tasks}>"
+
+
+def describe_task(target: Target | Sequence[Target], encoding: Encoding) -> list[str]:
+    """What is predicted and how the inputs are read, a line each."""
+    tasks = [f"Task: {one.describe()}" for one in ([target] if isinstance(target, Target) else target)]
+    return [*tasks, "Inputs:", *(f"  {line}" for line in encoding.describe())]
 
 
 def load_any(path: FilePath) -> Model | MLP:

@@ -183,7 +183,7 @@ class MLP(_Configurable):
         class_weight: str | Mapping[int, float] | None = None,
         callback: Callable[[MLP, History], object] | None = None,
         threads: int | None = None,
-        progress: bool | None = None,
+        progress: bool | Callable[[float], object] | None = None,
     ) -> History:
         """Learn from rows of `X`, continuing exactly where the last call stopped.
 
@@ -193,7 +193,8 @@ class MLP(_Configurable):
         patience     stop after this many epochs without a better loss, and restore the best weights
         callback     called as callback(net, history) after each epoch; a true result stops training
         threads      the most to use; the weights do not depend on it
-        progress     True or False overrides when a progress bar is shown
+        progress     True or False overrides when a progress bar is shown; or a function, which is given
+                     the epochs done, with their fraction, many times a second
         """
         if callback is not None and not callable(callback):
             raise ValueError(f"callback must be a function of (net, history), not {callback!r}")

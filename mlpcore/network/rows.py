@@ -95,7 +95,7 @@ class Rows:
         self._whole: Piece | None = None
         if self.sparse:
             if len(self.shape) == 1:
-                self.values = self.values.reshape(1, -1).tocsr()
+                self.values = X.reshape(1, -1).tocsr()
                 self.shape, self.width = self.values.shape, self.values.shape[1]
             self._whole = self._sparse_piece(self.values)
             self.nonzeros = _mean_nonzeros(self.values)

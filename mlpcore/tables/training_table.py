@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mlpcore.base.splitting import held_at_random, held_groups, held_latest
+from mlpcore.base.splitting import held_latest
 from mlpcore.base.text import counted
 from mlpcore.base.wording import option
 from mlpcore.tables.answers import TASKS, Answers, learn_answers, learn_one_of_several
@@ -22,7 +22,7 @@ from mlpcore.tables.features.columns import ColumnEncoding
 from mlpcore.tables.features.inputs import Inputs
 from mlpcore.tables.features.screening import suspect_code
 from mlpcore.tables.features.words import weigh_words
-from mlpcore.tables.folds import UNORDERED_KINDS, Folds, find_copies, folds_by, random_folds
+from mlpcore.tables.folds import Folds, find_copies, folds_by, random_folds
 from mlpcore.tables.giveaways import giveaway_notes
 from mlpcore.tables.input_columns import InputColumns
 from mlpcore.tables.options import TableOptions
@@ -94,22 +94,6 @@ class TrainingTable:
             return None
         name, dates = self._dates
         return name, held_latest(np.nan_to_num(dates, nan=np.nanmin(dates)), share)
-
-    def split(self, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        """The training rows, and about `share` of the usable rows to hold out."""
-        if not share:
-            return self.usable, self.usable[:0]
-        if self._order is None:
-            held = held_at_random(len(self.usable), share, seed, self._classes())
-        elif self._order[1].kind in UNORDERED_KINDS:
-            held = held_groups(self._order[1].values[self.usable], share, seed)
-        else:
-            held = held_latest(self._order[1].values[self.usable], share)
-        if np.count_nonzero(~held) < 2:
-            raise TableError(
-                f"holding out {share:g} of {len(held):,} rows leaves too few: lower {option('validation')}"
-            )
-        return self.usable[~held], self.usable[held]
 
     def encoding(self, training: np.ndarray) -> tuple[TableEncoding, Inputs, np.ndarray]:
         """An encoding fitted on the `training` rows; and the usable rows' values, with their `Inputs`.

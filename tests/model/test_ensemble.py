@@ -76,7 +76,9 @@ def test_targets_turn_sums_into_answers(encoding):
     np.testing.assert_allclose(models["three"].predict_proba(rows), odds / odds.sum(axis=1, keepdims=True))
     assert models["three"].predict(rows).tolist() == [TOWN.labels[i] for i in odds.argmax(axis=1)]
     price, garden = sums["several"].T
-    assert models["several"].predict(rows).tolist() == np.c_[price * 5e4 + 1e5, garden > 0].tolist()
+    np.testing.assert_allclose(
+        models["several"].predict(rows).astype(float), np.c_[price * 5e4 + 1e5, garden > 0]
+    )
     assert {type(answer) for answer in models["several"].predict(rows)[:, 1]} == {bool}
     np.testing.assert_allclose(models["several"].predict_proba(rows), 1 / (1 + np.exp(-garden[:, None])))
     assert [model.predict(rows[:0]).shape for model in models.values()] == [(0,), (0,), (0,), (0, 2)]

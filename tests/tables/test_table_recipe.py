@@ -1,22 +1,10 @@
-"""The default recipe on public tables, holding out every fifth row; and the blend that it uses."""
+"""The default recipe on public tables, holding out every fifth row."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from mlpcore import MLP, fit
-from mlpcore.fitting.blending import best_blend, blend
-
-
-def test_a_blend_is_the_weighted_mean_of_two_networks():
-    first, second = MLP([3, 4, 5, 2], seed=1), MLP([3, 7, 6, 2], seed=2)
-    X = np.random.default_rng(0).normal(size=(50, 3))
-    for network in (first, second):
-        network.weights[:] += 0.1  # biases too
-    mixed = 0.7 * first.predict(X) + 0.3 * second.predict(X)
-    np.testing.assert_allclose(blend(first, second, 0.3).predict(X), mixed, atol=1e-5)
-    np.testing.assert_allclose(best_blend(first, second, X, mixed).predict(X), mixed, atol=1e-5)
-    assert best_blend(first, second, X, first.predict(X)) is first
+from mlpcore import fit
 
 
 def test_a_small_table_tells_its_largest_amounts_apart():

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mlpcore.base.splitting import held_at_random, held_groups, held_latest
+from mlpcore.base.splitting import held_at_random, held_latest
 from mlpcore.tables import TableError, read_quotes, windows
 
 YAHOO = """Date,Open,High,Low,Close,Adj Close,Volume
@@ -90,5 +90,3 @@ def test_splits():
     times = np.random.default_rng(0).integers(30, size=1000)
     held = held_latest(times, 0.2)
     assert times[held].min() > times[~held].max() and 150 < held.sum() < 250
-    held = held_groups(times, 0.2, 0)
-    assert not set(times[held]) & set(times[~held]) and 150 < held.sum() < 250

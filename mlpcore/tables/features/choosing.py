@@ -13,15 +13,15 @@ import numpy as np
 from mlpcore.tables.cells.categories import OTHER, recode
 from mlpcore.tables.cells.recognise import ParsedColumn, is_whole
 from mlpcore.tables.cells.times import DAY
-from mlpcore.tables.features.blurring import blurred, blurred_quantiles, blurred_scale
+from mlpcore.tables.features.blurring import blurred_quantiles, blurred_scale
 from mlpcore.tables.features.columns import ColumnEncoding
 from mlpcore.tables.features.definitions import (
     Cycle,
     Feature,
+    Knots,
     Missing,
     OneHot,
     Quantile,
-    Ramps,
     Standardised,
     coarsened,
 )
@@ -34,12 +34,11 @@ MAX_INTEGER_INPUTS = 768
 MAX_INTEGER_LEVELS = 500  # an integer column with more different values is only a number
 INTEGER_HEIGHT = 0.2  # small inputs are learned slowly, so these refine the number rather than memorise it
 INTEGER_COUNT = 10  # rarer integers are pooled
-RAMP_HEIGHT = 0.25
-MAX_RAMPS = 24
-RAMP_ROWS = 250  # the fewest training rows on each ramp; with few columns, fewer rows show a bend
-MAX_RAMP_INPUTS = 192
-TAIL_ROWS = 10_000  # with more values to train on, a network learns to undo the soft clip
-TAIL_START, TAIL_END = 4.0, 15.0  # in standard deviations
+KNOTS = 48  # for 10,000 rows; they grow with the square root of the rows
+MAX_KNOTS = 128
+MAX_KNOT_COLUMNS = 150  # more numbers than this are pixels, spectra or embeddings, where none bends by itself
+# In standard deviations. A tighter limit distorts a smooth function, and flattens the largest amounts.
+SOFT_LIMIT = 20.0
 _N_QUANTILES = 64
 _SAMPLE_ROWS = 100_000  # enough for quantiles
 
@@ -66,17 +65,17 @@ def choose_features(
 ) -> list[tuple[ColumnEncoding, np.ndarray] | None]:
     """Each column's encoding and its values for all rows, or None if training shows it nothing to learn."""
     n_measures = max(sum(found.kind not in ("category", "boolean", "text") for found in columns), 1)
-    # Ramps cost memory in every row, so a large table gets fewer.
-    affordable = min(MAX_RAMP_INPUTS, 50_000_000 // len(training)) // n_measures
-    n_ramps = min(MAX_RAMPS, len(training) // min(RAMP_ROWS, 12 * n_measures**2), affordable)
-    drafts = [_draft(found, found.values[training], n_ramps) for found in columns]
+    n_knots = min(max(int(KNOTS * (len(training) / 10_000) ** 0.5), 4), MAX_KNOTS) * (
+        n_measures <= MAX_KNOT_COLUMNS
+    )
+    drafts = [_draft(found, found.values[training], n_knots) for found in columns]
     levels = [own for draft in drafts for own in draft.levels]
     _share([own for own in levels if own.essential], MAX_CATEGORY_INPUTS, at_least=4)
     _share([own for own in levels if not own.essential], MAX_INTEGER_INPUTS, at_least=0)
     return [_finish(*parts, training) for parts in zip(names, columns, drafts, strict=True)]
 
 
-def _draft(parsed: ParsedColumn, values: np.ndarray, n_ramps: int) -> _Draft:
+def _draft(parsed: ParsedColumn, values: np.ndarray, n_knots: int) -> _Draft:
     kind, filled = parsed.kind, values[~np.isnan(values)]
     draft = _Draft([Missing()] if 1 < len(filled) < len(values) else [])
     if len(filled) < 2 or (filled.min() == filled.max() and not draft.features):
@@ -90,7 +89,7 @@ def _draft(parsed: ParsedColumn, values: np.ndarray, n_ramps: int) -> _Draft:
         return draft
     span = filled.max() - filled.min()
     if span > 0:
-        draft.features += _scales(filled, n_ramps)
+        draft.features += _scales(filled, n_knots)
     if (
         kind == "number"
         and is_whole(filled)
@@ -109,22 +108,18 @@ def _draft(parsed: ParsedColumn, values: np.ndarray, n_ramps: int) -> _Draft:
     return draft
 
 
-def _scales(filled: np.ndarray, n_ramps: int) -> list[Feature]:
-    """A number standardised, as a quantile, and as ramps, which let the network bend sharply anywhere."""
+def _scales(filled: np.ndarray, n_knots: int) -> list[Feature]:
+    """A number standardised, as a quantile, and between knots, where a network can bend sharply."""
     ordered = np.sort(filled[:: len(filled) // _SAMPLE_ROWS + 1])
     # A few wild cells must not squeeze all the others together.
     low, high = ordered[len(ordered) // 200], ordered[-1 - len(ordered) // 200]
     usual = np.clip(ordered, low - (high - low), high + (high - low)) if high > low else filled
-    standardised = Standardised(*blurred_scale(usual))
-    features: list[Feature] = [standardised]
+    features: list[Feature] = [Standardised(*blurred_scale(usual), SOFT_LIMIT)]
     n_steps = len(np.unique(ordered[np.linspace(0, len(ordered) - 1, _N_QUANTILES + 1).round().astype(int)]))
     if n_steps > 2:
         features.append(_quantile(ordered))
-    continuous = n_steps > _N_QUANTILES // 2
-    if continuous and n_ramps > 2:
-        features.append(Ramps(tuple(blurred_quantiles(ordered, n_ramps).tolist()), RAMP_HEIGHT))
-    if continuous and len(filled) <= TAIL_ROWS:
-        features += _long_tail(filled, standardised.center, standardised.spread)
+    if n_knots and len(knots := blurred_quantiles(ordered, n_knots)) > 2:
+        features.append(Knots(tuple(knots.tolist())))
     return features
 
 
@@ -134,15 +129,6 @@ def _quantile(ordered: np.ndarray) -> Quantile:
     ranks = (np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, "right")) / len(ordered)
     ranks, firsts = np.unique(ranks, return_index=True)  # two blurred knots may have no cell between them
     return Quantile(tuple(knots[firsts].tolist()), tuple(((ranks - 1) * 3**0.5).tolist()))
-
-
-def _long_tail(filled: np.ndarray, center: float, spread: float) -> list[Feature]:
-    """The plain standard score, for sizes and amounts whose largest values the soft clip would flatten."""
-    farthest = float(np.abs(filled - center).max()) / spread
-    if farthest <= TAIL_START:
-        return []
-    reach = min(float(blurred(1.5 * farthest, 1.0)), TAIL_END)
-    return [Ramps((center - reach * spread, center + reach * spread), reach)]
 
 
 def _frequent(values: np.ndarray, least: int) -> np.ndarray:

@@ -12,8 +12,6 @@ from typing import ClassVar
 
 import numpy as np
 
-SOFT_LIMIT = 3.0  # in standard deviations, as in RealMLP (Holzmüller and others, 2024)
-
 
 def _check(sound: bool, what: str) -> None:
     if not sound:
@@ -28,14 +26,16 @@ def _rises(values: Sequence[float]) -> bool:
 
 @dataclass(frozen=True)
 class Standardised:
-    """One input: z / sqrt(1 + (z / SOFT_LIMIT)**2), with z = (value - center) / spread. Missing gives 0."""
+    """One input: z / sqrt(1 + (z / limit)**2), with z = (value - center) / spread. Missing gives 0."""
 
     center: float
     spread: float
+    limit: float = 3.0  # which version 1 files leave unsaid
     width: ClassVar[int] = 1
 
     def __post_init__(self) -> None:
         _check(math.isfinite(self.center) and math.isfinite(self.spread) and self.spread > 0, "scaling")
+        _check(0 < self.limit < 1e6, "limits")
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,10 @@ class Quantile:
 
 @dataclass(frozen=True)
 class Ramps:
-    """An input between each two `edges`, rising from -height to height. Missing gives 0."""
+    """An input between each two `edges`, rising from -height to height. Missing gives 0.
+
+    Only version 1 files have these: `Knots` do the same with two non-zeros.
+    """
 
     edges: tuple[float, ...]
     height: float

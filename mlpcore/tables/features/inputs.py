@@ -11,7 +11,6 @@ from mlpcore.base.sparse import SparseRows, stacked
 from mlpcore.network.rows import Rows
 from mlpcore.tables.features import feature_kernels
 from mlpcore.tables.features.definitions import (
-    SOFT_LIMIT,
     Cycle,
     Feature,
     Knots,
@@ -22,7 +21,7 @@ from mlpcore.tables.features.definitions import (
     Words,
 )
 
-_MOST_EXPANDED = 1 << 28  # bytes
+_MOST_EXPANDED = 1 << 27  # bytes
 _DENSE_SHARE = 1 / 3  # with more non-zeros than this, the engine runs dense rows faster
 
 
@@ -95,18 +94,36 @@ class Inputs:
         )
         return SparseRows(data[: indptr[-1]], indices[: indptr[-1]], indptr, (len(values), self.width))
 
-    def rows(self, values: np.ndarray) -> np.ndarray | Rows:
-        """The inputs in the form that the engine runs fastest. Large ones are made a chunk at a time.
+    def rows(
+        self,
+        values: np.ndarray,
+        picked: np.ndarray | None = None,
+        *,
+        heights: np.ndarray | None = None,
+        lazy: bool = False,
+    ) -> np.ndarray | Rows:
+        """The inputs of the `picked` rows, times `heights`, in the form that the engine runs fastest.
 
-        Rows with knots are always sparse, because only then does training smooth across the knots.
+        Large or `lazy` ones are made a chunk at a time. Rows with knots are always sparse, because only then
+        does training smooth across the knots.
         """
-        if self.ramps or self.nonzeros < _DENSE_SHARE * self.width:
-            if 8 * self.nonzeros * len(values) <= _MOST_EXPANDED:
-                return Rows(self.sparse(values), ramps=self.ramps)
-            return Rows(values, expand=self.sparse, width=self.width, ramps=self.ramps)
-        if 4 * self.width * len(values) <= _MOST_EXPANDED:
-            return self.expand(values)
-        return Rows(values, expand=self.expand, width=self.width)
+        is_sparse = bool(self.ramps) or self.nonzeros < _DENSE_SHARE * self.width
+        source = values if picked is None else picked
+
+        def made(part: np.ndarray) -> np.ndarray | SparseRows:
+            inputs = (self.sparse if is_sparse else self.expand)(part if picked is None else values[part])
+            if heights is None:
+                return inputs
+            if isinstance(inputs, np.ndarray):
+                inputs *= heights
+            else:
+                inputs.data[:] *= heights[inputs.indices]
+            return inputs
+
+        if lazy or len(source) * (8 * self.nonzeros if is_sparse else 4 * self.width) > _MOST_EXPANDED:
+            return Rows(source, expand=made, width=self.width, ramps=self.ramps)
+        inputs = made(source)
+        return inputs if isinstance(inputs, np.ndarray) else Rows(inputs, ramps=self.ramps)
 
     def _compiled(self) -> tuple[np.ndarray, np.ndarray]:
         """The features as the steps and constants of feature_kernels.pyx."""
@@ -146,8 +163,8 @@ def _most_nonzeros(feature: Feature) -> int:
 
 def _kind_and_constants(feature: Feature, first_bag: int) -> tuple[int, Sequence[float]]:
     match feature:
-        case Standardised(center, spread):
-            return feature_kernels.STANDARDISED, (center, spread, SOFT_LIMIT)
+        case Standardised(center, spread, limit):
+            return feature_kernels.STANDARDISED, (center, spread, limit)
         case Quantile(knots, levels):
             slopes = np.diff(levels) / np.maximum(np.diff(knots), 1e-300)
             return feature_kernels.QUANTILE, (len(knots), *knots, *levels, *slopes.tolist(), 0)
