@@ -31,8 +31,8 @@ class Stack(NamedTuple):
 def stack(problem: Problem, sums: np.ndarray, rows: np.ndarray, *, drifting: bool = False) -> Stack:
     """The best weights for the `sums`, (kinds, rows, outputs), that the kinds gave for these rows.
 
-    If the rows are `drifting` in time, a value's weights are made a plain mean. Fitted freely, they would pull
-    the answers away from the latest level and towards the mean of all time.
+    If the rows are `drifting` in time, a value's weights are made a plain mean. Fitted freely, they would
+    pull the answers away from the latest level and towards the mean of all time.
     """
     step = 1 + len(rows) * problem.targets[0].n_sums // _MOST_CELLS
     sums, rows = sums[:, ::step].astype(np.float64), rows[::step]

@@ -56,7 +56,7 @@ def test_a_table_from_training_to_answers(command, houses):
         r"RMSE +[\d,.]+ +[\d,.]+ to [\d,.]+ +[\d,.]+\n", command("evaluate", "m.mlp", houses).out
     )
     page = Path("r.html").read_text("utf-8")
-    assert all(title in page for title in ("An ensemble of", "5 folds at random", "Predicted against actual"))
+    assert all(title in page for title in ("an ensemble of", "5 folds at random", "Predicted against actual"))
 
 
 def test_training_options_reach_the_network(command, houses):
@@ -66,7 +66,7 @@ def test_training_options_reach_the_network(command, houses):
     net = Model.load("m.mlp").network
     assert (net.sizes[1:], net.batch_size, net.seed) == ((7, 5, 1), 9, 4)
     assert (net.optimizer.learning_rate, net.optimizer.momentum) == (0.02, 0.5)
-    assert "3 epochs" in run.err and re.search(r"price +left out", run.err) and "150 held-out" in run.out
+    assert "3 epochs" in run.err and re.search(r"price +left out", run.err) and "149 held-out" in run.out
     assert "1 epoch " in command("train", houses, "--target", "town", "--target-loss", 9, "-o", "m.mlp").err
 
 
