@@ -1,20 +1,25 @@
-"""The figures in docs/images.md: python -m benchmarks.images [commands loading distortion captures].
+"""The figures in docs/images.md: python -m benchmarks.images [PART ...].
 
-MLPCORE_TEST_DATA must name a folder that holds mnist/ and handwriting/.
+The parts are reading, commands, best, loading, distortion and captures; the default is all of them.
+MLPCORE_TEST_DATA must name a folder that holds mnist/, handwriting/ and numbers/.
 """
 
 import os
+import re
 import runpy
 import subprocess
 import sys
 import tempfile
 import time
+import warnings
+from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from PIL import Image
 
-from mlpcore import MLP, Model, Rows, fit
+from mlpcore import MLP, DataWarning, Model, Rows, fit
 from mlpcore.images import load_digits, load_images
 from mlpcore.images.distortion import Distortion
 from mlpcore.images.encoding import ImageEncoding
@@ -25,19 +30,108 @@ DATA = Path(os.environ.get("MLPCORE_TEST_DATA", "."))
 TRAIN, TEST = (DATA / "mnist" / f"{part}-images-idx3-ubyte.gz" for part in ("train", "t10k"))
 
 
+@cache
+def demo_model() -> Model:
+    return fit(*load_digits(), handwriting=True)
+
+
+def generators(name: str) -> SimpleNamespace:
+    """One of the tests' modules that generate pictures."""
+    return SimpleNamespace(
+        **runpy.run_path(str(Path(__file__).parents[1] / "tests" / "images" / f"{name}.py"))
+    )
+
+
+def reading(scratch: Path) -> str:
+    """The demo's model on real numbers, and on pictures generated from MNIST's test digits."""
+    model, pages, test = demo_model(), generators("written_pages"), load_images(TEST)
+    rng, rows = np.random.default_rng(2024), []
+
+    def score(name, pictures, texts, ignored=" "):
+        found = [re.sub(f"[{ignored}]", "", text) for text in model.read_all(pictures)]
+        right = sum(one == text for one, text in zip(found, texts, strict=True))
+        rows.append([name, f"{right:,} of {len(texts):,}", f"{right / len(texts):.1%}"])
+
+    for name, folder, ignored in (
+        ("Phone photos of numbers", "photos", " "),
+        ("Cheque amounts, digits only", "cheques", "^0-9"),
+    ):
+        files = sorted((DATA / "numbers" / folder).iterdir())
+        score(name, files, [file.name.partition("_")[0].replace("-", "\n") for file in files], ignored)
+    for name, folder in (("Phone photos of one digit", "photos"), ("Scans of one digit", "scans")):
+        files = sorted((DATA / "handwriting" / folder).glob("*/*.png"))
+        score(name, files, [file.parent.name for file in files])
+    texts = [pages.random_digits(rng, 2, 2) for _ in range(500)]
+    inks = [pages.cropped(pages.write(text, *test, rng, 20, (-0.12, 0.2)), rng) for text in texts]
+    pairs = [np.uint8(255 - 255 * ink) for ink in inks]
+    score("Generated: two digits, tightly cropped, often touching", pairs, texts)
+    texts = [f"{rng.uniform(-99, 99):.1f}" for _ in range(200)]
+    photos = [pages.photograph(pages.write(text, *test, rng), rng, turn=4) for text in texts]
+    score("Generated: with a point, and half with a minus", photos, texts)
+    for name, kinds in (
+        ("on squared paper", ["squared"]),
+        ("in grey boxes", ["tinted"]),
+        ("on any form", pages.FORMS),
+    ):
+        texts = [pages.random_digits(rng, 1, 4) for _ in range(180)]
+        forms = [pages.on_form(kinds[i % len(kinds)], text, *test, rng) for i, text in enumerate(texts)]
+        score(f"Generated: 1 to 4 digits {name}", forms, texts)
+    empty = [pages.on_form(kind, " " * (1 + i % 5), *test, rng) for kind in pages.FORMS for i in range(200)]
+    score("Generated: empty forms", empty, [""] * len(empty))
+    for name, pictures in (("empty forms", empty[::3]), ("two digits", pairs)):
+        refused = sum(answer is None for answer in model.predict(pictures))
+        rows.append(
+            [
+                f"`predict` gives no label: {name}",
+                f"{refused:,} of {len(pictures):,}",
+                f"{refused / len(pictures):.1%}",
+            ]
+        )
+    return f"{format_table(['Pictures', 'Exactly right', 'Share'], rows)}\n\n{large_photo(scratch)}"
+
+
+def large_photo(scratch: Path) -> str:
+    model, pages, rng = demo_model(), generators("written_pages"), np.random.default_rng(0)
+    lines = [" ".join(pages.random_digits(rng, 5, 5) for _ in range(4)) for _ in range(10)]
+    ink = pages.sheet(lines, *load_images(TEST), rng)
+    ink = np.pad(
+        ink, [(0, max(wanted - side, 0)) for wanted, side in zip((1000, 1333), ink.shape, strict=True)]
+    )
+    photo = scratch / "sheet.jpg"
+    pages.photograph(ink, rng, turn=3).resize((4000, 3000)).convert("RGB").save(photo, quality=90)
+    found = sum(one.text.isdigit() for one in model.read(photo).characters)
+    seconds = format_seconds(best_time(lambda: model.read(photo)))
+    return f"A generated 12-megapixel JPEG of 200 digits takes {seconds}, and {found} digits are found."
+
+
 def commands(scratch: Path) -> str:
     """Whole commands, from the start of the interpreter, and how well their models read."""
+    recipes = ["demo"], ["train", TRAIN], ["train", TRAIN, "--handwriting"]
+    return _run(
+        scratch, [[*recipe, *styles] for recipe in recipes for styles in ([], ["--no-european-styles"])]
+    )
+
+
+def best(scratch: Path) -> str:
+    """The most accurate recipe, with three seeds."""
+    return _run(
+        scratch, [["train", TRAIN, "--handwriting", "--effort", "best", "--seed", seed] for seed in "012"]
+    )
+
+
+def _run(scratch: Path, commands: list[list]) -> str:
     rows = []
-    for command in (["demo"], ["train", TRAIN], ["train", TRAIN, "--handwriting"]):
+    for command in commands:
         start = time.perf_counter()
         arguments = [sys.executable, "-m", "mlpcore", *command, "-o", scratch / "m.mlp"]
         subprocess.run(arguments, check=True, capture_output=True)
         seconds = format_seconds(time.perf_counter() - start)
         model = Model.load(scratch / "m.mlp")
-        test, scans = (model.evaluate(source)["accuracy"] for source in (TEST, DATA / "handwriting"))
+        sources = TEST, DATA / "handwriting" / "scans", DATA / "handwriting"
+        test, scans, everything = (model.evaluate(source)["accuracy"] for source in sources)
         name = " ".join("MNIST" if word == TRAIN else str(word) for word in command)
-        rows.append([f"`mlpcore {name}`", seconds, f"{test:.2%}", f"{scans:.1%}"])
-    return format_table(["Command", "Time", "MNIST test set", "Scans and photos"], rows)
+        rows.append([f"`mlpcore {name}`", seconds, f"{test:.2%}", f"{scans:.1%}", f"{everything:.1%}"])
+    return format_table(["Command", "Time", "MNIST test set", "70 scans", "All 99"], rows)
 
 
 def loading(scratch: Path) -> str:
@@ -49,7 +143,7 @@ def loading(scratch: Path) -> str:
         Image.fromarray(~image).save(path)
     photo = scratch / "photo.jpg"
     Image.fromarray(~np.pad(images[0], 20)).resize((4000, 3000)).convert("RGB").save(photo)
-    encode = ImageEncoding.for_handwriting().encode
+    encode = demo_model().encode
 
     def row(name, run, files):
         def decode():
@@ -87,19 +181,19 @@ def distortion(scratch: Path) -> str:
 
 def captures(scratch: Path) -> str:
     """How often the demo's model keeps its answer for 1,000 test digits, by generated capture."""
-    kinds = runpy.run_path(str(Path(__file__).parents[1] / "tests" / "images" / "captures.py"))
-    model, digits = fit(*load_digits(), handwriting=True), load_images(TEST)[0][:1000]
+    kinds, model, digits = generators("captures"), demo_model(), load_images(TEST)[0][:1000]
     expected, rng, rows = model.predict(digits), np.random.default_rng(0), []
-    for capture in kinds["LOSSLESS"] + kinds["HARSH"]:
+    for capture in kinds.LOSSLESS + kinds.HARSH:
         same = np.mean([model.predict(capture(digit, rng))[0] for digit in digits] == expected)
         rows.append([capture.__name__.replace("_", " "), f"{same:.1%}"])
     return format_table(["Capture", "Same answer"], rows)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (commands, loading, distortion, captures)}
+    parts = {part.__name__: part for part in (reading, commands, best, loading, distortion, captures)}
     if not TRAIN.exists() or not parts.keys() >= set(sys.argv[1:]):
         sys.exit(__doc__)
+    warnings.simplefilter("ignore", DataWarning)
     print(describe_machine())
     with tempfile.TemporaryDirectory() as folder:
         for name in sys.argv[1:] or parts:

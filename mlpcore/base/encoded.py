@@ -23,6 +23,7 @@ class Encoded:
     picture_shape: tuple[int, int] | None = None  # (height, width) if a row is an image, ink high
     notes: Sequence[str] = ()  # what the user should be told about this data, a line each
     weights: np.ndarray | None = None  # (n,): how much each answer counts
+    several: np.ndarray | None = None  # (n,) bool: the blank rows whose picture holds several characters
     expand: Callable[[], np.ndarray] | None = None  # makes `inputs`, where `rows` may not be an array
 
     @cached_property

@@ -32,3 +32,8 @@ def option(keyword: str, value: object = None) -> str:
     if value is None:
         return f"{keyword}="
     return f'{keyword}="{value}"' if isinstance(value, str) else f"{keyword}={value}"
+
+
+def command_or_method(name: str) -> str:
+    """Such as `model.read` in Python and `mlpcore read` in a command."""
+    return f"mlpcore {name}" if _in_command.get() else f"model.{name}"

@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 
 from mlpcore.base.encoded import Encoded
+from mlpcore.base.labels import Label
 from mlpcore.base.notes import say
 from mlpcore.base.text import counted, csv_cell, printable
 from mlpcore.cli.outputs import check_outputs
 from mlpcore.cli.terminal import recall_card
+from mlpcore.images.formats import is_pixel_table
 from mlpcore.metrics import format_metrics, winners
 from mlpcore.model.model import Model
 from mlpcore.model.target import Target
@@ -30,15 +32,40 @@ def recall(arguments: Namespace) -> None:
     model = Model.load(arguments.model)
     if model.encoding.kind != "images" or model.labels is None:
         raise ValueError(f"{arguments.model} reads tables, not images: use mlpcore predict")
-    data = _encode(model, arguments.images)
+    for i, card in enumerate(_recall_cards(model, model.labels, arguments.images)):
+        print(("\n" if i else "") + card)
+
+
+def _recall_cards(model: Model, labels: Sequence[Label], paths: list[str]) -> Iterator[str]:
+    """A card for each image or, where one holds several characters, for each of those."""
+    from mlpcore.model.reading import Card, Reading, open_pictures, read_with_cards, reads_handwriting
+
+    found = open_pictures(model, paths) if reads_handwriting(model) else None
+    data = model.encode(paths if found is None else found)
+    several = np.zeros(len(data.rows), bool) if data.several is None else data.several
+    readings: list[tuple[Reading, list[Card]] | None] = []
+    notes = data.notes
+    if found is not None and several.any():
+        wanted = iter(several)
+        readings, stack = found.map(lambda grey: read_with_cards(model, grey) if next(wanted) else None)
+        notes = stack.notes
+    say(*notes)
     for i, (name, scores) in enumerate(zip(data.columns["file"], model.scores(data), strict=True)):
-        print(("\n" if i else "") + recall_card(name, data.picture(i), model.labels, scores))
+        if readings and (read := readings[i]):
+            yield printable(f"{name}: {' / '.join(read[0].splitlines())}")
+            for number, card in enumerate(read[1], 1):
+                yield recall_card(f"Character {number}", card.picture, labels, card.scores)
+        elif several[i]:
+            yield printable(f"{name}: several characters")
+        else:
+            yield recall_card(name, data.picture(i), labels, scores)
 
 
 def predict(arguments: Namespace) -> None:
     model = Model.load(arguments.model)
     # Images go together, so that they are read as one set. Nothing is written until all have been read.
-    sources = [arguments.data] if model.encoding.kind == "images" else arguments.data
+    together = model.encoding.kind == "images" and not any(map(is_pixel_table, arguments.data))
+    sources = [arguments.data] if together else arguments.data
     results = []
     for source in sources:
         data = _encode(model, source, keep=arguments.keep, **_reading(arguments))
@@ -78,7 +105,8 @@ def _reading(arguments: Namespace) -> dict[str, Any]:
 
 
 def _name_blanks(data: Encoded) -> None:
-    blanks = [] if data.blank is None else np.flatnonzero(data.blank).tolist()
+    blank = data.blank if data.blank is None or data.several is None else data.blank & ~data.several
+    blanks = [] if blank is None else np.flatnonzero(blank).tolist()
     say(*(f"{data.columns['file'][i]} is blank: it gets no prediction" for i in blanks[:MAX_BLANKS_NAMED]))
     if len(blanks) > MAX_BLANKS_NAMED:
         say(f"... and {counted(len(blanks) - MAX_BLANKS_NAMED, 'more blank image')}")

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from mlpcore import __version__
 from mlpcore.base.text import printable
-from mlpcore.fitting.options import EnsembleOptions, ImageOptions, Options, TrainingOptions
+from mlpcore.fitting.options import ImageOptions, Options, TrainingOptions
 from mlpcore.tables.options import READING_OPTIONS, TableOptions
 
 
@@ -37,6 +37,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     _add_train(command("training.train", "train a model on images or a table", model=False))
     recall = command("answering.recall", "draw images in the terminal, with their scores")
     recall.add_argument("images", metavar="IMAGE", nargs="+", help="image files or folders")
+    _add_read(command("reading.read", "read whole numbers or words from pictures"))
     _add_predict(command("answering.predict", "write predictions as CSV"))
     _add_evaluate(command("answering.evaluate", "measure a model on labelled data"))
     draw = command("training.draw", "draw digits in a browser and watch the scores", model=False)
@@ -57,7 +58,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 def _add_demo(demo: argparse.ArgumentParser) -> None:
     demo.add_argument("-o", "--output", metavar="MODEL", help="save the model here")
     _add_report(demo)
-    _add_options(demo, "seed", "threads")
+    _add_options(demo, "no_european_styles", "seed", "threads")
 
 
 def _add_train(train: argparse.ArgumentParser) -> None:
@@ -72,9 +73,19 @@ def _add_train(train: argparse.ArgumentParser) -> None:
         metavar="COLUMN",
         help="the column to predict: its name, or its number from 1; may be repeated",
     )
-    kinds = {TrainingOptions: training, ImageOptions: images, EnsembleOptions: tables, TableOptions: tables}
+    kinds = {TrainingOptions: training, ImageOptions: images, TableOptions: tables}
     for options, group in kinds.items():
         _add_options(group, *(field.name for field in fields(options)))
+
+
+def _add_read(read: argparse.ArgumentParser) -> None:
+    read.add_argument("images", metavar="IMAGE", nargs="+", help="image files or folders")
+    read.add_argument(
+        "--json", action="store_true", help="write each character's box and score, as JSON lines"
+    )
+    read.add_argument(
+        "--annotate", metavar="OUT.png", help="draw the boxes and scores on a copy of the picture"
+    )
 
 
 def _add_predict(predict: argparse.ArgumentParser) -> None:

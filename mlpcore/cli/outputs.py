@@ -8,11 +8,16 @@ from pathlib import Path
 from mlpcore.base.files import check_writable, is_stream
 from mlpcore.network import modelfile
 
-_ENDINGS = {"model": (".mlp",), "report": (".html", ".htm"), "export": (".onnx", ".keras")}
+_ENDINGS = {
+    "model": (".mlp",),
+    "report": (".html", ".htm"),
+    "picture": (".png",),
+    "export": (".onnx", ".keras"),
+}
 
 
 def check_outputs(*, inputs: tuple[str, ...] = (), **outputs: str | None) -> None:
-    """Each model, report or export must be writable, and may replace only an older one of its kind."""
+    """Each output must be writable, and may replace only an older one of its kind."""
     taken = list(inputs)
     for kind, path in outputs.items():
         if path is None:

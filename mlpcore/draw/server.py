@@ -1,4 +1,4 @@
-"""Serves the drawing page, and answers each drawing with the model's scores."""
+"""Serves the drawing page, and answers each drawing or photo with its text and scores."""
 
 from __future__ import annotations
 
@@ -6,10 +6,11 @@ import contextlib
 import io
 import json
 import sys
+import threading
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
-from socket import socket
+from socket import SOMAXCONN, socket
 from socketserver import ThreadingTCPServer
 from typing import TypedDict
 
@@ -17,9 +18,11 @@ import numpy as np
 
 from mlpcore.images.reading.pictures import flatten, read_picture
 from mlpcore.model.model import Model
+from mlpcore.model.reading import Card, Reading, read_with_cards, reads_handwriting
 
 MAX_REQUEST_BYTES = 2**20
-MAX_DRAWING_PIXELS = 2**22
+MAX_DRAWING_PIXELS = 2**22  # the page shrinks a photo to fit both
+MOST_CARDS = 200
 _FILES = {
     "/": ("page.html", "text/html"),
     "/page.css": ("page.css", "text/css"),
@@ -28,12 +31,20 @@ _FILES = {
 _POLICY = "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
 
 
-class Answer(TypedDict):
-    """What the page gets for a drawing, as JSON."""
+class Seen(TypedDict):
+    """One character as the network takes it."""
+
+    scores: list[float] | None  # None if nothing is drawn
+    seen: list[list[int]]  # from 0 to 255
+
+
+class Answer(Seen):
+    """What the page gets for a drawing, as JSON. Its own scores are those of the last character."""
 
     labels: list[str]
-    scores: list[float] | None  # None if nothing is drawn
-    seen: list[list[int]]  # the network's input, from 0 to 255
+    text: str | None  # None if there are several characters, and the model cannot read them
+    characters: list[dict[str, object]]  # as in a `Reading`
+    cards: list[Seen]  # for each of those but the signs, if there are not very many
 
 
 def serve(model: Model, port: int = 0) -> None:
@@ -48,6 +59,7 @@ class DrawingServer(ThreadingTCPServer):
     """Listens on 127.0.0.1 from the moment it is made; `serve_forever` answers."""
 
     allow_reuse_address = daemon_threads = True
+    request_queue_size = SOMAXCONN  # the default of 5 drops connections that come together
 
     def __init__(self, model: Model, port: int = 0) -> None:
         if model.encoding.kind != "images" or model.labels is None:
@@ -59,21 +71,41 @@ class DrawingServer(ThreadingTCPServer):
         except OSError as error:
             raise ValueError(f"cannot use port {port} ({error.strerror}): choose another, or 0") from None
         self.model = model
+        self._reading = threading.Lock()  # one picture at a time keeps the memory bounded
         self.labels = [str(label) for label in model.labels]
         self.url = f"http://127.0.0.1:{self.server_address[1]}/"
 
     def recall(self, file: bytes) -> Answer:
-        """Give what the network sees of a picture file, and its scores."""
-        drawing = flatten(read_picture(io.BytesIO(file), MAX_DRAWING_PIXELS))
-        data = self.model.encode([drawing])
-        scores = self.model.outputs(data, threads=1)[0]
-        blank = np.isnan(scores).any() or np.ptp(drawing) == 0
-        seen = np.rint(255 * data.picture(0)).astype(int).tolist()
-        return {"labels": self.labels, "scores": None if blank else scores.tolist(), "seen": seen}
+        """Give the text in a picture file, with what the network sees of each character and its scores."""
+        with self._reading:
+            drawing = flatten(read_picture(io.BytesIO(file), MAX_DRAWING_PIXELS))
+            data = self.model.encode([drawing])
+            scores = self.model.outputs(data, threads=1)[0]
+            reading, cards = (
+                read_with_cards(self.model, drawing) if reads_handwriting(self.model) else (Reading(), [])
+            )
+        is_one = not np.isnan(scores).any() and np.ptp(drawing) > 0
+        is_several = data.several is not None and data.several[0]
+        if is_one and len(cards) != 1:  # a page can mistake a symbol for a form, or for several characters
+            reading = Reading(self.labels[scores.argmax()])
+            cards = [Card(data.picture(0), scores)]
+        last = cards[-1] if cards and not is_one else Card(data.picture(0), scores)
+        return {
+            "labels": self.labels,
+            "text": None if is_several and not cards else reading,
+            "characters": [character._asdict() for character in reading.characters],
+            "cards": list(map(_seen, cards)) if len(cards) <= MOST_CARDS else [],
+            "scores": last.scores.tolist() if cards else None,
+            "seen": _seen(last)["seen"],
+        }
 
     def handle_error(self, request: socket | tuple[bytes, socket], client_address: tuple[str, int]) -> None:
         if not isinstance(sys.exc_info()[1], ConnectionError):  # a closed tab is not an error
             super().handle_error(request, client_address)
+
+
+def _seen(card: Card) -> Seen:
+    return {"scores": card.scores.tolist(), "seen": np.rint(255 * card.picture).astype(int).tolist()}
 
 
 class _Handler(BaseHTTPRequestHandler):

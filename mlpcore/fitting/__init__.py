@@ -13,7 +13,7 @@ from mlpcore.base.parquet_parts import holds_table
 from mlpcore.extras import require
 from mlpcore.fitting.options import Options
 from mlpcore.fitting.plan import Plan, TrainingInterrupted
-from mlpcore.images.formats import names_images
+from mlpcore.images.formats import is_pixel_table, names_images
 from mlpcore.model.model import Model
 
 if TYPE_CHECKING:
@@ -82,6 +82,8 @@ def carry_out(
 
 def _holds_images(source: Any, target: Any, options: Options) -> bool:
     asks_for_images = options.classic or options.handwriting
+    if (asks_for_images or options.size is not None) and is_pixel_table(source):
+        return True
     if isinstance(source, str | os.PathLike):
         os.stat(source)  # a missing path is reported as that, not as a missing target or extra
         if os.path.isdir(source):

@@ -1,14 +1,11 @@
-"""Recipes for images: the default, the classic network, and handwriting.
-
-The numbers were chosen on images held out of MNIST's and Fashion-MNIST's training sets.
-"""
+"""Recipes for images: the default, the classic network, and handwriting."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from itertools import compress
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,60 +14,85 @@ from mlpcore.base.splitting import held_at_random
 from mlpcore.base.text import counted
 from mlpcore.base.threads import most_threads
 from mlpcore.base.wording import option
+from mlpcore.extras import require
+from mlpcore.fitting.image_networks import (
+    classic_network,
+    handwriting_defaults,
+    plain_defaults,
+    softmax_network,
+)
 from mlpcore.fitting.options import Options
 from mlpcore.fitting.plan import Plan
+from mlpcore.fitting.verifier import train_verifier
 from mlpcore.images.distortion import Distortion
 from mlpcore.images.encoding import ImageEncoding
-from mlpcore.images.handwriting.normalising import normalise
-from mlpcore.images.handwriting.pen import generate_digits, look_like_digits
+from mlpcore.images.formats import is_pixel_table
+from mlpcore.images.handwriting.normalising import normalise_array
+from mlpcore.images.handwriting.pen import draw_digits, generate_digits, look_like_digits
+from mlpcore.images.pages.sets import normalise_examples
 from mlpcore.images.reading.folders import type_labels
 from mlpcore.images.reading.image_set import ImageSet, Stack, listed
 from mlpcore.images.reading.loading import check_size
 from mlpcore.images.reading.sources import ImageSource, open_images
 from mlpcore.model.target import Target
-from mlpcore.network.mlp import MLP
-from mlpcore.network.optimizers import SGD, Adam, Cosine
 from mlpcore.network.rows import Rows
 
 _MOST_INPUTS = 512 * 512
-_LARGEST_SCALED_BATCH = 128  # above it, plain SGD lost accuracy and then diverged
+_MOST_STYLED = 1200
 _MOST_HELD_OUT = 2000  # enough to tell accuracy to a few tenths of a percent
 _FEWEST_TO_SPLIT = 10  # a class with fewer images needs them all
 
 
-@dataclass(frozen=True)
-class Defaults:
-    """Hyperparameters for where the options say nothing."""
-
-    hidden: tuple[int, ...]
-    learning_rate: float
-    batch_size: int
-    epochs: int
-    weight_decay: float = 0.0
-
-
 def plan(source: ImageSource, target: ArrayLike | None, options: Options) -> Plan:
     """Read the images, and choose a network and a run for them."""
-    found = _open(source, target)
+    found = _open(source, target, options)
     if options.handwriting:
-        return _plan_handwriting(found, options)
+        # A table's rows may need the size to become pictures.
+        planned = _plan_handwriting(found, replace(options, size=None) if is_pixel_table(source) else options)
+    else:
+        planned = _plan_plain(found, options)
+    if is_pixel_table(source) and isinstance(target, str | int):  # evaluate looks for that column
+        return replace(planned, target=replace(planned.target, name=str(target)))
+    return planned
+
+
+def _plan_plain(found: ImageSet, options: Options) -> Plan:
     stack = found.stack(None if options.size is None else check_size(options.size), most_pixels=_MOST_INPUTS)
     meaning, classes, notes = _name_classes(stack)
     encoding, rows = ImageEncoding.learn(stack, found.ink, classes, binary=options.classic)
     held = _held_out(classes, options)
     order = np.flatnonzero(~held)
+    kept, answers = rows[order], classes[order]
+    remarks: list[str] = []
     if options.classic:
+        if options.effort is not None:
+            raise ValueError(f"the classic network has one way to train: leave out {option('effort')}")
         if (np.diff(classes) >= 0).all():  # it never shuffles, and would forget all but the last class
             np.random.default_rng(options.seed).shuffle(order)
-        network = _classic_network(encoding.n_inputs, classes.max() + 1, options)
+            kept, answers = rows[order], classes[order]
+        network = classic_network(encoding.n_inputs, classes.max() + 1, options)
         epochs = min(10_000, max(1_200_000 // len(rows), 10))
         train = {"epochs": options.epochs or epochs, "target_loss": 0.001}
     else:
-        defaults = _plain_defaults(len(rows), encoding.n_inputs)
-        network = _network(encoding.n_inputs, classes.max() + 1, defaults, options)
+        if (framing := encoding.framing) is not None:
+            images = kept.reshape(-1, *encoding.size[::-1])
+            if _wants_styles(meaning, images, answers, options, normalised=False):
+                drawings, digits = draw_digits(min(len(kept) // 10, _MOST_STYLED), options.seed, rarer=True)
+                extra = np.array([framing.place(ink, encoding.size).ravel() for ink in drawings])
+                kept, answers, remarks = _with_styles(kept, answers, extra, digits)
+        defaults = plain_defaults(len(rows), encoding.n_inputs, options.effort)
+        network = softmax_network(encoding.n_inputs, classes.max() + 1, defaults, options)
         train = {"epochs": options.epochs or defaults.epochs}
-    kept = Rows(rows[order], scale=encoding.scale)
-    whole = Plan(encoding, meaning, network, kept, classes[order], train, notes=notes)
+    whole = Plan(
+        encoding,
+        meaning,
+        network,
+        Rows(kept, scale=encoding.scale),
+        answers,
+        train,
+        notes=notes,
+        remarks=remarks,
+    )
     return _with_held_out(whole, encoding, stack, rows, classes, held)
 
 
@@ -78,23 +100,49 @@ def _plan_handwriting(found: ImageSet, options: Options) -> Plan:
     if options.classic or options.size is not None:
         other = option("classic", True) if options.classic else option("size")
         raise ValueError(f"{option('handwriting', True)} has its own size and network: leave out {other}")
-    stack = _without_blanks(normalise(found, most_threads(options.threads, math.inf)))
+    stack = _without_blanks(normalise_examples(found, most_threads(options.threads, math.inf)))
     encoding, rows = ImageEncoding.for_handwriting(stack.levels), stack.pixels.reshape(len(stack.pixels), -1)
     meaning, classes, notes = _name_classes(stack)
-    held, remarks = _held_out(classes, options), []
+    held = _held_out(classes, options)
     kept, answers = rows[~held], classes[~held]
-    if list(map(str, meaning.labels or ())) == list("0123456789") and look_like_digits(kept, answers):
-        extra, digits = generate_digits(min(len(kept) // 10, 1200), options.seed)
-        kept, answers = np.vstack([kept, extra]), np.concatenate([answers, digits])
-        remarks.append(
-            f"Added {counted(len(extra), 'generated digit')} in European styles, such as a crossed 7"
-        )
-    defaults = _handwriting_defaults(len(kept))
-    network = _network(encoding.n_inputs, classes.max() + 1, defaults, options)
+    remarks: list[str] = []
+    if styles := _wants_styles(meaning, kept, answers, options, normalised=True):
+        extra = generate_digits(min(len(kept) // 10, _MOST_STYLED), options.seed)
+        kept, answers, remarks = _with_styles(kept, answers, *extra)
+    defaults = handwriting_defaults(len(kept), options.effort)
+    network = softmax_network(encoding.n_inputs, classes.max() + 1, defaults, options)
     distorted = Rows(kept, scale=encoding.scale, augment=Distortion())
     train = {"epochs": options.epochs or defaults.epochs}
-    whole = Plan(encoding, meaning, network, distorted, answers, train, notes=notes, remarks=remarks)
+    verify = partial(
+        train_verifier,
+        rows=distorted,
+        classes=answers,
+        styles=styles,
+        seed=options.seed,
+        threads=options.threads,
+    )
+    whole = Plan(
+        encoding, meaning, network, distorted, answers, train, notes=notes, remarks=remarks, verify=verify
+    )
     return _with_held_out(whole, encoding, stack, rows, classes, held)
+
+
+def _wants_styles(
+    meaning: Target, images: np.ndarray, classes: np.ndarray, options: Options, *, normalised: bool
+) -> bool:
+    """Whether to add generated digits: the classes must be the digits, by name and by sight."""
+    if options.no_european_styles or list(map(str, meaning.labels or ())) != list("0123456789"):
+        return False
+    sample = np.concatenate([np.flatnonzero(classes == digit)[:100] for digit in range(10)])
+    rows = images[sample] if normalised else normalise_array(images[sample]).reshape(len(sample), -1)
+    return look_like_digits(rows, classes[sample])
+
+
+def _with_styles(
+    rows: np.ndarray, classes: np.ndarray, extra: np.ndarray, digits: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    remark = f"Added {counted(len(extra), 'generated digit')} in European styles, such as a crossed 7"
+    return np.vstack([rows, extra]), np.concatenate([classes, digits]), [remark]
 
 
 def _without_blanks(stack: Stack) -> Stack:
@@ -114,57 +162,14 @@ def _without_blanks(stack: Stack) -> Stack:
     return Stack(stack.pixels[written], names, stack.labels[written], stack.levels, notes)
 
 
-def _plain_defaults(n_images: int, n_inputs: int) -> Defaults:
-    batch_size = int(np.clip(n_images // 32, 4, 128))
-    epochs = max(15, math.ceil(1500 * batch_size / n_images))
-    return Defaults((512,), 0.003 * min(1, 784 / n_inputs), batch_size, epochs)
-
-
-def _handwriting_defaults(n_images: int) -> Defaults:
-    if n_images > 10_000:
-        epochs = int(np.clip(6_000_000 // n_images, 20, 135))
-        return Defaults((512, 256), 0.002, 256, epochs, weight_decay=0.03)
-    epochs = int(np.clip(300_000 // n_images, 60, 1000))
-    return Defaults((256, 128), 0.005, int(np.clip(n_images // 8, 4, 128)), epochs)
-
-
-def _network(n_inputs: int, n_classes: int, defaults: Defaults, options: Options) -> MLP:
-    schedule, batch_size = Cosine(warmup=0.05), options.batch_size or defaults.batch_size
-    optimizer: SGD | Adam
-    if options.momentum is None:
-        rate = options.learning_rate or defaults.learning_rate
-        optimizer = Adam(rate, weight_decay=defaults.weight_decay, schedule=schedule)
-    else:
-        # The linear scaling rule: SGD's rate grows with the batch, until the steps become unstable.
-        largest = max(_LARGEST_SCALED_BATCH, defaults.batch_size)
-        linear = 2.5 * defaults.learning_rate * min(batch_size, largest)
-        rate = options.learning_rate or linear * (1 - options.momentum)
-        optimizer = SGD(rate, momentum=options.momentum, schedule=schedule)
-    return MLP(
-        [n_inputs, *(defaults.hidden if options.hidden is None else options.hidden), int(n_classes)],
-        output="softmax",
-        optimizer=optimizer,
-        batch_size=batch_size,
-        label_smoothing=0.05 if options.target_loss is None else 0,  # smoothing puts a floor under the loss
-        seed=options.seed,
-    )
-
-
-def _classic_network(n_inputs: int, n_classes: int, options: Options) -> MLP:
-    if options.batch_size not in (None, 1):
-        raise ValueError(
-            f"the classic network learns from one image at a time: leave out {option('batch_size')}"
-        )
-    given: dict[str, Any] = {"teaching_step": options.learning_rate, "momentum": options.momentum}
-    if options.hidden is not None:
-        if len(set(options.hidden)) != 1:
-            raise ValueError(f"the classic network's hidden layers are all one size, not {options.hidden}")
-        given |= {"hidden_neurons": options.hidden[0], "hidden_layers": len(options.hidden)}
-    given = {name: value for name, value in given.items() if value is not None}
-    return MLP.classic(n_inputs, n_outputs=int(n_classes), seed=options.seed, **given)
-
-
-def _open(source: ImageSource, target: ArrayLike | None) -> ImageSet:
+def _open(source: ImageSource, target: ArrayLike | None, options: Options) -> ImageSet:
+    if is_pixel_table(source):
+        size = None if options.size is None else check_size(options.size)
+        has_column = target is None or np.ndim(target) == 0
+        tables = require("mlpcore.model.pixel_tables", extra="tables")
+        label = target if has_column and target is not None else "label"
+        source = tables.open_pixel_table(source, label, size, labelled=has_column)
+        target = None if has_column else target
     if target is None:
         found = open_images(source, labelled=True)
         assert found.labels is not None

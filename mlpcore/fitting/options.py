@@ -46,6 +46,11 @@ def _parse_image_size(text: str) -> tuple[int, int]:
 class TrainingOptions:
     """The options for any data. None leaves the choice to the recipe."""
 
+    effort: str | None = declare(
+        "quick, default or best: how much time to spend on accuracy",
+        "EFFORT",
+        check=partial(check_choice, options=EFFORTS),
+    )
     hidden: Sequence[int] | None = declare(
         "the hidden layers' sizes", "256,128", parse=_parse_sizes, check=_check_sizes
     )
@@ -84,21 +89,13 @@ class ImageOptions:
     size: tuple[int, int] | None = declare(
         "resize every image, such as to 28x28", "WxH", parse=_parse_image_size
     )
-
-
-@dataclass(frozen=True)
-class EnsembleOptions:
-    """The options for the ensemble that learns a table."""
-
-    effort: str | None = declare(
-        "quick, default or best: how much time to spend on accuracy",
-        "EFFORT",
-        check=partial(check_choice, options=EFFORTS),
+    no_european_styles: bool = declare(
+        "add no generated digits, such as a crossed 7, to yours", default=False, check=check_bool
     )
 
 
 @dataclass(frozen=True)
-class Options(EnsembleOptions, TableOptions, ImageOptions, TrainingOptions):
+class Options(TableOptions, ImageOptions, TrainingOptions):
     """All the keywords of `fit`."""
 
     @classmethod
@@ -119,7 +116,7 @@ class Options(EnsembleOptions, TableOptions, ImageOptions, TrainingOptions):
         """Refuse an option that "images" or "tables" would silently ignore."""
         owner, others = "images", fields(ImageOptions)
         if kind == "images":
-            owner, others = "tables", fields(TableOptions) + fields(EnsembleOptions)
+            owner, others = "tables", fields(TableOptions)
         for field in others:
             value = getattr(self, field.name)
             if np.size(value) > 1 or value:

@@ -45,6 +45,7 @@ class Plan:
     notes: Sequence[str] = ()  # what the user must hear: printed if verbose, and otherwise warned of
     remarks: Sequence[str] = ()  # what the recipe did, which needs no warning: printed if verbose
     finish: Callable[[], MLP | Ensemble] | None = None  # turns the trained network into the model's
+    verify: Callable[[MLP], MLP] | None = None  # makes the model's verifier from the trained network
 
     def run(
         self,
@@ -65,6 +66,8 @@ class Plan:
             history = self.network.train(self.rows, self.targets, **arguments)
             tell(_outcome(history, time.perf_counter() - start))
             model = self._model()
+            if self.verify is not None and history.stop_reason != "callback":
+                model.verifier = self.verify(self.network)
             if self.held_out is not None and len(self.held_out.rows):
                 model.held_out = model.judge(self.held_out, threads=options.threads, split=self.split)
         except KeyboardInterrupt:

@@ -1,4 +1,4 @@
-"""Images as arrays: readers, the handwriting normaliser and distortions. Nothing here knows of networks."""
+"""Images as arrays: readers, pages, the handwriting normaliser and distortions. None knows of networks."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -24,6 +24,7 @@ FORMATS = {
 GOALS_NAME = "goals.txt"
 _SUFFIXES = tuple(suffix for suffixes in FORMATS.values() for suffix in suffixes)
 _IDX_NAME = re.compile(r"(ubyte|\.idx|idx3)(\.gz)?$")
+_TABLE_NAME = re.compile(r"\.(csv|tsv|parquet|xlsx|zip)(\.gz)?$")
 
 
 def is_picture_name(name: str) -> bool:
@@ -34,3 +35,10 @@ def names_images(path: str | os.PathLike[str]) -> bool:
     """Whether a file is named as a picture, an IDX file or a goals.txt."""
     name = os.path.basename(path).lower()
     return is_picture_name(name) or name == GOALS_NAME or bool(_IDX_NAME.search(name))
+
+
+def is_pixel_table(source: object) -> bool:
+    """Whether a source of images is a table with a row for each: a DataFrame, or a file named as one."""
+    if isinstance(source, str | os.PathLike):
+        return bool(_TABLE_NAME.search(os.fspath(source).lower())) and not os.path.isdir(source)
+    return hasattr(source, "columns") and len(getattr(source, "shape", ())) == 2

@@ -22,7 +22,7 @@ from mlpcore.metrics.intervals import HELD_OUT, MEASURED, OUT_OF_FOLD
 from mlpcore.model.encoding import Encoding, encoding_class
 from mlpcore.model.ensemble import Ensemble
 from mlpcore.model.evaluation import Evaluation
-from mlpcore.model.parts import check_parts_agree
+from mlpcore.model.parts import check_parts_agree, check_verifier
 from mlpcore.model.target import Target, positive_class
 from mlpcore.network import modelfile
 from mlpcore.network.mlp import MLP
@@ -30,6 +30,7 @@ from mlpcore.network.rows import Rows
 from mlpcore.tables.options import READING_OPTIONS
 
 if TYPE_CHECKING:
+    from mlpcore.model.reading import Reading
     from mlpcore.tables.encoding import TableEncoding
 
 
@@ -50,6 +51,7 @@ class Model:
         self.targets = (target,) if isinstance(target, Target) else tuple(target)
         check_parts_agree(network, encoding, self.targets)
         self._predictor = network
+        self.verifier: MLP | None = None  # for `read`: it has one more output, for what is not a character
         self.held_out: Evaluation | None = None  # set by fit; it holds data, so it is never saved
 
     @property
@@ -85,7 +87,7 @@ class Model:
         return self.target.labels
 
     def predict(self, source: Any, *, threads: int | None = None, **reading: str | None) -> np.ndarray:
-        """Labels, or values in the target's own units. A blank image gives None.
+        """Labels, or values in the target's own units. An image without just one character gives None.
 
         Several targets give a column each, as objects unless all are of one type.
         """
@@ -109,6 +111,24 @@ class Model:
             raise ValueError(f"this model predicts the value of {names}, not a class: use predict")
         outputs = self._outputs_for(source, threads, reading)
         return outputs if len(self.targets) == 1 else outputs[:, labelled]
+
+    def read(self, picture: Any) -> Reading:
+        """All the characters in a picture, with spaces between groups and a line for each row.
+
+        The result is a string, whose `characters` have each one's `text`, `box`, `score` and `row`.
+        """
+        readings = self.read_all(picture)
+        if len(readings) != 1:
+            raise ValueError(f"read takes one picture, but this holds {len(readings):,}: use read_all")
+        return readings[0]
+
+    def read_all(self, source: Any) -> list[Reading]:
+        """As `read`, for each picture in a folder, a list or a file of many pages."""
+        from mlpcore.model.reading import read_pictures
+
+        readings, notes = read_pictures(self, source)
+        warn(notes)
+        return readings
 
     def evaluate(
         self,
@@ -163,9 +183,11 @@ class Model:
         is_table = self.encoding.kind == "table"
         if given and not is_table:
             raise ValueError(f"the option {option_name(min(given))} is for tables, not images")
-        options: dict[str, Any] = {"threads": threads}
-        if is_table:
-            options = {"labels": self._labels_to_read(), **given}
+        if not is_table:
+            from mlpcore.model.reading import encode_images
+
+            return encode_images(self, source, labelled, keep, threads)
+        options: dict[str, Any] = {"labels": self._labels_to_read(), **given}
         return self.encoding.encode(source, labelled=labelled, keep=keep, **options)
 
     def scores(self, data: Encoded, *, threads: int | None = None) -> np.ndarray:
@@ -271,7 +293,10 @@ class Model:
         predictor = self._predictor.to_state(resumable=self.encoding.kind != "table")
         kind = "network" if self.ensemble is None else "ensemble"
         arrays: modelfile.Arrays = {}
-        for part, state in ((kind, predictor), ("encoding", self.encoding.to_state())):
+        states = {kind: predictor, "encoding": self.encoding.to_state()}
+        if self.verifier is not None:
+            states["verifier"] = self.verifier.to_state(resumable=False)
+        for part, state in states.items():
             description[part] = state[0]
             arrays |= {f"{part}.{name}": array for name, array in state[1].items()}
         return description, arrays
@@ -288,6 +313,9 @@ class Model:
             predictor = MLP.from_state(description["network"], parts["network"])
         stored = description["targets"] if "targets" in description else [description["target"]]
         model = cls(predictor, encoding, list(map(Target.from_state, stored)))
+        if "verifier" in description:
+            model.verifier = MLP.from_state(description["verifier"], parts["verifier"])
+            check_verifier(model.verifier, encoding, model.target)
         if "positive" not in stored[0] and model.target.positive is not None:
             model.targets = (replace(model.target, positive=_version_1_positive(model)),)
         return model

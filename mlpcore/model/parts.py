@@ -25,6 +25,12 @@ def check_parts_agree(predictor: MLP | Ensemble, encoding: Encoding, targets: Se
         raise ValueError(f"the targets need {counted(needed, 'output')}, but the ensemble has {n_outputs}")
 
 
+def check_verifier(verifier: MLP, encoding: Encoding, target: Target) -> None:
+    expected = encoding.n_inputs, len(target.labels or ()) + 1, "softmax"
+    if (verifier.sizes[0], verifier.sizes[-1], verifier.output) != expected:
+        raise ValueError("the verifier needs the model's inputs, and a softmax over its labels and one more")
+
+
 def _check_network_suits(network: MLP, target: Target) -> None:
     n_outputs = network.sizes[-1]
     if target.labels is None:

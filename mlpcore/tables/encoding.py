@@ -44,6 +44,9 @@ class _Part(NamedTuple):
     notes: list[str]
 
 
+_MOST_DESCRIBED = 60  # in a wider table, columns that are read alike share a line
+
+
 @dataclass(frozen=True)
 class TableEncoding:
     """The columns that a model uses, and what is needed to find and read them in another table."""
@@ -144,6 +147,7 @@ class TableEncoding:
         readings = {name: f"left out: {why}" for name, why in self.left_out}
         readings |= {column.name: column.describe() for column in self.columns}
         pairs = [(printable(name), readings[name]) for name in self.names if name in readings]
+        pairs = pairs if len(pairs) <= _MOST_DESCRIBED else _grouped(pairs)
         width = min(max(len(name) for name, _ in pairs), 30)
         return [f"{name:{width}}  {printable(reading)}" for name, reading in pairs]
 
@@ -290,3 +294,14 @@ def _located(table: Table, names: Sequence[str], role: str) -> list[int]:
         lacks = f"column {shown(absent[0])}" if len(absent) == 1 else f"columns {listed(absent)}"
         raise TableError(f"{table.source} lacks the {lacks}, which {role}; it has {listed(table.names)}")
     return [place for place in places if place is not None]
+
+
+def _grouped(readings: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """One (names, reading) for each way that columns are read."""
+    groups: dict[str, list[str]] = {}
+    for name, reading in readings:
+        groups.setdefault(reading, []).append(name)
+    return [
+        (names[0] + (f" and {len(names) - 1:,} more" if names[1:] else ""), reading)
+        for reading, names in groups.items()
+    ]

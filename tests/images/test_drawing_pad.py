@@ -6,10 +6,12 @@ import io
 import json
 import shutil
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from PIL import Image
+from written_pages import photograph, write
 
 from mlpcore import fit
 from mlpcore.draw import DrawingServer
@@ -126,6 +128,45 @@ def test_a_drawing_is_read_and_cleared(server, browser, pointer, points, digit):
     browser.find_element("id", "clear").click()
     assert winner(browser) == "blank"
     assert browser.get_log("browser") == []
+
+
+def test_a_whole_number_is_read(server, browser):
+    browser.get(server.url)
+    draw(browser, [(x - 90, y) for x, y in SEVEN])
+    draw(browser, [(x + 80, y) for x, y in ZERO])
+    assert winner(browser) == "70"
+    browser.find_elements("css selector", "#cards button")[0].click()
+    assert browser.find_element("css selector", ".best .label").text == "7"
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        "new DragEvent('drop', {dataTransfer: files})",
+        "new ClipboardEvent('paste', {clipboardData: files})",
+    ],
+)
+def test_a_photo_is_dropped_or_pasted(server, browser, event):
+    rng = np.random.default_rng(0)
+    photo = photograph(write("40.6", *load_digits(), rng, height=60), rng)
+    browser.get(server.url)
+    script = f"""const files = new DataTransfer();
+        files.items.add(new File([Uint8Array.from(arguments[0])], "photo.png"));
+        document.dispatchEvent({event});"""
+    browser.execute_script(script, list(png(photo)))
+    assert winner(browser) == "40.6"
+    assert len(browser.find_elements("css selector", "#boxes div")) == 4
+
+
+def test_fifty_requests_at_once_are_all_answered(server):
+    body, together = png(Image.fromarray(~load_digits()[0][-1])), threading.Barrier(50)
+
+    def ask(_):
+        together.wait()
+        return json.loads(request(server, "POST", "/recall", body)[1])["text"]
+
+    with ThreadPoolExecutor(50) as pool:
+        assert list(pool.map(ask, range(50))) == ["9"] * 50
 
 
 def test_labels_stay_text(browser):

@@ -9,16 +9,16 @@ from PIL import Image, ImageDraw
 
 from mlpcore.images import load_digits
 from mlpcore.images.distortion import Distortion
-from mlpcore.images.handwriting.normalising import VERSION, normalise
+from mlpcore.images.encoding import ImageEncoding
+from mlpcore.images.handwriting.normalising import VERSION
 from mlpcore.images.handwriting.pen import look_like_digits
-from mlpcore.images.reading.sources import open_images
 
 DIGITS, LABELS = (array[::10] for array in load_digits())
 NOTHING = Distortion(0, 0, 0, 0, 0, 0)
 
 
 def normalised(images, threads=1):
-    return normalise(open_images(images, labelled=False), threads).pixels
+    return ImageEncoding.for_handwriting().encode(images, threads=threads).inputs.reshape(-1, 28, 28)
 
 
 def likeness(first, second):

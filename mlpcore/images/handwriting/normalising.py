@@ -7,7 +7,6 @@ they compute needs a new `VERSION`, with this one kept.
 from __future__ import annotations
 
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import numpy as np
 from PIL import Image
@@ -15,8 +14,6 @@ from PIL import Image
 from mlpcore.images.handwriting.marks import keep_character
 from mlpcore.images.handwriting.paper import clean_ink, lift_ink
 from mlpcore.images.handwriting.strokes import fit_to_box
-from mlpcore.images.reading.image_set import ImageSet, Stack
-from mlpcore.images.reading.pictures import flatten
 
 VERSION = 1
 SIDE = 28
@@ -24,14 +21,6 @@ _WORKING_SIDE = 400  # larger pictures are searched at this size, and then looke
 _SMALL_SIDE = 48  # up to here a picture is taken to be the character alone, and many are done in one call
 _CLOSER_LOOKS = 3
 _CHUNK = 256  # images in one call, few enough to stay in the cache
-
-
-def normalise(found: ImageSet, threads: int = 1) -> Stack:
-    """Read a set as 28x28 with ink high. A picture with no writing comes out as zeros."""
-    # Only arrays use threads: small files are read under the GIL, where a second thread gets in the way.
-    return found.read(
-        lambda picture: _normalise_one(flatten(picture)), partial(normalise_array, threads=threads)
-    )
 
 
 def normalise_array(images: np.ndarray, threads: int = 1) -> np.ndarray:
@@ -46,22 +35,32 @@ def normalise_array(images: np.ndarray, threads: int = 1) -> np.ndarray:
 
 def _normalise_chunk(images: np.ndarray) -> np.ndarray:
     if max(images.shape[1:]) <= _SMALL_SIDE:
-        return fit_to_box(*_find_character(np.ascontiguousarray(images)))
-    return np.stack(list(map(_normalise_one, images)))
+        return fit_to_box(*_find_in_stack(np.ascontiguousarray(images)))
+    return np.stack([redraw(find_character(image)) for image in images])
 
 
-def _normalise_one(grey: np.ndarray, looks: int = _CLOSER_LOOKS) -> np.ndarray:
+def redraw(ink: np.ndarray | None) -> np.ndarray:
+    """Bring a cropped character to 28x28. None gives zeros."""
+    if ink is None:
+        return np.zeros((SIDE, SIDE), np.uint8)
+    return fit_to_box(np.ascontiguousarray(ink)[None], np.array([[0, 0, *ink.shape]], np.intc))[0]
+
+
+def find_character(grey: np.ndarray, looks: int = _CLOSER_LOOKS) -> np.ndarray | None:
+    """The ink of a picture's one character, cropped, or None if it has no writing."""
     factor = -(-max(grey.shape) // _WORKING_SIDE)
     reduced = np.asarray(Image.fromarray(grey).reduce(factor)) if factor > 1 else grey
     ink, boxes = _find_on_page(np.ascontiguousarray(reduced))
     top, left, bottom, right = boxes[0].tolist()
     shorter, longer = sorted((bottom - top, right - left))
-    if longer == 0 or max(grey.shape) <= _SMALL_SIDE:
-        return fit_to_box(ink, boxes)[0]
+    if longer == 0:
+        return None
+    if max(grey.shape) <= _SMALL_SIDE:
+        return ink[0, top:bottom, left:right]
 
-    def look_closer(margin: int) -> np.ndarray:
+    def look_closer(margin: int) -> np.ndarray | None:
         rows = slice(max(top - margin, 0) * factor, (bottom + margin) * factor)
-        return _normalise_one(
+        return find_character(
             grey[rows, max(left - margin, 0) * factor : (right + margin) * factor], looks - 1
         )
 
@@ -71,13 +70,13 @@ def _normalise_one(grey: np.ndarray, looks: int = _CLOSER_LOOKS) -> np.ndarray:
     if looks and filled > 0.85 and shorter >= 16:  # a sheet of paper against its surroundings
         return look_closer(-1 - shorter // 40)
     if (filled > 0.7 or longer < 10) and longer < max(reduced.shape) // 10 + 1:  # only a speck
-        return np.zeros((SIDE, SIDE), np.uint8)
-    return fit_to_box(ink, boxes)[0]
+        return None
+    return ink[0, top:bottom, left:right]
 
 
 def _find_on_page(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Find the character, telling a tight crop from a shadow or ruled lines where ink reaches the borders."""
-    first = _find_character(grey[None])
+    first = _find_in_stack(grey[None])
     top, _, bottom, _ = touched = _touched_borders(*first)
     if max(grey.shape) <= _SMALL_SIDE or not any(touched):
         return first
@@ -97,7 +96,7 @@ def _find_on_page(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return first
 
 
-def _find_character(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _find_in_stack(images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give a stack's ink, and the (top, left, bottom, right) of each character."""
     ink = lift_ink(images, _widest_stroke(images.shape[1:]))
     clean_ink(ink, images, False)

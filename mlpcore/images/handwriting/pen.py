@@ -23,15 +23,40 @@ _STYLES = (
     (9, "71 50 21 23 44 63 71 | 71 75 68 49 18"),  # a curled tail
     (9, "70 40 21 23 44 72 | 70 74 77 59 29"),
 )
+# A handwriting model leaves these to its verifier: they cost its network about 0.2% on MNIST's own writers.
+_RARER_STYLES = (
+    (0, "50 22 16 49 76 72 40 23"),  # the ends overlap
+    (0, "31 15 39 77 82 50"),  # or do not meet
+    (1, "19 35 50 | 50 65 79"),
+    (2, "22 40 71 65 39 18 27 58 89"),  # a loop at the foot
+    (2, "44 22 40 71 65 19 | 19 48 89"),  # a curl at the head
+    (3, "20 50 80 | 80 62 44 | 44 75 78 49 18"),  # a flat top
+    (4, "60 33 16 | 16 46 76 | 74 66 59"),
+    (4, "20 13 35 64 71 | 71 75 69"),
+    (4, "50 32 15 | 15 45 85 | 50 55 59"),  # closed, with a long stem
+    (5, "30 32 24 | 24 54 76 59 18 | 30 60 90"),  # the bar drawn last
+    (5, "80 40 23 65 68 39 18"),  # like an S
+    (6, "70 32 16 39 68 65 36 28"),
+    (7, "21 41 60 | 60 65 59 | 36 55 94"),
+    (8, "71 40 22 55 68 39 27 54 81"),  # open at the top
+    (9, "71 40 12 24 54 71 | 71 75 79"),  # like a q
+)
 _CANVAS = 48
 _UNIT = 3.6  # pixels to a grid step
 _WOBBLE = 0.4  # grid steps by which a point strays
 
 
-def generate_digits(n_digits: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def generate_digits(n_digits: int, seed: int, *, rarer: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """Give normalised drawings as rows of pixels, and the digit that each shows."""
+    images, digits = draw_digits(n_digits, seed, rarer=rarer)
+    return normalise_array(images).reshape(n_digits, -1), digits
+
+
+def draw_digits(n_digits: int, seed: int, *, rarer: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Give drawings with ink high, and the digit that each shows."""
     rng = np.random.default_rng(seed)
-    styles = [(digit, [_parse(stroke) for stroke in text.split("|")]) for digit, text in _STYLES]
+    texts = _STYLES + _RARER_STYLES if rarer else _STYLES
+    styles = [(digit, [_parse(stroke) for stroke in text.split("|")]) for digit, text in texts]
     images, digits = np.empty((n_digits, _CANVAS, _CANVAS), np.uint8), np.empty(n_digits, np.int64)
     for index in range(n_digits):
         digits[index], strokes = styles[index % len(styles)]
@@ -42,7 +67,7 @@ def generate_digits(n_digits: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
             path = curve @ (points - 4.5 + strays[points[:, 0], points[:, 1]]) * stretch + _CANVAS / 2
             ImageDraw.Draw(image).line(path.ravel().tolist(), fill=255, width=3)
         images[index] = np.asarray(image)
-    return normalise_array(images).reshape(n_digits, -1), digits
+    return images, digits
 
 
 def look_like_digits(rows: np.ndarray, classes: np.ndarray) -> bool:

@@ -6,6 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from mlpcore.images.reading.pictures import (
     resize,
 )
 
+T = TypeVar("T")
 Item = str | Picture  # a file's path, or one picture
 Prepare = Callable[[np.ndarray], np.ndarray]
 
@@ -90,6 +92,16 @@ class ImageSet:
             return images if size in (None, images.shape[:0:-1]) else np.stack(list(map(prepare, images)))
 
         return self.read(prepare, prepare_all)
+
+    def map(self, function: Callable[[np.ndarray], T]) -> tuple[list[T], Stack]:
+        """Pass each picture through `function` as grey. The stack has only their names and notes."""
+        results = []
+
+        def visit(picture: np.ndarray) -> np.ndarray:
+            results.append(function(flatten(picture)))
+            return np.zeros((1, 1), np.uint8)
+
+        return results, self.read(visit, lambda images: np.stack(list(map(visit, images))))
 
     def read(self, prepare: Prepare, prepare_all: Prepare) -> Stack:
         """Pass each 8-bit picture through `prepare`, or an array of them through `prepare_all`."""

@@ -21,7 +21,7 @@ from mlpcore.images.reading.pictures import RawPicture, from_pillow, read_pages
 from mlpcore.images.reading.skipped import note_skipped
 
 _One = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | ArrayLike
-ImageSource = _One | Iterable[_One]
+ImageSource = ImageSet | _One | Iterable[_One]
 
 _PICTURE_FILES = (bytes, io.BufferedIOBase)  # such as an upload
 
@@ -33,6 +33,8 @@ def open_images(
 
     `shape` is the (height, width) that a model expects. It tells flat rows and stacks from single pictures.
     """
+    if isinstance(source, ImageSet):
+        return source
     if isinstance(source, str | os.PathLike):
         return _open_path(Path(source), labelled, turn_emnist)
     if (members := _members(source)) is not None:

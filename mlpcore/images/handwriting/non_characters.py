@@ -1,0 +1,90 @@
+"""Generated examples of what a wrong cut gives: pairs, fragments, and a character with part of the next."""
+
+from __future__ import annotations
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from mlpcore.images.handwriting.normalising import SIDE
+from mlpcore.images.handwriting.strokes import fit_to_box
+
+_HEIGHT, _WIDTH = SIDE + 8, 3 * SIDE
+_INKED = 100  # of 255
+_KINDS = (
+    ("pair",) * 7
+    + ("pair with a part",) * 5
+    + ("two parts",) * 2
+    + ("part",) * 4
+    + ("three", "printed", "printed")
+)
+
+
+def generate_non_characters(rows: np.ndarray, n_wanted: int, seed: int) -> np.ndarray:
+    """Make about so many normalised rows out of these normalised characters."""
+    rng = np.random.default_rng(seed)
+    characters = rows[rng.integers(len(rows), size=(n_wanted, 3))].reshape(n_wanted, 3, SIDE, SIDE)
+    canvases = np.zeros((n_wanted, _HEIGHT, _WIDTH), np.uint8)
+    for index, (canvas, (first, second, third)) in enumerate(zip(canvases, characters, strict=True)):
+        kind = _KINDS[index % len(_KINDS)]
+        if kind == "printed":
+            canvas[:] = _printed(rng)
+            continue
+        parts = [first, second, third][: {"part": 1, "three": 3}.get(kind, 2)]
+        if kind == "two parts":
+            parts = [_part(first, rng, "right"), _part(second, rng, "left")]
+        elif kind == "pair with a part":
+            parts = [first, _part(second, rng, "left")] if index % 2 else [_part(first, rng, "right"), second]
+        elif kind == "part":
+            parts = [_part(first, rng, ("left", "right", "top", "bottom")[rng.integers(4)])]
+        _set_side_by_side(parts, canvas, rng)
+    inked = canvases > _INKED
+    down, across = inked.max(axis=2), inked.max(axis=1)
+    ends = _HEIGHT - down[:, ::-1].argmax(axis=1), _WIDTH - across[:, ::-1].argmax(axis=1)
+    boxes = np.stack([down.argmax(axis=1), across.argmax(axis=1), *ends], axis=1).astype(np.intc)
+    # A narrow fragment is a fair 1, I or l. Only its place in the row can tell against it.
+    wide = 2 * (boxes[:, 3] - boxes[:, 1]) > boxes[:, 2] - boxes[:, 0]
+    return fit_to_box(canvases, boxes).reshape(n_wanted, -1)[down.any(axis=1) & wide]
+
+
+def _part(character: np.ndarray, rng: np.random.Generator, side: str) -> np.ndarray:
+    cut, part = int(rng.integers(11, 16)), character.copy()
+    view = part if side in ("top", "bottom") else part.T
+    (view if side in ("top", "left") else view[::-1])[cut:] = 0
+    return part
+
+
+def _set_side_by_side(parts: list[np.ndarray], canvas: np.ndarray, rng: np.random.Generator) -> None:
+    """Narrow each, since normalising widened it, and slide it up to the one before."""
+    edge = np.full(_HEIGHT, -_WIDTH)  # the last inked column of each row so far
+    for part in parts:
+        part = part[:, np.arange(0, SIDE, rng.uniform(1, 1.5)).astype(int)]
+        top, inked = int(rng.integers(1, 8)), part > _INKED
+        has_ink = inked.any(axis=1)
+        touching = (edge[top : top + SIDE] - inked.argmax(axis=1))[has_ink].max(initial=0)
+        left = int(min(max(touching + rng.integers(-1, 5), 0), _WIDTH - SIDE))
+        window = canvas[top : top + SIDE, left : left + part.shape[1]]
+        np.maximum(window, part, out=window)
+        edge[top : top + SIDE][has_ink] = left + part.shape[1] - 1 - inked[has_ink, ::-1].argmax(axis=1)
+
+
+def _printed(rng: np.random.Generator) -> np.ndarray:
+    """A box, a blot, the corner of a shadow, or a scrap of hatching."""
+    image = Image.new("L", (_WIDTH, _HEIGHT))
+    draw, kind, right = ImageDraw.Draw(image), rng.integers(5), int(rng.integers(24, 60))
+    if kind == 0:
+        draw.rectangle((2, 2, right, _HEIGHT - 3), outline=255, width=2)
+    elif kind == 1:
+        (draw.ellipse if rng.integers(2) else draw.rectangle)((2, 2, right, _HEIGHT - 3), fill=255)
+    elif kind == 2:
+        corners = [
+            (2, 2),
+            (right - 20 * rng.random(), 2),
+            (right * rng.random() / 2, _HEIGHT - 3),
+            (2, _HEIGHT - 3),
+        ]
+        draw.polygon(corners, fill=255)
+        image = image.transpose(Image.Transpose(int(rng.choice([0, 1, 3])))) if rng.random() < 0.75 else image
+    else:
+        for line in rng.uniform(0, (right, _HEIGHT), (rng.integers(4, 8), 2, 2)):
+            draw.line(line.ravel().tolist(), fill=255, width=2)
+    return np.asarray(image)

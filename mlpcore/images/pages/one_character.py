@@ -1,0 +1,102 @@
+"""Pictures that are meant to hold one character each, but may hold a form, several characters or none."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from mlpcore.images.handwriting.normalising import find_character, redraw
+from mlpcore.images.pages.marks import joined
+from mlpcore.images.pages.page import Judge, Page, read_page
+
+_LARGEST_THUMBNAIL = 32
+
+
+class Found(NamedTuple):
+    """What a picture holds."""
+
+    ink: np.ndarray | None  # the character, cropped, if there is just one
+    several: bool = False
+
+
+def is_thumbnail(shape: tuple[int, ...]) -> bool:
+    """Whether a picture is a small square, as in MNIST, and so is taken to be the character alone."""
+    return shape[0] == shape[1] <= _LARGEST_THUMBNAIL
+
+
+def are_digits_or_letters(labels: Iterable[object]) -> bool:
+    """Other classes may be shapes that look like a form, or like several characters."""
+    names = list(map(str, labels))
+    return len(names) >= 10 and all(len(name) == 1 and name.isascii() and name.isalnum() for name in names)
+
+
+def find_one(grey: np.ndarray, judge: Judge | None, is_text: bool) -> Found:
+    """Look at a picture as a page. The normaliser's own find stands unless the page shows it to be wrong."""
+    plain = find_character(grey)
+    if is_thumbnail(grey.shape):
+        return Found(plain)
+    page = read_page(grey, judge)
+    count, chance = len(page.characters), 0 if plain is None else _chance(plain, judge)
+    if count and _has_several(page, judge, is_text, chance):
+        return Found(None, several=True)
+    if count > 1 or (not is_text and chance > 0.5):
+        return Found(plain)
+    if count == 0:
+        if page.has_form or plain is None:
+            return Found(None)
+        # A page's strokes are neither very bold nor very faint. A faint stripe is the edge of a shadow.
+        is_plain = chance > 0.1 if np.ptp(grey) > 128 else chance > 0.8 and 2 * plain.shape[1] > len(plain)
+        return Found(plain if is_plain else None)
+    if plain is None or chance < 0.2:
+        return Found(better_ink(plain, page))
+    is_surer = judge and judge.verifies and _scores(plain, judge).max() > page.characters[0].score
+    return Found(better_ink(plain, page) if page.has_form and not is_surer else plain)
+
+
+def better_ink(plain: np.ndarray | None, page: Page) -> np.ndarray | None:
+    """The ink of a page's only character if the normaliser found something else, and otherwise its own."""
+    (glyph,) = page.characters
+    if plain is None:
+        return glyph.mark.ink if page.has_form or glyph.mark.height >= 16 else None
+    ours, theirs = (redraw(ink).ravel().astype(np.float32) for ink in (glyph.mark.ink, plain))
+    likeness = ours @ theirs / np.sqrt((ours @ ours) * (theirs @ theirs) + 1)
+    return glyph.mark.ink if likeness < 0.9 else plain
+
+
+def _has_several(page: Page, judge: Judge | None, is_text: bool, plain_chance: float) -> bool:
+    """A sign in front counts, since it changes a number."""
+    glyphs = page.characters
+    whole = joined([glyph.mark for glyph in glyphs])
+    if len(glyphs) == 1:
+        is_tangle = whole.width > 0.8 * whole.height and max(_chance(whole.ink, judge), plain_chance) < 0.1
+        return is_text and (is_tangle or (page.rows[0][0].sign is not None and _leads(page)))
+    tall = [glyph for glyph in glyphs if glyph.mark.height > 0.7 * whole.height]
+    is_parted = any(left.mark.right < right.mark.left for left, right in pairwise(tall))
+    if judge is not None and judge.verifies:
+        if not is_text:
+            return _chance(whole.ink, judge) < 0.4
+        # The normaliser may have kept one character of several, so its word counts only against a poor page.
+        return is_parted or plain_chance < 0.25 or len(glyphs) > 4 or min(one.score for one in glyphs) > 0.8
+    # With no verifier, only what is plainly more than one character counts.
+    if not is_text:
+        return is_parted and whole.width > 1.5 * whole.height
+    return is_parted or whole.width > 2.2 * whole.height or len(glyphs) > 4
+
+
+def _leads(page: Page) -> bool:
+    """Whether the first glyph stands wholly to the left of the only character, and close to it."""
+    sign, character = page.rows[0][0], page.characters[0].mark
+    gap = (character.left - sign.mark.right) / character.height
+    return 0 <= gap <= 1 if sign.sign == "-" else sign.score == 1 and 0.1 <= gap <= 0.6
+
+
+def _scores(ink: np.ndarray, judge: Judge) -> np.ndarray:
+    return judge.score(redraw(ink).reshape(1, -1))[0]
+
+
+def _chance(ink: np.ndarray, judge: Judge | None) -> float:
+    """The chance that some ink is a character."""
+    return float(_scores(ink, judge).sum()) if judge and judge.verifies else 1.0
