@@ -96,8 +96,8 @@ class Member:
 
 
 def usual_epochs(kind: Kind, n_rows: int, batch_size: int) -> int:
-    """For a kind's factor of 1: 90 for 500 rows, 30 for 15,000 and 5 for a million."""
-    epochs = 30 * (15_000 / n_rows) ** (1 / 3) * min(1, 50_000 / n_rows) ** (1 / 7)
+    """For a kind's factor of 1: 90 for 500 rows, 30 for 15,000 and 3 for a million."""
+    epochs = 30 * (15_000 / n_rows) ** (1 / 3) * min(1, 50_000 / n_rows) ** (1 / 4)
     return max(1, round(kind.epochs * max(epochs, _LEAST_STEPS / math.ceil(n_rows / batch_size))))
 
 

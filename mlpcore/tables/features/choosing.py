@@ -84,7 +84,7 @@ def _draft(parsed: ParsedColumn, values: np.ndarray, n_knots: int) -> _Draft:
         words = choose_words(parsed.words, filled)
         return _Draft([*draft.features, words] if words else [])
     if kind in ("category", "boolean"):
-        least = 5 if len(values) >= 5000 else 1 if kind == "boolean" and len(values) < 200 else 2
+        least = 1 if kind == "boolean" and len(values) < 200 else 2
         draft.levels.append(_Levels(_frequent(filled, least), essential=True))
         return draft
     span = filled.max() - filled.min()
