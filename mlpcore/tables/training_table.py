@@ -136,6 +136,7 @@ class TrainingTable:
 
     def _weigh(self, table: Table, targets: list[Column], weight: Any) -> tuple[Table, list[Column]]:
         """Read the weights, and drop the rows that count for nothing before anything is learned from them."""
+        weight = self._own_name(table, weight) or weight
         if isinstance(weight, str | int | np.integer):
             column = table.column(table.find(str(weight)))
             if column.name in self._target_columns:
@@ -156,6 +157,13 @@ class TrainingTable:
         self._notes.append(f"left out {counted(int((~counts).sum()), 'row')} with a weight of 0")
         kept = [replace(own, cells=own.cells.filter(counts), rows=own.rows[counts]) for own in targets]
         return table.without(~counts), kept
+
+    def _own_name(self, table: Table, weights: Any) -> str | None:
+        """The name of the input that these weights are. `1 / table.age` has a name too, but other cells."""
+        name = str(getattr(weights, "name", None))
+        if name not in table.names or name in self._target_columns:
+            return None
+        return name if column_of(weights, name).cells.equals(table.column(table.find(name)).cells) else None
 
     def _learn(self, column: Column, kinds: dict[str, str], task: str | None) -> Answers:
         implied = {"category": "classification", "number": "regression"}.get(kinds.get(column.name, ""))

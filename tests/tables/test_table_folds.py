@@ -142,3 +142,16 @@ def test_answers_given_apart():
 def test_unusable_targets(target, message):
     with pytest.raises(ValueError, match=message):
         read(target=target)
+
+
+def test_weights_taken_from_the_table_are_no_input():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.uniform(1, 2, (40, 3)), columns=["x", "w", "y"])
+
+    def inputs(weight):
+        training = TrainingTable(table, "y", TableOptions(weight=weight))
+        np.testing.assert_array_equal(training.weights, weight)
+        return [column.name for column in training.encoding(training.usable)[0].columns]
+
+    assert inputs(table.w) == ["x"]
+    assert inputs(1 / table.w) == inputs(table.y) == ["x", "w"]
