@@ -230,6 +230,9 @@ def _opened(source: Any, target: Any, options: TableOptions) -> Table:
     )
     if not len(table) or not table.names:
         raise TableError(f"{table.source} has no rows of data")
+    if isinstance(source, np.ndarray | list | tuple) and not table.has_header:
+        # pandas calls them 0, 1, 2, and a name would be found before the column with that number.
+        table = replace(table, names=tuple(f"column {index + 1}" for index in range(len(table.names))))
     table.locate(names)  # refuses a second column of the target's name, which may give the answer away
     return table.numbered()
 

@@ -149,3 +149,13 @@ def test_an_export_shares_the_missing_codes(code, options, tmp_path):
     rows = {"input": table[["x", "flag"]].to_numpy(float)}
     (exported,) = runtime.InferenceSession(tmp_path / "m.onnx").run(None, rows)
     np.testing.assert_allclose(exported.ravel(), model.predict(path), atol=1e-4)
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.ndarray.tolist])
+def test_the_columns_of_an_array_go_by_number_from_1(form):
+    rows = np.random.default_rng(0).normal(size=(40, 3)) + np.array([100, 200, 300])
+    model = fit(form(rows), 1, ignore=2, epochs=1, hidden=2)
+    assert [column.name for column in model.encoding.columns] == ["column 3"]
+    for source in (form(rows), form(rows[:, 1:]), pd.DataFrame(rows)):
+        assert model.predict(source).mean() == pytest.approx(100, abs=5)
+    assert fit(pd.DataFrame(rows), 1, epochs=1, hidden=2).predict(rows).mean() == pytest.approx(200, abs=5)
