@@ -36,7 +36,12 @@ def as_label(answer: object) -> Label | None:
 
 
 def classes_of(counts: Mapping[Label, int]) -> dict[Label, Label]:
-    """The class of each distinct answer: itself, except that yes, Yes and YES join the commonest of them."""
+    """The class of each distinct answer: itself, except that yes, Yes and YES join the commonest of them.
+
+    That needs both a yes and a no among the answers. Otherwise No may be nobelium, and NO nitric oxide.
+    """
+    if not {False, True} <= {_truth(answer) for answer in counts if _identity(answer) != answer}:
+        return {answer: answer for answer in counts}
     commonest: dict[Hashable, Label] = {}
     for answer in sorted(counts, key=counts.__getitem__, reverse=True):
         commonest.setdefault(_identity(answer), answer)

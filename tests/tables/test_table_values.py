@@ -159,3 +159,12 @@ def test_the_columns_of_an_array_go_by_number_from_1(form):
     for source in (form(rows), form(rows[:, 1:]), pd.DataFrame(rows)):
         assert model.predict(source).mean() == pytest.approx(100, abs=5)
     assert fit(pd.DataFrame(rows), 1, epochs=1, hidden=2).predict(rows).mean() == pytest.approx(200, abs=5)
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [(["No", "NO", "Co"], {"No", "NO", "Co"}), (["no", "no", "NO", "Yes", "maybe"], {"no", "Yes", "maybe"})],
+)
+def test_spellings_of_no_merge_only_beside_a_yes(cells, labels):
+    table = pd.DataFrame({"x": np.random.default_rng(0).normal(size=6 * len(cells)), "y": cells * 6})
+    assert set(fit(table, "y", epochs=1, hidden=2).labels) == labels
