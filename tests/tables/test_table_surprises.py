@@ -130,3 +130,24 @@ def test_each_column_left_out_unasked_is_a_note_and_no_option_is_saved():
     with as_command():
         assert "--date-order" in notes_of(table)
         assert "--" not in json.dumps(quick(table).encoding.to_state()[0])
+
+
+def test_a_few_strays_in_training_hide_no_unseen_category():
+    table, new = houses(), houses(1000, seed=1)
+    table.loc[:2, "city"] = ["Bern", "Graz", "Linz"]
+    model = quick(table)
+    assert not model.encode(new).notes
+    new.loc[500, "city"] = "Lima"
+    (note,) = model.encode(new).notes
+    assert "row 501 has 'Lima'" in note and "(1 such row)" in note
+
+
+def test_an_unseen_category_that_repeats_stands_out_from_a_long_tail():
+    def table(seed):
+        streets = np.random.default_rng(seed).zipf(1.2, 1000)
+        return houses(1000, seed).assign(street=[f"street {k}" for k in streets])
+
+    model, new = quick(table(0), categorical="street"), table(1)
+    assert not model.encode(new).notes
+    new.loc[:39, "street"] = "New Road"
+    assert "'New Road'" in model.encode(new).notes[0]

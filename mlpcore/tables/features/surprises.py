@@ -16,6 +16,8 @@ from mlpcore.tables.table import Column
 
 _MAX_MARGIN = 20  # times the range of the training values
 _DATE_MARGIN = 20 * 365 * DAY  # later dates are what a model is for
+_FEW_STRAYS, _STRAY_SHARE = 5, 0.02  # so few rows with rare categories are slips in a closed list
+_RARE_SIGHTINGS = 8  # a category due this often in training would hardly have been too rare to keep
 _SAMPLE_ROWS = 10_000  # enough to judge the tails
 
 
@@ -27,6 +29,7 @@ class Expectations:
     high: float | None = None
     other_share: float = 0.0  # had a category too rare to be kept
     odd_share: float = 0.0  # had an odd cell
+    n_rows: int = 0  # that `other_share` is of; 0 if unknown
 
     def __post_init__(self) -> None:
         unbounded = self.low is None and self.high is None
@@ -38,7 +41,7 @@ class Expectations:
     def learn(cls, kind: str, values: np.ndarray, training: np.ndarray, odd: OddCells) -> Expectations:
         """The shares count held-out rows too, so that a model's own table never surprises it."""
         if kind == "category":
-            return cls(other_share=float(np.mean(values == OTHER)))
+            return cls(other_share=float(np.mean(values == OTHER)), n_rows=len(values))
         low, high = _bounds(kind, values[training]) if kind in ("number", "date") else (None, None)
         return cls(low, high, odd_share=odd.count / len(values))
 
@@ -62,21 +65,38 @@ class Expectations:
         return f"{first}, which is far outside the range of training: check the unit and the cell ({count})"
 
     def unseen(self, column: Column, values: np.ndarray) -> str:
-        """Name an unknown category, if there are more of them than training's rare ones account for.
+        """Name an unknown category, unless training's rare ones account for it.
 
-        Rare categories are not saved, so only their number can tell them from new ones. The limit is four
-        standard deviations of a Poisson count, plus half the mean for the error in `other_share`.
+        Rare categories are not saved, so only how often they come can tell them from new ones.
         """
         unknown = np.flatnonzero(values == OTHER)
-        mean = self.other_share * len(values)
-        if len(unknown) <= 1.5 * mean + 4 * math.sqrt(mean):
+        too_many = len(unknown) > self._most_unknown(len(values))
+        most_repeats = (
+            3 + _by_chance(_RARE_SIGHTINGS * len(values) / self.n_rows) if self.n_rows else math.inf
+        )
+        if not too_many and len(unknown) <= most_repeats:
             return ""
         cells = column.text().take(unknown).combine_chunks().dictionary_encode().indices.to_numpy()
-        commonest = column.cite(int(unknown[np.argmax(cells == np.bincount(cells).argmax())]))
+        repeats = np.bincount(cells)
+        if not too_many and repeats.max() <= most_repeats:
+            return ""
+        commonest = column.cite(int(unknown[np.argmax(cells == repeats.argmax())]))
         unknown_to = "training saw rarely or never" if self.other_share else "training did not see"
         return (
             f"{commonest}, which {unknown_to}, so it counts as 'other' ({counted(len(unknown), 'such row')})"
         )
+
+    def _most_unknown(self, n_rows: int) -> float:
+        """How many of so many rows may have an unknown category without remark."""
+        n_rare = round(self.other_share * self.n_rows)
+        if self.n_rows and n_rare <= min(_FEW_STRAYS, _STRAY_SHARE * self.n_rows):
+            return n_rare if n_rows == self.n_rows else 0  # the former may be the training table
+        return _by_chance(self.other_share * n_rows)
+
+
+def _by_chance(mean: float) -> float:
+    """Four standard deviations above a Poisson count's mean, plus half of that mean for the error in it."""
+    return 1.5 * mean + 4 * math.sqrt(mean)
 
 
 def _bounds(kind: str, values: np.ndarray) -> tuple[float, float] | tuple[None, None]:
