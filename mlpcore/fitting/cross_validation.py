@@ -14,11 +14,10 @@ from mlpcore.base.threads import most_threads
 from mlpcore.fitting.kinds import Effort, Kind, Trial
 from mlpcore.fitting.members import Member
 from mlpcore.fitting.options import Options
-from mlpcore.fitting.plan import TrainingInterrupted
+from mlpcore.fitting.plan import TrainingInterrupted, headline
 from mlpcore.fitting.problem import Problem
 from mlpcore.fitting.stacking import Stack, stack
 from mlpcore.fitting.workers import Job, Workers
-from mlpcore.metrics import clearly_worse
 from mlpcore.model.ensemble import Ensemble
 from mlpcore.model.evaluation import Evaluation
 from mlpcore.model.model import Model, describe_task
@@ -177,16 +176,13 @@ class _Run:
         return evaluation if self.plan.latest is None else self._with_latest(model, kinds, evaluation)
 
     def _with_latest(self, model: Model, kinds: list[Kind], at_random: Evaluation) -> Evaluation:
-        """Between known dates a network can interpolate, which it cannot do for the dates to come."""
         assert self.plan.latest is not None
         (name, latest), fold, everything = self.plan.latest, self.plan.folds.count, [self.trial, *self.others]
         earlier = ~latest[rows := self._rows(everything)]
         weighed = stack(self.problem, self._sums(kinds, everything)[:, earlier], rows[earlier])
         split = f"The latest rows by {shown(name)} were scored by networks that saw only earlier ones."
         later = self._judged(model, weighed.apply(self._sums(kinds, [fold])), self._rows([fold]), split)
-        if clearly_worse(later.metrics, at_random.metrics):
-            return later.beside(at_random, "Later rows are clearly harder than rows picked at random.")
-        return at_random.beside(later)
+        return headline(at_random, later)
 
     def _judged(self, model: Model, sums: np.ndarray, rows: np.ndarray, split: str) -> Evaluation:
         order = np.argsort(rows)

@@ -13,8 +13,10 @@ from mlpcore.base.encoded import Encoded
 from mlpcore.base.text import counted
 from mlpcore.fitting.options import Options
 from mlpcore.history import History
+from mlpcore.metrics import clearly_worse
 from mlpcore.model.encoding import Encoding
 from mlpcore.model.ensemble import Ensemble
+from mlpcore.model.evaluation import Evaluation
 from mlpcore.model.model import Model, describe_task
 from mlpcore.model.target import Target
 from mlpcore.network.mlp import MLP
@@ -41,6 +43,9 @@ class Plan:
     train: dict[str, Any]  # epochs, validation, patience, ...; fit adds threads, progress and callback
     held_out: Encoded | None = None  # rows that are not trained on, with their answers
     split: str = ""  # how those rows were chosen, in a sentence
+    groups: np.ndarray | None = None  # of those rows; the rows of one group are not independent
+    #: scores the latest rows with a second network, trained on earlier ones for so many epochs
+    judge_latest: Callable[[int], Evaluation] | None = None
     all_rows: Encoded | None = None  # if none is held out, the user's rows with their answers
     notes: Sequence[str] = ()  # what the user must hear: printed if verbose, and otherwise warned of
     remarks: Sequence[str] = ()  # what the recipe did, which needs no warning: printed if verbose
@@ -69,7 +74,12 @@ class Plan:
             if self.verify is not None and history.stop_reason != "callback":
                 model.verifier = self.verify(self.network)
             if self.held_out is not None and len(self.held_out.rows):
-                model.held_out = model.judge(self.held_out, threads=options.threads, split=self.split)
+                model.held_out = model.judge(
+                    self.held_out, threads=options.threads, split=self.split, groups=self.groups
+                )
+                if self.judge_latest is not None and history.stop_reason != "callback":
+                    epochs = len(history.loss) if history.best_epoch is None else history.best_epoch + 1
+                    model.held_out = headline(model.held_out, self.judge_latest(epochs))
         except KeyboardInterrupt:
             raise TrainingInterrupted(self._model()) from None
         return model
@@ -81,6 +91,13 @@ class Plan:
         layers = "-".join(map(str, self.network.sizes))
         held_out = f", holding out {len(self.held_out.rows):,}" if self.held_out is not None else ""
         return f"Training a {layers} network on {counted(len(self.targets), 'row')}{held_out}"
+
+
+def headline(at_random: Evaluation, later: Evaluation) -> Evaluation:
+    """Between known dates a network can interpolate, which it cannot do for the dates to come."""
+    if clearly_worse(later.metrics, at_random.metrics):
+        return later.beside(at_random, "Later rows are clearly harder than rows picked at random.")
+    return at_random.beside(later)
 
 
 def _outcome(history: History, seconds: float) -> str:

@@ -168,3 +168,17 @@ def test_one_progress_bar(capsys):
     fit(noisy(200), "y", effort="quick", progress=True)
     shown = capsys.readouterr().err
     assert "100%" in shown and "network" in shown and "epoch" not in shown and shown.count("\n") == 1
+
+
+def test_one_network_is_scored_on_the_latest_rows_too():
+    X, random = inputs(600, 1)
+    table = X.assign(day=pd.date_range("2020-01-01", periods=600), y=random.normal(size=600).cumsum())
+    metrics = fit(table, "y", epochs=30, hidden=32).held_out.metrics
+    assert metrics["r2"] < 0.5 < metrics["other_split"]["r2"] and "latest rows" in metrics["split"]
+    assert fit(table.assign(y=X.x0), "y", epochs=30, hidden=32).held_out.metrics["r2"] > 0.9
+
+
+def test_one_network_counts_a_held_out_group_as_one_draw():
+    table = noisy(300).assign(shop=[f"shop {row % 5}" for row in range(300)])
+    metrics = fit(table, "y", split_by="shop", epochs=1, hidden=2).held_out.metrics
+    assert metrics["rows"] == 60 and not metrics["intervals"].get("rmse")
