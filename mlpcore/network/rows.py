@@ -103,7 +103,7 @@ class Rows:
             self._whole = self._in_place()
         elif len(self) and not augment and is_sparse(sample := expand(self.values[:: len(self) // 64 + 1])):
             self.sparse, self.nonzeros = True, _mean_nonzeros(sample)
-        self.ramps = self._checked_ramps(ramps)
+        self.ramps = self._checked_ramps(ramps) if len(ramps) else []
 
     def __len__(self) -> int:
         return self.shape[0]

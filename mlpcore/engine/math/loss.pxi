@@ -115,18 +115,29 @@ cdef real row_losses(
     return losses_as(head.loss, head.output, head[0], z, t, delta, weights, n_rows)
 
 
-cdef real column_losses(
-    Head head, Matrix z, const real* t, Matrix delta, const real* weights, Py_ssize_t n_rows, real* column
+cdef inline real column_losses_as(
+    Loss loss, Activation output, const Head* head, Matrix z, const real* t, Matrix delta, const real* weights,
+    Py_ssize_t n_rows, real* column,
 ) noexcept nogil:
-    """The same for a single output, with a row in each lane. `t` is contiguous; `column` is room for n_rows."""
     cdef Py_ssize_t i
     cdef vec d, losses, parameter = splat(head.parameters[0]), total = splat(0)
     for i in range(n_rows):
         column[i] = z.data[i * z.stride]
     for i from 0 <= i < n_rows by LANES:
-        losses = elementwise_loss(head.loss, head.output, parameter, load(column + i), load(t + i), &d)
+        losses = elementwise_loss(loss, output, parameter, load(column + i), load(t + i), &d)
         total = total + keep_first(losses * load(weights + i), n_rows - i, 0)
         store(column + i, d * load(weights + i))
     for i in range(n_rows):
         store(pointer_to(delta, i, 0), keep_first(splat(column[i]), 1, 0))
     return first_lane(lane_sum(total))
+
+
+cdef real column_losses(
+    const Head* head, Matrix z, const real* t, Matrix delta, const real* weights, Py_ssize_t n_rows, real* column
+) noexcept nogil:
+    """As `row_losses` for a single output, with a row in each lane. `t` is contiguous; `column` is room for n_rows."""
+    if head.output == LINEAR and head.loss == SQUARED_ERROR:
+        return column_losses_as(SQUARED_ERROR, LINEAR, head, z, t, delta, weights, n_rows, column)
+    if head.output == SIGMOID and head.loss == CROSS_ENTROPY:
+        return column_losses_as(CROSS_ENTROPY, SIGMOID, head, z, t, delta, weights, n_rows, column)
+    return column_losses_as(head.loss, head.output, head, z, t, delta, weights, n_rows, column)

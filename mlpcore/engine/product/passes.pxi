@@ -17,7 +17,7 @@ cdef struct Pass:
 
 cdef Pass new_pass(const Net* net, Py_ssize_t n_rows, bint sparse, Arena arena) except *:
     """The caller provides the layers' outputs and deltas."""
-    cdef Matrix* values = <Matrix*>arena.take((2 * net.n_layers + 1) * sizeof(Matrix))
+    cdef Matrix* values = <Matrix*>arena.take((3 * net.n_layers + 1) * sizeof(Matrix))
     values[0] = arena.matrix(0 if sparse else n_rows, net.layers[0].n_in)
     return Pass(
         net[0], values, values + net.n_layers + 1, NULL, arena.matrix(n_rows, net.layers[net.n_layers - 1].n_out),
@@ -31,7 +31,7 @@ cdef Pass new_backward_pass(const Net* net, Py_ssize_t n_rows, bint sparse, Aren
     cdef Pass p = new_pass(net, n_rows, sparse, arena)
     cdef Py_ssize_t i
     p.panel = arena.reals(min(net.widest, <Py_ssize_t>DEPTH) * PANEL * LANES)
-    p.slopes = <Matrix*>arena.take(net.n_layers * sizeof(Matrix))
+    p.slopes = p.deltas + net.n_layers
     for i in range(net.n_layers):
         p.values[i + 1] = arena.matrix(n_rows, net.layers[i].n_out)
         p.deltas[i] = arena.matrix(n_rows, net.layers[i].n_out)
@@ -157,7 +157,7 @@ cdef inline real loss_and_deltas(
     gather_weights(targets, position + rows.first, rows.count, row_weight, p.row_weights)
     if n_out == 1 and rows.count > 4:
         gather_column(targets, position + rows.first, rows.count, p.targets.data)
-        return column_losses(p.net.head, z, p.targets.data, delta, p.row_weights, rows.count, p.column)
+        return column_losses(&p.net.head, z, p.targets.data, delta, p.row_weights, rows.count, p.column)
     gather_targets(targets, position + rows.first, rows.count, n_out, p.targets)
     return row_losses(&p.net.head, z, p.targets, delta, p.row_weights, rows.count)
 

@@ -28,9 +28,10 @@ cdef struct Coasting:
 
 cdef Coasting new_coasting(const Layer* layer, Span panels, Arena arena) except *:
     cdef Py_ssize_t n = COAST_STEPS + 2 * LANES
+    cdef real* tables = arena.reals(5 * n)
     return Coasting(
         False, False, False, 0, panels, 0, <int32_t*>arena.take(layer.n_in * sizeof(int32_t)),
-        arena.reals(n), arena.reals(n), arena.reals(n), arena.reals(n), arena.reals(n),
+        tables, tables + n, tables + 2 * n, tables + 3 * n, tables + 4 * n,
     )
 
 

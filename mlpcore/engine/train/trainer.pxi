@@ -79,7 +79,8 @@ cdef class Trainer:
         for i in range(run.n_coasting):
             part = &run.batch.parts[i]
             part.coasting = new_coasting(layer, portion(layer.n_panels, i, run.n_coasting), self.arena)
-            part.woken = <int32_t*>self.arena.take(layer.n_in * sizeof(int32_t))
+            if not run.online:
+                part.woken = <int32_t*>self.arena.take(layer.n_in * sizeof(int32_t))
             for first, count in ramps:
                 for row in range(first, first + count):
                     part.coasting.current_at[row] = NEVER_COASTS

@@ -72,6 +72,11 @@ cdef inline real update_as(Method method, bint penalised, Rule rule, WeightBlock
     return first_lane(lane_sum(penalty)) if penalised else 0
 
 
+cdef real update_other(bint penalised, const Rule* rule, const WeightBlock* block) noexcept nogil:
+    """Any rule, chosen inside the loop. A rule needs a case in `update_by` only for speed."""
+    return update_as(rule.method, penalised, rule[0], block[0])
+
+
 cdef inline real update_by(bint penalised, const Rule* rule, const WeightBlock* block) noexcept nogil:
     if rule.method == ADAM:
         return update_as(ADAM, penalised, rule[0], block[0])
@@ -83,7 +88,7 @@ cdef inline real update_by(bint penalised, const Rule* rule, const WeightBlock* 
         return update_as(DESCENT, penalised, rule[0], block[0])
     if rule.method == ADAGRAD:
         return update_as(ADAGRAD, penalised, rule[0], block[0])
-    return update_as(rule.method, penalised, rule[0], block[0])  # a rule needs a case above only for speed
+    return update_other(penalised, rule, block)
 
 
 cdef real update_block(const Rule* rule, const WeightBlock* block, bint is_bias) noexcept nogil:

@@ -21,6 +21,9 @@ class Bar:
         self._due = perf_counter() + (0 if wanted else _DELAY)
         self._bar: Any = None
 
+    def is_due(self) -> bool:
+        return self._wanted is not False and sys.stderr is not None and perf_counter() >= self._due
+
     def show(self, done: float, figures: Mapping[str, float] | None = None) -> None:
         try:
             self._draw(done, figures or {})
@@ -30,7 +33,7 @@ class Bar:
 
     def _draw(self, done: float, figures: Mapping[str, float]) -> None:
         if self._bar is None:
-            if self._wanted is False or sys.stderr is None or perf_counter() < self._due:
+            if not self.is_due():
                 return
             self._wanted = self._wanted or "ipykernel" in sys.modules or sys.stderr.isatty()
             if not self._wanted:
@@ -66,8 +69,9 @@ class Progress:
     def show(self, epochs_done: float, history: History) -> None:
         if self._listener:
             self._listener(epochs_done)
-        lasts = {"loss": history.loss, "validation": history.validation_loss}
-        self._bar.show(epochs_done, {name: values[-1] for name, values in lasts.items() if values})
+        if self._bar.is_due():
+            lasts = {"loss": history.loss, "validation": history.validation_loss}
+            self._bar.show(epochs_done, {name: values[-1] for name, values in lasts.items() if values})
 
     def close(self) -> None:
         self._bar.close()
