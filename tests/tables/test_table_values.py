@@ -168,3 +168,15 @@ def test_the_columns_of_an_array_go_by_number_from_1(form):
 def test_spellings_of_no_merge_only_beside_a_yes(cells, labels):
     table = pd.DataFrame({"x": np.random.default_rng(0).normal(size=6 * len(cells)), "y": cells * 6})
     assert set(fit(table, "y", epochs=1, hidden=2).labels) == labels
+
+
+@pytest.mark.parametrize("form", [np.int64, str])
+def test_integers_that_a_float_would_merge_are_codes(form):
+    rows = np.arange(60)
+    long = pd.DataFrame(
+        {"shop": 2**62 + rows % 3, "ticket": 10**18 + rows, "nanoseconds": 10**18 + rows * 10**9}
+    )
+    model = fit(long.astype(form).assign(y=rows % 3 + 0.5), "y", epochs=1, hidden=2)
+    shop, nanoseconds = model.encoding.columns
+    assert shop.spellings == tuple(str(2**62 + k) for k in range(3))
+    assert (nanoseconds.name, nanoseconds.kind) == ("nanoseconds", "number")

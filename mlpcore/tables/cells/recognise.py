@@ -80,6 +80,8 @@ def recognise(
         return _as_categories(column, notation)
     parsed = _as_numbers(scan_numbers(column, notation)) if kind else _by_its_cells(column, notation)
     odd = parsed.odd
+    if kind is None and _too_long_for_floats(column, parsed):
+        return _as_categories(column, notation)
     if not odd:
         return parsed
     few = odd.are_few(tolerance) and odd.count <= int(np.count_nonzero(~np.isnan(parsed.values)))
@@ -182,6 +184,13 @@ def _as_categories(column: Column, notation: Notation) -> ParsedColumn:
     if is_boolean(found):
         return ParsedColumn("boolean", truth_values(found), no_odd, categories=found)
     return ParsedColumn("category", found.codes, no_odd, categories=found)
+
+
+def _too_long_for_floats(column: Column, parsed: ParsedColumn) -> bool:
+    """Whether many different integers would become one float. They are codes, unlike times in nanoseconds."""
+    if parsed.kind != "number" or not (long := np.abs(parsed.values) >= 2**53).any():
+        return False
+    return len(np.unique(parsed.values[long])) < 0.9 * len(np.unique(column.distinct()[1][long]))
 
 
 def _repeats(column: Column, parsed: ParsedColumn) -> bool:
