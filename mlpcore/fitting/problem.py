@@ -14,6 +14,7 @@ from mlpcore.tables.training_table import TrainingTable
 #: In a mix of values and yes/no targets all outputs are linear. A yes or no is then this logit, up or down.
 _MIXED_LOGIT = 2.0
 _LONG_TAIL = 2.0  # skewness. An exponential distribution has 2.
+_MOST_OFFSET = 5.0  # standard deviations from zero. Farther out, an exp output hardly feels the differences.
 
 
 class Problem:
@@ -86,4 +87,5 @@ def _output(targets: tuple[Target, ...]) -> str:
 
 
 def _has_long_tail(target: Target, values: np.ndarray) -> bool:
-    return target.never_negative and float(np.mean(target.standardised(values) ** 3)) > _LONG_TAIL
+    is_near_zero = target.never_negative and values.min() < _MOST_OFFSET * target.scale
+    return bool(is_near_zero) and float(np.mean(target.standardised(values) ** 3)) > _LONG_TAIL

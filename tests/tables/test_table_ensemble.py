@@ -182,3 +182,8 @@ def test_one_network_counts_a_held_out_group_as_one_draw():
     table = noisy(300).assign(shop=[f"shop {row % 5}" for row in range(300)])
     metrics = fit(table, "y", split_by="shop", epochs=1, hidden=2).held_out.metrics
     assert metrics["rows"] == 60 and not metrics["intervals"].get("rmse")
+
+
+def test_a_long_tail_far_from_zero_is_learned():
+    X, _ = inputs(500, 2)
+    assert fit(X, 1e6 + np.exp(X.x0.to_numpy()), effort="quick").held_out.metrics["r2"] > 0.8
