@@ -12,10 +12,12 @@ import numpy as np
 
 from mlpcore.fitting.problem import Problem
 from mlpcore.model.target import Target
+from mlpcore.tables.features.blurring import blurred
 
 _PRIOR_ROWS = 4.0  # equal weights count for about as much as this many rows' evidence
 _MOST_CELLS = 100_000  # of a kind's sums; more would not change the weights
 _NEWTON_STEPS = 8
+_LEAST_TOTAL = 0.5  # of the weights of exp outputs, for them to need no shift
 
 
 class Stack(NamedTuple):
@@ -52,8 +54,16 @@ def stack(problem: Problem, sums: np.ndarray, rows: np.ndarray, *, drifting: boo
             total = fitted[: len(sums)].sum()
             fitted, shifts = fitted / total if total else np.full(len(fitted), 1 / len(sums)), False
         weights[:, own], bias[own] = fitted[: len(sums), None], fitted[-1] * shifts
+        if problem.output == "exp":
+            bias[own] = _shortfall(float(weights[:, index].sum()), truth[rows])
         unexplained.append(loss / max(_constant_loss(target, truth[rows], counts), 1e-300))
     return Stack(weights, bias, float(np.mean(unexplained)))
+
+
+def _shortfall(total: float, truth: np.ndarray) -> float:
+    """One wild answer can leave the kinds little weight. A typical value then takes the rest, not zero."""
+    typical = float(np.median(truth))
+    return (1 - total) * float(blurred(typical, typical / 16)) if total < _LEAST_TOTAL and typical > 0 else 0
 
 
 def _fit(

@@ -187,3 +187,10 @@ def test_one_network_counts_a_held_out_group_as_one_draw():
 def test_a_long_tail_far_from_zero_is_learned():
     X, _ = inputs(500, 2)
     assert fit(X, 1e6 + np.exp(X.x0.to_numpy()), effort="quick").held_out.metrics["r2"] > 0.8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_wild_answer_does_not_pull_the_others_to_zero(seed):
+    X, random = inputs(300, 2, seed)
+    y = np.append(1e6, random.uniform(10, 12, 299))
+    assert np.median(fit(X, y, effort="quick").predict(X)) > 5
