@@ -15,6 +15,7 @@ from mlpcore.tables.table import TableError, shown
 UNORDERED_KINDS = ("category", "boolean", "address", "text")
 _FINE_VALUES = 100  # a network interpolates between this many numbers, so it loses little with one unseen
 _MOST_COPIES, _MOST_COPIES_SHARE = 10, 0.02  # a larger set of equal rows is a common case, as new rows are
+_FEWEST_OVERSAMPLED = 5  # so many such sets among fine numbers are a rare class, repeated for balance
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
 
 
@@ -67,11 +68,15 @@ def find_copies(columns: Sequence[ParsedColumn], rows: np.ndarray, answers: np.n
     if len(sizes) == len(rows):
         return np.arange(len(rows))
     by_chance = sizes > max(_MOST_COPIES, _MOST_COPIES_SHARE * len(rows))
+    disagreeing = np.unique(groups[answers != answers[firsts][groups]])
     if not any(_is_fine(column, rows) for column in columns):
         by_chance |= sizes <= 2 * _expected_sizes(columns, rows, firsts)
         # Related columns, such as a town and its postcode, coincide more often than that. The answers tell.
-        disagreeing = np.unique(groups[answers != answers[firsts][groups]])
         by_chance |= np.median(sizes[groups]) >= 3 and sizes[disagreeing].sum() > 0.1 * len(rows)
+    elif by_chance.sum() >= _FEWEST_OVERSAMPLED:
+        oversampled = by_chance & (sizes > 2 * _expected_sizes(columns, rows, firsts))
+        oversampled[disagreeing] = False
+        by_chance &= ~oversampled | (oversampled.sum() < _FEWEST_OVERSAMPLED)
     leaders = np.where(by_chance[groups], np.arange(len(rows)), firsts[groups])
     return np.unique(leaders, return_inverse=True)[1]
 

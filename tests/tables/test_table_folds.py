@@ -155,3 +155,10 @@ def test_weights_taken_from_the_table_are_no_input():
 
     assert inputs(table.w) == ["x"]
     assert inputs(1 / table.w) == inputs(table.y) == ["x", "w"]
+
+
+def test_an_oversampled_class_is_copies():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(310, 2)), columns=["a", "b"])
+    table = pd.concat([table[:300].assign(y=0), *[table[300:].assign(y=1)] * 30])
+    folds = TrainingTable(table, "y", TableOptions()).folds(5, 0)
+    assert table.assign(fold=folds.of_row).groupby("a").fold.nunique().max() == 1
