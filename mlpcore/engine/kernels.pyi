@@ -42,6 +42,17 @@ class Predictor:
         label_smoothing: float,
     ) -> list[float]: ...
 
+class EnsemblePredictor:
+    def __init__(self, networks: list[Network], block_rows: int, threads: int, shared: bool) -> None: ...
+    def sums(
+        self,
+        entries: np.ndarray,
+        columns: np.ndarray,
+        starts: np.ndarray,
+        weights: np.ndarray,
+        bias: np.ndarray,
+    ) -> np.ndarray | None: ...
+
 class Trainer:
     order: np.ndarray
     most_threads: int
@@ -85,5 +96,6 @@ def fma_peak() -> float: ...
 class Kernels(Protocol):
     Network: type[Network]
     Predictor: type[Predictor]
+    EnsemblePredictor: type[EnsemblePredictor]
     Trainer: type[Trainer]
     def fma_peak(self) -> float: ...

@@ -44,6 +44,7 @@ include "predict/jacobian.pxi"
 include "predict/inference.pxi"
 include "predict/network.pxi"
 include "predict/predictor.pxi"
+include "predict/ensemble.pxi"
 include "train/trainer.pxi"
 
 

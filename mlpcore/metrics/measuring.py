@@ -134,6 +134,8 @@ def as_values(answers: ArrayLike) -> np.ndarray:
 
 def winners(scores: np.ndarray) -> np.ndarray:
     """The index of each row's best score, or UNKNOWN for a row of NaN."""
+    if len(scores) == 1 and not math.isnan(scores[0, 0]):  # a served row cannot afford the calls below
+        return scores.argmax(1)
     return np.where(np.isnan(scores[:, 0]), UNKNOWN, scores.argmax(axis=1))
 
 

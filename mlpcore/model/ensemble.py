@@ -10,14 +10,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mlpcore.base.text import counted
+from mlpcore.base.threads import most_threads
+from mlpcore.engine import kernels_for
 from mlpcore.network.mlp import MLP
 from mlpcore.network.modelfile import by_prefix
 from mlpcore.network.rows import Rows, is_sparse
 
 if TYPE_CHECKING:
+    from mlpcore.engine.kernels import EnsemblePredictor
     from mlpcore.network.modelfile import Arrays, Description
 
 LOGIT_OUTPUTS = ("softmax", "sigmoid")
+
+_BLOCK_ROWS = 192  # their entries and one member's weights fit the second-level cache together
+_QUICK_ROWS, _QUICK_WORK = 24, 500_000  # multiply-adds: tens of microseconds, for which the GIL is held
+_SLICE_WORK = 2e9  # multiply-adds between two chances for Ctrl-C
 
 
 def member_sums(network: MLP, rows: Any, threads: int | None = None) -> np.ndarray:
@@ -56,11 +63,48 @@ class Ensemble:
         """The weighted sums for any rows that a network takes, (rows, outputs)."""
         parts = [np.empty((0, len(self.bias)))]
         for chunk in _expanded(rows):
-            total = self.bias
-            for network, weights in zip(self.networks, self.weights, strict=True):
-                total = total + weights * member_sums(network, chunk, threads)
-            parts.append(total)
+            together = self._sparse_sums(chunk, threads)
+            parts.append(self._sums_by_member(chunk, threads) if together is None else together)
         return np.concatenate(parts)
+
+    def for_few_rows(self, nonzeros: float) -> tuple[EnsemblePredictor | None, int]:
+        """An engine that threads can share, since it holds the GIL, and the most sparse rows to give it."""
+        most_rows = int(np.clip(_QUICK_WORK // self._row_work(nonzeros), 1, _QUICK_ROWS))
+        return self._engine(most_rows, 1, shared=True), most_rows
+
+    def _row_work(self, nonzeros: float) -> float:
+        """About how many multiply-adds a sparse row takes."""
+        return sum(own.weights.size - (own.sizes[0] - nonzeros) * own.sizes[1] for own in self.networks)
+
+    def _engine(self, block_rows: int, threads: int, *, shared: bool) -> EnsemblePredictor | None:
+        if any(network.weights.dtype != np.float32 for network in self.networks):
+            return None
+        views = [own.engine_view(logits=own.output in LOGIT_OUTPUTS) for own in self.networks]
+        return kernels_for("float32").EnsemblePredictor(views, block_rows, threads, shared)
+
+    def _sparse_sums(self, rows: Any, threads: int | None) -> np.ndarray | None:
+        """All members in one pass over sparse rows. None for other rows, or if a sum is not finite."""
+        if not (isinstance(rows, Rows) and rows.sparse and rows.scale == 1 and len(rows)):
+            return None
+        piece, work = rows.piece(None, 0, len(rows)), self._row_work(rows.nonzeros)
+        threads = most_threads(threads, len(rows) * work / 16)
+        engine = self._engine(min(len(rows), _BLOCK_ROWS), threads, shared=False)
+        if engine is None or rows.width != self.networks[0].sizes[0]:
+            return None
+        assert piece.starts is not None and piece.columns is not None
+        parts, step = [], max(_BLOCK_ROWS, int(_SLICE_WORK // work))
+        for first in range(0, len(rows), step):
+            starts = piece.starts[first : first + step + 1]
+            if (sums := engine.sums(piece.values, piece.columns, starts, self.weights, self.bias)) is None:
+                return None
+            parts.append(sums)
+        return np.concatenate(parts)
+
+    def _sums_by_member(self, rows: Any, threads: int | None) -> np.ndarray:
+        total = self.bias
+        for network, weights in zip(self.networks, self.weights, strict=True):
+            total = total + weights * member_sums(network, rows, threads)
+        return total
 
     def summary(self) -> list[list[str]]:
         """Each kind of member with its share of the weight, the largest first, under a header row."""

@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from mlpcore.base.labels import (
     in_order,
     label_indices,
 )
+from mlpcore.model.target_kernels import rescaled, softmax
 from mlpcore.tables.features.blurring import blurred_scale
 
 
@@ -98,8 +100,7 @@ class Target:
 
     def values(self, outputs: np.ndarray) -> np.ndarray:
         """The network's outputs, (n, 1), in the user's units, (n,)."""
-        values = outputs[:, 0].astype(np.float64) * self.scale + self.mean
-        return np.maximum(values, 0) if self.never_negative else values
+        return rescaled(outputs.astype(np.float64, copy=False), self.scale, self.mean, self.never_negative)
 
     @property
     def n_sums(self) -> int:
@@ -108,11 +109,7 @@ class Target:
 
     def from_sums(self, sums: np.ndarray) -> np.ndarray:
         """An ensemble's sums, (n, n_sums), as probabilities, (n, n_labels), or as values, (n,)."""
-        if self.labels is None:
-            return self.values(sums)
-        logits = np.hstack([np.zeros_like(sums), sums]) if self.n_sums == 1 else sums
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        return self.values(sums) if self.labels is None else softmax(sums.astype(np.float64, copy=False))
 
     def to_column(self, outputs: np.ndarray) -> np.ndarray:
         """As one of several targets it has one column: the value, or the second label's probability."""
@@ -141,9 +138,13 @@ class Target:
 
     def labels_at(self, indices: np.ndarray) -> np.ndarray:
         """The label at each index, and None for UNKNOWN."""
-        if (indices == UNKNOWN).any():
+        if UNKNOWN in (indices.tolist() if indices.size < 50 else indices):  # a list is quicker for a few
             return np.array([*(self.labels or ()), None], dtype=object)[indices]
-        return self.label_array()[indices]
+        return self._label_array[indices]
+
+    @cached_property
+    def _label_array(self) -> np.ndarray:
+        return self.label_array()
 
     @property
     def significant_digits(self) -> int:

@@ -27,6 +27,9 @@ from mlpcore.network.training.monitor import Monitor
 from mlpcore.network.training.progress import Progress
 from mlpcore.network.weights import Layer, assign, initialise
 
+if TYPE_CHECKING:
+    from mlpcore.engine.kernels import Network
+
 
 class Recall(NamedTuple):
     """The winning output, and all of them."""
@@ -243,6 +246,10 @@ class MLP(_Configurable):
     def logits(self, X: Any, *, threads: int | None = None) -> np.ndarray:
         """The last layer's sums, before the output activation, shaped as `predict`'s outputs are."""
         return inference.predict(self._state.without_output(), X, threads)
+
+    def engine_view(self, *, logits: bool = False) -> Network:
+        """The compiled network on these very weights, for an ensemble to run. It may stop at the logits."""
+        return (self._state.without_output() if logits else self._state).network
 
     def input_gradient(self, X: Any, *, threads: int | None = None) -> np.ndarray:
         """Each output's derivative by each input: (rows, outputs, inputs)."""

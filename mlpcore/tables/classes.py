@@ -19,7 +19,7 @@ from mlpcore.tables.cells.missing import is_blank, is_gap
 from mlpcore.tables.cells.numbers import Notation
 from mlpcore.tables.cells.odd import OddCells
 from mlpcore.tables.cells.written import take_apart
-from mlpcore.tables.reading.in_memory import cell_text
+from mlpcore.tables.reading.plain import cell_text
 from mlpcore.tables.table import Column, listed, shown
 
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,38})")

@@ -1,4 +1,7 @@
-"""`TableEncoding`: turn new rows into a network's inputs, as in training."""
+"""`TableEncoding`: turn new rows into a network's inputs, as in training.
+
+What needs Arrow is imported where it is used, so that records can be encoded without it.
+"""
 
 from __future__ import annotations
 
@@ -16,17 +19,15 @@ from mlpcore.base.encoded import Encoded
 from mlpcore.base.labels import Label
 from mlpcore.base.sparse import SparseRows, stacked
 from mlpcore.base.text import counted, printable
+from mlpcore.extras import require
 from mlpcore.network.modelfile import by_prefix
-from mlpcore.tables.answers import read_answers
 from mlpcore.tables.cells.dates import check_order
 from mlpcore.tables.cells.numbers import Notation, check_mark, customary_mark, shown_mark
 from mlpcore.tables.features.columns import ColumnEncoding
 from mlpcore.tables.features.inputs import Inputs
 from mlpcore.tables.reading.layout import Expected
-from mlpcore.tables.reading.non_data_rows import is_empty
-from mlpcore.tables.reading.sources import open_table
+from mlpcore.tables.reading.plain import read_plain
 from mlpcore.tables.table import Column, Table, TableError, listed, shown
-from mlpcore.tables.targets import answer_columns
 from mlpcore.tables.weights import read_weights
 
 #: for each target, its classes, or None if it is a quantity
@@ -113,7 +114,7 @@ class TableEncoding:
         )
         notation = replace(self.notation, decimal=check_mark(decimal), date_order=check_order(date_order))
         parts = [
-            self._encode_one(self._opened(one, labelled, encoding), labelled, labels, keep, notation)
+            self._encode_one(self._opened(one, labelled, keep, encoding), labelled, labels, keep, notation)
             for one in (source if several else [source])
         ]
         values, bags = _joined(parts)
@@ -134,6 +135,8 @@ class TableEncoding:
 
     def with_answers(self, data: Encoded, answers: ArrayLike, labels: TargetLabels) -> Encoded:
         """Add answers that were given apart from the table, read as target columns are."""
+        from mlpcore.tables.targets import answer_columns
+
         columns = answer_columns(answers, self.target_names)
         if len(columns) != len(labels):
             raise TableError(
@@ -179,14 +182,33 @@ class TableEncoding:
         rebuilt |= {name: tuple(description[name]) for name in ("target_names", "target_units")}
         return cls(**description | rebuilt)
 
-    def _opened(self, source: Any, labelled: bool, encoding: str | None) -> Table:
-        inputs = set(self.names) - {*self.target_names, self.weight_name}
+    def _expected(self, labelled: bool) -> Expected:
         needed = [column.name for column in self.columns] + list(self.target_names) * labelled
-        expected = Expected(self.names, not self.has_header, needed)
-        # Predictions are matched to rows by their order, so only a score may do without a ragged row.
-        table = open_table(
-            source, expected, one_column=len(inputs) == 1, encoding=encoding, skip_ragged=labelled
-        )
+        return Expected(self.names, not self.has_header, needed)
+
+    def _opened(self, source: Any, labelled: bool, keep: Sequence[str], encoding: str | None) -> Table:
+        one_column = len(self._input_names) == 1
+        table = None if labelled or keep else read_plain(source, one_column)
+        if table is None:
+            require("pyarrow", extra="tables")
+            from mlpcore.tables.reading.sources import open_table
+
+            # Predictions are matched to rows by their order, so only a score may do without a ragged row.
+            table = open_table(
+                source,
+                self._expected(labelled),
+                one_column=one_column,
+                encoding=encoding,
+                skip_ragged=labelled,
+            )
+        return self._renamed(table, source)
+
+    @property
+    def _input_names(self) -> set[str]:
+        return set(self.names) - {*self.target_names, self.weight_name}
+
+    def _renamed(self, table: Table, source: object) -> Table:
+        inputs = self._input_names
         # Columns called 0, 1, 2 pass for unnamed ones, but only those of an array or a list really are.
         numbers_are_names = not isinstance(source, np.ndarray | list | tuple) and "0" in table.names
         return self._named(
@@ -226,6 +248,8 @@ class TableEncoding:
     def _answers(
         self, columns: list[Column], notation: Notation, labels: TargetLabels
     ) -> tuple[np.ndarray, list[str]]:
+        from mlpcore.tables.answers import read_answers
+
         targets = zip(columns, labels, self.target_units, strict=True)
         read = [read_answers(column, notation, classes, unit) for column, classes, unit in targets]
         values, notes = zip(*read, strict=True)
@@ -254,7 +278,7 @@ class TableEncoding:
         optional = ((), self.target_names, (*self.target_names, self.weight_name))
         layouts = {tuple(name for name in self.names if name not in absent) for absent in optional}
         width = n_filled = len(table.names)
-        while n_filled and table.separator and is_empty(table.column(n_filled - 1)):
+        while n_filled and table.separator and table.column(n_filled - 1).is_empty():
             n_filled -= 1  # a separator at the end of each row looks like one more column
         fitting = sorted((names for names in layouts if n_filled <= len(names) <= width), key=len)
         lacking = "has no header" if not table.has_header else "has a header, but the training table had none"

@@ -8,12 +8,12 @@ import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from mlpcore.base.text import counted, printable
+from mlpcore.tables.arrow import pa, pc
 
 _UNNAMED = re.compile(r"unnamed: \d{1,6}")
 
@@ -68,6 +68,7 @@ class Column:
     categorical: bool = False  # its source declares it so, as with a pandas Categorical
     typed: bool = False  # its source has types, so "1" is text on purpose
     originals: np.ndarray | None = None  # the Python objects that became its text, in any order
+    in_arrow: ClassVar[bool] = True  # so Arrow's quick ways to read a whole column are open
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -76,9 +77,28 @@ class Column:
     def is_text(self) -> bool:
         return bool(pa.types.is_string(self.cells.type) or pa.types.is_large_string(self.cells.type))
 
+    @property
+    def is_duration(self) -> bool:
+        return bool(pa.types.is_duration(self.cells.type))
+
+    @property
+    def zone(self) -> str | None:
+        """The time zone that the column's type names."""
+        return getattr(self.cells.type, "tz", None)
+
+    def cell(self, index: int) -> object:
+        return self.cells[index].as_py()
+
+    def opening(self, size: int) -> list[Any]:
+        """The first cells."""
+        return list(self.cells[:size].to_pylist())
+
     def text(self) -> pa.ChunkedArray:
         """The cells as text, empty where they are missing."""
         return self.cells if self.is_text else pc.fill_null(self.cells.cast(pa.string()), "")
+
+    def is_empty(self) -> bool:
+        return not pc.any(pc.not_equal(pc.utf8_trim_whitespace(self.text()), "")).as_py()
 
     def distinct(self) -> tuple[list[str], np.ndarray]:
         """The different cells, tidied, and each row's place among them."""
@@ -94,7 +114,7 @@ class Column:
 
     def cite(self, index: int) -> str:
         """Such as "row 7 has 'abc'"."""
-        return f"row {self.rows[index]} has {shown(self.cells[int(index)].as_py())}"
+        return f"row {self.rows[index]} has {shown(self.cell(int(index)))}"
 
     def error(self, wrong: np.ndarray, problem: str) -> CellError:
         """Name the first of the cells that `wrong` marks."""

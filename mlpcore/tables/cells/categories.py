@@ -86,9 +86,17 @@ def read_categories(column: Column, notation: Notation, cased: bool | None = Non
     return Categories(codes[places], keys, [spellings[key] for key in keys], cased)
 
 
+def depends_on_mark(text: str) -> bool:
+    """Whether a cell such as 1,234 has another key under the other decimal mark."""
+    return _THOUSANDS.fullmatch(text) is not None
+
+
 def _keys(texts: list[str], column: Column, notation: Notation, cased: bool) -> list[str | None]:
+    return category_keys(texts, notation.decimal if column.is_text else ".", notation, cased)
+
+
+def category_keys(texts: list[str], mark: str | None, notation: Notation, cased: bool) -> list[str | None]:
     """The key of each of a column's texts, or None if it means "no value"."""
-    mark = notation.decimal if column.is_text else "."
     key_of = _key_in_version_1 if notation.version == 1 else partial(category_key, decimal=mark)
     keys = [None if is_blank(text) else key_of(text, cased) for text in texts]
     if missing := {word if word in BOOLEANS else key_of(word, False) for word in notation.missing}:

@@ -12,10 +12,9 @@ from datetime import date
 from functools import lru_cache
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from mlpcore.base.wording import option
+from mlpcore.tables.arrow import pa, pc
 from mlpcore.tables.cells.missing import BLANKS, is_gap
 from mlpcore.tables.cells.numbers import Notation
 from mlpcore.tables.cells.odd import OddCells
@@ -93,9 +92,19 @@ def read_dates(
     return in_utc(column, clock, offsets, odd, zone)._replace(order=order)
 
 
+def lone_date(text: str, order: str | None) -> tuple[float, float]:
+    """A tidied cell's clock time in training's `order`, and its offset. The time is NaN if in doubt."""
+    *clocks, offset = _readings(text)
+    if order:
+        return clocks[list(ORDERS).index(order)], offset
+    return clocks[0] if clocks[0] == clocks[1] == clocks[2] else math.nan, offset
+
+
 def _standard_dates(column: Column, notation: Notation) -> tuple[np.ndarray, np.ndarray] | None:
     """The fast way to clock times and offsets, for timestamps and ISO 8601 text. None for other cells."""
     cells, offsets = column.cells, np.full(len(column), np.nan)
+    if not column.in_arrow:
+        return None
     if pa.types.is_timestamp(cells.type):
         if cells.type.tz is None:
             return typed_seconds(cells), offsets

@@ -10,10 +10,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from mlpcore.base.wording import option
+from mlpcore.tables.arrow import pa, pc
 from mlpcore.tables.cells.missing import BLANKS, is_gap
 from mlpcore.tables.cells.odd import FEW_ODD, OddCells
 from mlpcore.tables.cells.times import counts_days, duration, typed_seconds
@@ -100,7 +99,7 @@ def read_numbers(column: Column, notation: Notation, unit: str | None = None) ->
 
 def scan_numbers(column: Column, notation: Notation, unit: str | None = None) -> Numbers:
     """Read what numbers a column has, and mark its other cells."""
-    values = None if column.is_text and not _fits("", unit or "") else plain_numbers(column, notation)
+    values = None if column.is_text and not fits_unit("", unit or "") else plain_numbers(column, notation)
     if values is not None:
         return screened(column, values, notation, unit)
     written = _plain_but_for_words(column, notation, unit) or _written_numbers(column, notation, unit)
@@ -108,18 +107,28 @@ def scan_numbers(column: Column, notation: Notation, unit: str | None = None) ->
     return numbers._replace(odd=written.odd | numbers.odd, remark=written.remark)
 
 
+def lone_number(text: str, unit: str) -> float:
+    """A tidied cell's value if it has no comma, fits the unit and can be read in only one way; else NaN."""
+    written = None if "," in text or unit == SECONDS else take_apart(text)
+    if not written or not fits_unit(written.unit, unit):
+        return math.nan
+    return written.with_point if written.mark or written.with_point == written.with_comma else math.nan
+
+
 def screened(column: Column, values: np.ndarray, notation: Notation, unit: str | None = None) -> Numbers:
     """The values with NaN for the user's missing codes, and for any that cannot be computed with."""
     if codes := missing_codes(notation):
         values = np.where(np.isin(values, codes), np.nan, values)
     odd = OddCells.of(column, np.abs(values) > LARGEST, "which is infinite or too large")
-    unit = SECONDS if pa.types.is_duration(column.cells.type) else unit or ""
+    unit = SECONDS if column.is_duration else unit or ""
     return Numbers(np.where(odd.mask, np.nan, values) if odd else values, unit, odd)
 
 
 def plain_numbers(column: Column, notation: Notation) -> np.ndarray | None:
     """The fast way, for a column of bare numbers. None for any other."""
     cells = column.cells
+    if not column.in_arrow:
+        return None if column.is_text else np.array(cells, float)
     if pa.types.is_timestamp(cells.type):
         return None
     if pa.types.is_duration(cells.type):
@@ -134,7 +143,7 @@ def plain_numbers(column: Column, notation: Notation) -> np.ndarray | None:
 
 def _plain_but_for_words(column: Column, notation: Notation, unit: str | None) -> Numbers | None:
     """The fast way past a few cells that are no numbers at all, so that they do not slow a long column."""
-    if not column.is_text or unit or len(column) <= SAMPLE_ROWS:
+    if not (column.in_arrow and column.is_text) or unit or len(column) <= SAMPLE_ROWS:
         return None
     bare = pc.match_substring_regex(column.cells, r"^ *([-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?)? *$")
     rest = ~np.asarray(bare.to_numpy())
@@ -166,7 +175,7 @@ def _bare_text(column: Column, notation: Notation) -> pa.ChunkedArray | None:
 
 
 def _opening(column: Column, size: int = SAMPLE_ROWS) -> list[str]:
-    return [tidy(cell) for cell in dict.fromkeys(column.cells[:size].to_pylist())]
+    return [tidy(cell) for cell in dict.fromkeys(column.opening(size))]
 
 
 def _commonest_mark(cells: Iterable[str], least: int = 1) -> str | None:
@@ -194,7 +203,7 @@ def _written_numbers(column: Column, notation: Notation, unit: str | None) -> Nu
             if written:
                 units[written.unit] += count
         unit = _column_unit(units)
-    fitting = {own: _fits(own, unit) for own in {written.unit for written in parsed if written}}
+    fitting = {own: fits_unit(own, unit) for own in {written.unit for written in parsed if written}}
     values = np.where(
         [bool(written and fitting[written.unit]) for written in parsed], both[:, int(mark == ",")], np.nan
     )
@@ -239,7 +248,7 @@ def _decimal_mark(column: Column, both: np.ndarray, notation: Notation) -> tuple
         )
         raise column.error(twofold, problem)
     lone = (n_point, n_comma) == (0, 1) and twofold.sum() >= 50
-    if lone and not re.search(r",\d{3}", column.cells[int(only_comma.argmax())].as_py()):
+    if lone and not re.search(r",\d{3}", str(column.cell(int(only_comma.argmax())))):
         raise column.error(only_comma, "but all other marks have three digits after them: correct it")
     return mark, n_point + n_comma < 3
 
@@ -250,7 +259,7 @@ def _column_unit(units: Counter[str]) -> str:
     return ranked[0] or next((unit for unit in ranked if re.fullmatch(CURRENCY, unit)), "")
 
 
-def _fits(own: str, unit: str) -> bool:
+def fits_unit(own: str, unit: str) -> bool:
     """Whether a cell in the unit `own` belongs in a column in `unit`. Beside 15%, 0.2 could be 20%."""
     if not own:
         return not _SCALES.fullmatch(unit) or unit in ("m", "mm")

@@ -7,8 +7,8 @@ import re
 from collections.abc import Collection
 
 import numpy as np
-import pyarrow as pa
 
+from mlpcore.tables.arrow import pa
 from mlpcore.tables.cells.missing import is_gap
 from mlpcore.tables.cells.odd import OddCells
 from mlpcore.tables.cells.zones import NO_ZONE, OFFSET, Instants, in_utc, offset_seconds
@@ -68,7 +68,7 @@ def typed_seconds(cells: pa.ChunkedArray) -> np.ndarray:
 
 def read_times(column: Column, missing: Collection[str], zone: str | None = None) -> Instants:
     """Each row's seconds since midnight, or elapsed. `zone` is that of training."""
-    if pa.types.is_duration(column.cells.type):
+    if column.is_duration:
         seconds = typed_seconds(column.cells)
         return Instants(seconds, seconds, NO_ZONE, OddCells(np.zeros(len(column), bool)))
     texts, places = column.distinct()

@@ -10,9 +10,8 @@ import re
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
+from mlpcore.tables.arrow import pa, pc
 from mlpcore.tables.cells.odd import OddCells
 from mlpcore.tables.table import Column
 
@@ -67,8 +66,15 @@ def in_utc(
     return Instants(values, clock, zone, odd | unplaced)
 
 
+def lone_instant(clock: float, offset: float, learned: str | None) -> float:
+    """What `in_utc` gives for one cell that has an offset just if training's had. NaN for any other."""
+    if learned:
+        return clock - offset
+    return clock if math.isnan(offset) else math.nan
+
+
 def _zone_of(column: Column, offsets: np.ndarray) -> str:
-    if name := getattr(column.cells.type, "tz", None):
+    if name := column.zone:
         return str(name)
     if not len(offsets):
         return NO_ZONE

@@ -30,6 +30,7 @@ KINDS = {
     "address": "IP address",
     "text": "text",
 }
+FEWEST_TO_BE_EMPTY = 10  # rows: with fewer, a column that has no values is no surprise
 _LISTS, _MOST_LISTED = ("categories", "spellings"), 100
 _FEATURE_NAMES = {kind: name for name, kind in FEATURES.items()}
 
@@ -38,6 +39,7 @@ class ReadColumn(NamedTuple):
     values: np.ndarray
     notes: list[str]  # on values that surprise
     bags: SparseRows | None = None  # of text: each text's inputs, whose place is the value
+    order: str | None = None  # of dates: that of day and month, if a cell needed one
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ class ColumnEncoding:
         return next((feature for feature in self.features if isinstance(feature, Words)), None)
 
     @cached_property
-    def _codes(self) -> dict[str, int]:
+    def codes(self) -> dict[str, int]:
+        """Each category's value, by its key."""
         return dict(zip(self.categories, range(len(self.categories)), strict=True))
 
     def read(self, column: Column, notation: Notation) -> ReadColumn:
@@ -85,25 +88,27 @@ class ColumnEncoding:
         if self.words:
             values, hashes = count_words(column, notation.missing)
             return ReadColumn(values, [], weigh_words(hashes, self.words))
-        values, odd = self._parse(column, notation)
+        odd: OddCells | None
+        order = None
+        if self.kind == "date":
+            values, _, _, odd, order = read_dates(column, notation, self.date_order, self.zone)
+        else:
+            values, odd = self._parse(column, notation)
         if odd and not self.expected.allows(odd):
             raise odd.error()
         if self.kind in ("category", "boolean"):
             surprise = self.expected.unseen(column, values)
         else:
             surprise = self.expected.wild(column, values) or self._fractions(column, values)
-        if len(values) >= 10 and np.isnan(values).all():
+        if len(values) >= FEWEST_TO_BE_EMPTY and np.isnan(values).all():
             surprise = "it has no values"
         notes = [f"{column.source}, column {shown(column.name)}: {surprise}"] if surprise else []
-        return ReadColumn(values, [odd.note(), *notes] if odd else notes)
+        return ReadColumn(values, [odd.note(), *notes] if odd else notes, order=order)
 
     def _parse(self, column: Column, notation: Notation) -> tuple[np.ndarray, OddCells | None]:
         if self.kind == "number":
             numbers = scan_numbers(column, notation, self.unit)
             return numbers.values, numbers.odd
-        if self.kind == "date":
-            dates = read_dates(column, notation, self.date_order, self.zone)
-            return dates.values, dates.odd
         if self.kind == "time":
             times = read_times(column, notation.missing, self.zone)
             return times.values, times.odd
@@ -111,7 +116,7 @@ class ColumnEncoding:
             return read_addresses(column, notation.missing)
         if self.kind == "boolean":
             return truth_values(read_categories(column, notation, self.cased)), None
-        return codes_among(column, notation, self.cased, self._codes), None
+        return codes_among(column, notation, self.cased, self.codes), None
 
     def _fractions(self, column: Column, values: np.ndarray) -> str:
         """A spreadsheet shows 15% but holds 0.15."""

@@ -1,9 +1,15 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
 """Compute the features of definitions.py, straight into dense or sparse rows of a network's inputs."""
 
+from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport M_PI, cosf, floor, sinf, sqrtf
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memmove, memset
+
+import numpy
+
+cdef object empty = numpy.empty
+cdef object FLOAT32 = numpy.dtype("float32"), INT32 = numpy.dtype("int32"), INT64 = numpy.dtype("int64")
 
 cpdef enum:
     STANDARDISED, QUANTILE, RAMPS, KNOTS, CYCLE, MISSING, ONE_HOT, CODES, WORDS
@@ -58,25 +64,60 @@ def fill_sparse(
 ):
     """Write compressed rows. Row r has at most `room[r]` entries, and `data` and `indices` hold them all."""
     cdef Bags bags = bags_of(texts)
+    with nogil:
+        write_sparse(values, steps, &constants[0], &bags, &room[0], 1, &data[0], &indices[0], &indptr[0])
+
+
+cdef class SparseWriter:
+    """Does what `fill_sparse` does for a few rows without text, with the least cost for each call."""
+    cdef const int64_t[:, ::1] steps
+    cdef const double[::1] constants
+    cdef int64_t room
+
+    def __init__(self, steps, constants, room):
+        self.steps, self.constants, self.room = steps, constants, room
+
+    def write(self, const double[:, :] values):
+        """(data, indices, indptr). The first two may have unused room at their ends."""
+        size = values.shape[0] * self.room
+        data, indices, indptr = empty(size, FLOAT32), empty(size, INT32), empty(values.shape[0] + 1, INT64)
+        write_sparse(
+            values, self.steps, &self.constants[0], NULL, &self.room, 0,
+            <float*>address(data), <int32_t*>address(indices), <int64_t*>address(indptr),
+        )
+        return data, indices, indptr
+
+
+cdef void* address(array) except? NULL:
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
+    cdef void* start = view.buf
+    PyBuffer_Release(&view)
+    return start
+
+
+cdef void write_sparse(
+    const double[:, :] values, const int64_t[:, ::1] steps, const double* constants, const Bags* bags,
+    const int64_t* room, Py_ssize_t room_stride, float* data, int32_t* indices, int64_t* indptr,
+) noexcept nogil:
     cdef int64_t starts[BLOCK + 1]
     cdef int64_t ends[BLOCK]
-    cdef Sparse block = Sparse(&data[0], &indices[0], &ends[0])
+    cdef Sparse block = Sparse(data, indices, &ends[0])
     cdef Py_ssize_t row = 0, n_rows, i, length
-    with nogil:
-        indptr[0] = 0
-        while row < values.shape[0]:
-            n_rows = min(<Py_ssize_t>BLOCK, values.shape[0] - row)
-            starts[0] = indptr[row]
-            for i in range(n_rows):
-                ends[i] = starts[i]
-                starts[i + 1] = starts[i] + room[row + i]
-            write_all(block, values, row, n_rows, steps, &constants[0], &bags)
-            for i in range(n_rows):  # close the gaps
-                length = ends[i] - starts[i]
-                memmove(&data[indptr[row]], &data[starts[i]], length * sizeof(float))
-                memmove(&indices[indptr[row]], &indices[starts[i]], length * sizeof(int32_t))
-                indptr[row + 1] = indptr[row] + length
-                row += 1
+    indptr[0] = 0
+    while row < values.shape[0]:
+        n_rows = min(<Py_ssize_t>BLOCK, values.shape[0] - row)
+        starts[0] = indptr[row]
+        for i in range(n_rows):
+            ends[i] = starts[i]
+            starts[i + 1] = starts[i] + room[(row + i) * room_stride]
+        write_all(block, values, row, n_rows, steps, constants, bags)
+        for i in range(n_rows):  # close the gaps
+            length = ends[i] - starts[i]
+            memmove(&data[indptr[row]], &data[starts[i]], length * sizeof(float))
+            memmove(&indices[indptr[row]], &indices[starts[i]], length * sizeof(int32_t))
+            indptr[row + 1] = indptr[row] + length
+            row += 1
 
 
 cdef Bags bags_of(texts) except *:

@@ -94,6 +94,12 @@ class Inputs:
         )
         return SparseRows(data[: indptr[-1]], indices[: indptr[-1]], indptr, (len(values), self.width))
 
+    def sparse_writer(self) -> feature_kernels.SparseWriter:
+        """A quicker `sparse` for a few rows, which trusts their shape."""
+        if self._texts:
+            raise ValueError("a column of text needs its bags of words")
+        return feature_kernels.SparseWriter(self._steps, self._constants, self._room)
+
     def rows(
         self,
         values: np.ndarray,

@@ -70,21 +70,26 @@ class Expectations:
         Rare categories are not saved, so only how often they come can tell them from new ones.
         """
         unknown = np.flatnonzero(values == OTHER)
-        too_many = len(unknown) > self._most_unknown(len(values))
-        most_repeats = (
-            3 + _by_chance(_RARE_SIGHTINGS * len(values) / self.n_rows) if self.n_rows else math.inf
-        )
-        if not too_many and len(unknown) <= most_repeats:
+        if self.accounts_for(len(unknown), len(values)):
             return ""
-        cells = column.text().take(unknown).combine_chunks().dictionary_encode().indices.to_numpy()
+        cells = column.distinct()[1][unknown]
         repeats = np.bincount(cells)
-        if not too_many and repeats.max() <= most_repeats:
+        if len(unknown) <= self._most_unknown(len(values)) and repeats.max() <= self._most_repeats(
+            len(values)
+        ):
             return ""
         commonest = column.cite(int(unknown[np.argmax(cells == repeats.argmax())]))
         unknown_to = "training saw rarely or never" if self.other_share else "training did not see"
         return (
             f"{commonest}, which {unknown_to}, so it counts as 'other' ({counted(len(unknown), 'such row')})"
         )
+
+    def accounts_for(self, n_unknown: int, n_rows: int) -> bool:
+        """Whether so many unknown categories need no remark, even if they are all the same one."""
+        return n_unknown <= min(self._most_unknown(n_rows), self._most_repeats(n_rows))
+
+    def _most_repeats(self, n_rows: int) -> float:
+        return 3 + _by_chance(_RARE_SIGHTINGS * n_rows / self.n_rows) if self.n_rows else math.inf
 
     def _most_unknown(self, n_rows: int) -> float:
         """How many of so many rows may have an unknown category without remark."""

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import datetime
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -15,13 +13,12 @@ from numpy.typing import ArrayLike
 
 from mlpcore.extras import require
 from mlpcore.tables.reading.layout import Expected
+from mlpcore.tables.reading.plain import IN_MEMORY, cell_text
 from mlpcore.tables.table import Column, Table, TableError, tidy
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_SOURCE = "the table"
-_THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _KEPT_TYPES = (
     pa.types.is_integer,
     pa.types.is_floating,
@@ -36,8 +33,8 @@ def read_in_memory(source: object, expected: Expected, one_column: bool) -> Tabl
     if hasattr(source, "to_arrow"):  # Polars, whose own way to pandas turns integers beside a gap into floats
         source = source.to_arrow()
     if isinstance(source, pa.Table | pa.RecordBatch):
-        return from_arrow(source, _SOURCE, expected)
-    return _from_frame(_as_frame(source, expected, one_column), _SOURCE, expected)
+        return from_arrow(source, IN_MEMORY, expected)
+    return _from_frame(_as_frame(source, expected, one_column), IN_MEMORY, expected)
 
 
 def column_of(values: ArrayLike, name: str) -> Column:
@@ -60,18 +57,6 @@ def from_arrow(data: pa.Table | pa.RecordBatch, source: str, expected: Expected)
     declared = {tidy(str(column["name"])) for column in remarks if column["pandas_type"] == "categorical"}
     places = {index for index, name in enumerate(table.names) if name in declared}
     return replace(table, categorical=table.categorical | places)
-
-
-def cell_text(value: object) -> str:
-    """A typed cell as text that can be read in only one way."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, datetime.datetime):
-        return str(value).removesuffix(" 00:00:00")
-    if isinstance(value, datetime.timedelta):  # with its days, or 2:00:00 would be a time of day
-        return f"{value.days} days {(datetime.datetime.min + value % datetime.timedelta(days=1)).time()}"
-    text = "" if value is None else str(value)
-    return f"{text}0" if _THREE_DECIMALS.fullmatch(text) else text  # 1.234 could be taken for 1234
 
 
 def _to_pandas(data: pa.Table | pa.RecordBatch | pa.Array | pa.ChunkedArray) -> pd.DataFrame | pd.Series:

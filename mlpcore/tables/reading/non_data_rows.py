@@ -34,7 +34,7 @@ def make_table(
     if table.has_header:
         if len(cells) > 1:
             table = table.skipping(_rows_equal_to(table, header), "repeat", "of the header")
-        used = [index for index, name in enumerate(header) if name or not is_empty(table.column(index))]
+        used = [index for index, name in enumerate(header) if name or not table.column(index).is_empty()]
         table = replace(table, names=tuple(names[i] for i in used), cells=tuple(table.cells[i] for i in used))
     table = _without_subtotals(table)
     while len(table.names) > 1 and len(table) > 1 and (what := _why_last_row_is_no_data(table)):
@@ -44,10 +44,6 @@ def make_table(
 
 def is_footnote(row: Sequence[str]) -> bool:
     return not any(row[1:]) and _FOOTNOTE.match(row[0]) is not None
-
-
-def is_empty(column: Column) -> bool:
-    return not pc.any(pc.not_equal(pc.utf8_trim_whitespace(column.text()), "")).as_py()
 
 
 def _rows_equal_to(table: Table, texts: Sequence[str]) -> np.ndarray:

@@ -15,10 +15,10 @@ import pyarrow as pa
 
 from mlpcore.base.text import counted
 from mlpcore.extras import require
-from mlpcore.tables.reading.in_memory import cell_text
 from mlpcore.tables.reading.layout import HEAD_ROWS, Expected, Layout, find_layout, tidied
 from mlpcore.tables.reading.non_data_rows import make_table
 from mlpcore.tables.reading.ods import as_duration, without_long_gaps
+from mlpcore.tables.reading.plain import cell_text
 from mlpcore.tables.reading.xlsx import Findings, cell_name, survey_sheet
 from mlpcore.tables.table import Table, TableError, shown
 
