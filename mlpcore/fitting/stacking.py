@@ -17,6 +17,7 @@ from mlpcore.tables.features.blurring import blurred
 _PRIOR_ROWS = 4.0  # equal weights count for about as much as this many rows' evidence
 _MOST_CELLS = 100_000  # of a kind's sums; more would not change the weights
 _NEWTON_STEPS = 8
+_REACH = 1.5  # standard deviations past the target's range, beyond which a sum counts as no worse
 _LEAST_TOTAL = 0.5  # of the weights of exp outputs, for them to need no shift
 
 
@@ -48,6 +49,8 @@ def stack(problem: Problem, sums: np.ndarray, rows: np.ndarray, *, drifting: boo
         own = slice(index, index + target.n_sums)
         # A shift would swamp the small values of a long-tailed target, and softmax ignores one.
         shifts = target.n_sums == 1 and problem.output != "exp"
+        if target.labels is None:  # one wild cell's answer must not shrink the answers to all other rows
+            sums[:, :, own] = sums[:, :, own].clip(truth.min() - _REACH, truth.max() + _REACH)
         features = np.concatenate([sums[:, :, own], np.ones((int(shifts), len(rows), target.n_sums))])
         fitted, loss = _fit(target, features, truth[rows], counts, len(sums))
         if drifting and target.labels is None:

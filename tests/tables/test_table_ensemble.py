@@ -194,3 +194,10 @@ def test_one_wild_answer_does_not_pull_the_others_to_zero(seed):
     X, random = inputs(300, 2, seed)
     y = np.append(1e6, random.uniform(10, 12, 299))
     assert np.median(fit(X, y, effort="quick").predict(X)) > 5
+
+
+def test_one_wild_cell_does_not_shrink_the_answers_to_other_rows():
+    X, random = inputs(1500, 2)
+    table = X.assign(y=2 * X.x0 + 0.3 * random.normal(size=1500))
+    table.loc[3, "x0"] = 999
+    assert fit(table[:500], "y").evaluate(table[500:])["rmse"] < 0.4
