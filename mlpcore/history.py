@@ -29,6 +29,11 @@ class History:
         shown = "".join(f", {name}={values[-1]:.4g}" for name, values in lasts.items() if values)
         return f"History({len(self.loss)} epochs{shown}, stop_reason={self.stop_reason!r})"
 
+    def _repr_html_(self) -> str:
+        from mlpcore.report import history_html
+
+        return history_html(self)
+
     def plot(self, ax: Any = None) -> Any:
         """Draw the loss curves on matplotlib axes, new ones by default, and return the axes."""
         if ax is None:

@@ -17,8 +17,9 @@ LAYERS = [  # from the bottom
     {"cli"},
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
-#: `MLP.from_onnx` and `MLP.from_keras` import their readers when they are called.
-EXCEPTIONS = {("network/mlp.py", "exchange")}
+#: `MLP.from_onnx` and `MLP.from_keras` import their readers when they are called, as a notebook's
+#: display does the report.
+EXCEPTIONS = {("network/mlp.py", "exchange"), ("model/model.py", "report"), ("history.py", "report")}
 MODULES = [path for path in PACKAGE.rglob("*.py") if path.parent != PACKAGE or not path.stem.startswith("__")]
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from mlpcore import Model, fit
 from mlpcore.report import write_report
+from mlpcore.sklearn import TableRegressor
 from mlpcore.tables import read_quotes, read_table, windows
 
 from . import Case, Cases, command_case
@@ -59,6 +60,12 @@ def tables(n_rows: int, folder: Path) -> Cases:
             ("Model.evaluate", partial(model.evaluate, source), predict),
         ]:
             yield Case(f"{call}, {name}", run, against, lambda read=read, engine=engine: (read(), engine()))
+    for name, call in (("predict_interval", model.predict_interval), ("explain", model.explain)):
+        yield Case(f"Model.{name}", partial(call, frame), "Model.predict", partial(model.predict, frame))
+    yield Case("Model._repr_html_", model._repr_html_, "Model.describe", model.describe)
+    estimator, columns = TableRegressor(epochs=EPOCHS), frame.drop(columns="price")
+    plain = partial(fit, frame, "price", epochs=EPOCHS)
+    yield Case("TableRegressor.fit", partial(estimator.fit, columns, frame.price), "fit", plain)
     yield Case("Model.load", partial(Model.load, saved), "np.load", lambda: dict(np.load(saved)))
     judge = partial(model.judge, data)
     yield Case(

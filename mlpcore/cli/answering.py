@@ -15,10 +15,11 @@ from mlpcore.base.encoded import Encoded
 from mlpcore.base.labels import Label
 from mlpcore.base.notes import say
 from mlpcore.base.text import counted, csv_cell, printable
+from mlpcore.cli.extra_columns import ExtraColumns
 from mlpcore.cli.outputs import check_outputs
 from mlpcore.cli.terminal import recall_card
 from mlpcore.images.formats import is_pixel_table
-from mlpcore.metrics import format_metrics, winners
+from mlpcore.metrics import format_metrics
 from mlpcore.model.model import Model
 from mlpcore.model.target import Target
 from mlpcore.tables.options import READING_OPTIONS
@@ -62,26 +63,28 @@ def _recall_cards(model: Model, labels: Sequence[Label], paths: list[str]) -> It
 
 
 def predict(arguments: Namespace) -> None:
-    model = Model.load(arguments.model)
+    model = _load(arguments)
+    extra = ExtraColumns(model, arguments)
     # Images go together, so that they are read as one set. Nothing is written until all have been read.
     together = model.encoding.kind == "images" and not any(map(is_pixel_table, arguments.data))
     sources = [arguments.data] if together else arguments.data
     results = []
     for source in sources:
         data = _encode(model, source, keep=arguments.keep, **_reading(arguments))
-        results.append((data.columns, model.outputs(data, threads=arguments.threads)))
+        outputs = model.outputs(data, threads=arguments.threads)
+        results.append((data.columns, outputs, extra.of(data, outputs)))
         _name_blanks(data)
     cell = (lambda text: csv_cell(printable(text))) if sys.stdout.isatty() else csv_cell
-    answers = _answer_names(model.targets)
+    answers = _answer_names(model.targets) + extra.names
     kept = [f"input_{name}" if name in answers else name for name in results[0][0]]
     print(",".join(map(cell, kept + answers)))
-    for columns, outputs in results:
-        sys.stdout.writelines(_csv_chunks(model, list(columns.values()), outputs, cell))
+    for columns, outputs, extras in results:
+        sys.stdout.writelines(_csv_chunks(model, list(columns.values()), outputs, extras, cell))
 
 
 def evaluate(arguments: Namespace) -> None:
     check_outputs(report=arguments.report, inputs=(arguments.model, arguments.data))
-    model = Model.load(arguments.model)
+    model = _load(arguments)
     data = _encode(model, arguments.data, labelled=True, **_reading(arguments))
     evaluation = model.judge(data, threads=arguments.threads)
     if arguments.report is not None:
@@ -92,6 +95,13 @@ def evaluate(arguments: Namespace) -> None:
         write_report(model, arguments.report, evaluation, measured_on=rows)
         say(f"Wrote the report to {arguments.report}")
     print(json.dumps(evaluation.metrics) if arguments.json else format_metrics(evaluation.metrics))
+
+
+def _load(arguments: Namespace) -> Model:
+    model = Model.load(arguments.model)
+    if arguments.threshold is not None:
+        model.threshold = arguments.threshold
+    return model
 
 
 def _encode(model: Model, source: Any, **options: Any) -> Encoded:
@@ -122,7 +132,11 @@ def _answer_names(targets: Sequence[Target]) -> list[str]:
 
 
 def _csv_chunks(
-    model: Model, kept: list[Sequence[str]], outputs: np.ndarray, cell: Callable[[object], str]
+    model: Model,
+    kept: list[Sequence[str]],
+    outputs: np.ndarray,
+    extras: np.ndarray,
+    cell: Callable[[object], str],
 ) -> Iterator[str]:
     """The CSV's body, some thousand lines at a time."""
     # A blank image's index is -1.
@@ -134,7 +148,9 @@ def _csv_chunks(
             if target.labels is None:
                 columns.append(_csv_numbers(own[:, None], target.significant_digits))
             else:
-                columns += [labels[winners(own)], _csv_numbers(own, PROBABILITY_DIGITS)]
+                columns += [labels[target.winners(own)], _csv_numbers(own, PROBABILITY_DIGITS)]
+        if extras.shape[1]:
+            columns.append(_csv_numbers(extras[rows], max(own.significant_digits for own in model.targets)))
         yield "\n".join(map(",".join, zip(*columns, strict=True))) + "\n"
 
 

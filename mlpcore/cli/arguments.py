@@ -93,14 +93,18 @@ def _add_predict(predict: argparse.ArgumentParser) -> None:
     predict.add_argument(
         "--keep", action="append", default=[], metavar="COLUMN", help="copy this column; may be repeated"
     )
-    _add_options(predict, *READING_OPTIONS, "threads")
+    predict.add_argument(
+        "--interval", type=float, metavar="0.9", help="add low and high ends that hold this share of values"
+    )
+    predict.add_argument("--explain", action="store_true", help="add each column's effect on the answer")
+    _add_options(predict, "threshold", *READING_OPTIONS, "threads")
 
 
 def _add_evaluate(evaluate: argparse.ArgumentParser) -> None:
     evaluate.add_argument("data", metavar="DATA", help="labelled images, or a table with the target column")
     evaluate.add_argument("--json", action="store_true", help="write the metrics as JSON")
     _add_report(evaluate)
-    _add_options(evaluate, *READING_OPTIONS, "threads")
+    _add_options(evaluate, "threshold", *READING_OPTIONS, "threads")
 
 
 def _add_report(parser: argparse.ArgumentParser) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from mlpcore.base.files import is_stream
 from mlpcore.base.notes import say
-from mlpcore.base.text import counted, printable
+from mlpcore.base.text import aligned, counted, printable
 from mlpcore.cli.outputs import check_outputs
 from mlpcore.cli.signals import exit_status, stops_as_interrupts
 from mlpcore.cli.terminal import recall_card
@@ -49,6 +49,11 @@ def train(arguments: Namespace) -> int:
     say(*split_remarks(evaluation.metrics))
     for name, own in by_target(evaluation.metrics):
         print(printable(f"On {counted(own['rows'], noun)}{name and f', for {name}'}: {format_headline(own)}"))
+    if model.threshold is not None and model.labels is not None:
+        for decisions in evaluation.decisions(model.targets):
+            label = model.labels[decisions.target.positive or 0]
+            say(f"What another --threshold for {label} would give on those rows:")
+            say(*(f"  {line}" for line in aligned(decisions.table()).splitlines()))
     return 0
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from mlpcore.base.text import printable
 from mlpcore.model.model import Model
+from mlpcore.model.target import EVEN
 
 MAX_LISTED_LABELS = 30
 
@@ -22,6 +23,14 @@ def listed_labels(model: Model) -> str:
     return ", ".join(map(printable, labels[:MAX_LISTED_LABELS])) + (
         ", ..." if labels[MAX_LISTED_LABELS:] else ""
     )
+
+
+def stated_threshold(model: Model) -> str:
+    """A further line, unless the likeliest label wins."""
+    if model.threshold in (None, EVEN) or model.labels is None:
+        return ""
+    label = printable(model.labels[model.target.positive or 0])
+    return f"\n  The label is {label} wherever its probability is at least {model.threshold:g}."
 
 
 def listed_targets(model: Model) -> str:

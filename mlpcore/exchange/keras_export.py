@@ -12,7 +12,7 @@ import numpy as np
 
 from mlpcore.base.checks import check_choice
 from mlpcore.base.files import FilePath, atomic_write
-from mlpcore.exchange.interface import encoded_inputs, listed_labels, listed_targets
+from mlpcore.exchange.interface import encoded_inputs, listed_labels, listed_targets, stated_threshold
 from mlpcore.exchange.keras_files import Layer, ranked
 from mlpcore.extras import require
 from mlpcore.model.ensemble import LOGIT_OUTPUTS, Ensemble
@@ -71,7 +71,8 @@ def write_keras(model: Model | MLP, path: FilePath) -> str:
         architecture, weights = _functional(model, model.ensemble) if model.ensemble else _lone(model)
         interface = f"Input: {encoded_inputs(model, 'a Keras model')}\nOutput: {_outputs(model)}"
         labels = {target.name: target.labels for target in model.targets}
-        meanings = {"targets": labels} if len(labels) > 1 else {"labels": model.labels}
+        meanings: dict[str, object] = {"targets": labels} if len(labels) > 1 else {"labels": model.labels}
+        meanings |= {} if model.threshold is None else {"threshold": model.threshold}
         metadata["mlpcore"] = {"interface": interface, **meanings}
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr("metadata.json", json.dumps(metadata))
@@ -182,6 +183,9 @@ def _outputs(model: Model) -> str:
     if model.labels is None:
         return f"(rows, 1), {model.target.name} in its own units."
     if model.network.sizes[-1] == 1 and not model.ensemble:
-        return f"(rows, 1), the probability of {model.labels[1]} as against {model.labels[0]}."
+        meaning = f"the probability of {model.labels[1]} as against {model.labels[0]}"
+        return f"(rows, 1), {meaning}.{stated_threshold(model)}"
     what = "probability" if model.ensemble or model.network.output == "softmax" else "score"
-    return f"(rows, {len(model.labels)}), the {what} of each of {listed_labels(model)}."
+    return (
+        f"(rows, {len(model.labels)}), the {what} of each of {listed_labels(model)}.{stated_threshold(model)}"
+    )

@@ -11,14 +11,14 @@ import numpy as np
 
 from mlpcore.base.files import FilePath, atomic_write
 from mlpcore.base.text import printable
-from mlpcore.exchange.interface import encoded_inputs, listed_labels, listed_targets
+from mlpcore.exchange.interface import encoded_inputs, listed_labels, listed_targets, stated_threshold
 from mlpcore.exchange.onnx_activations import add_activation
 from mlpcore.exchange.onnx_graph import Graph, Value
 from mlpcore.images.encoding import FAINT, ImageEncoding
 from mlpcore.images.reading.levels import UNIT_RANGE, Levels
 from mlpcore.model.ensemble import LOGIT_OUTPUTS, Ensemble
 from mlpcore.model.model import Model
-from mlpcore.model.target import Target
+from mlpcore.model.target import EVEN, Target
 from mlpcore.network.mlp import MLP
 
 if TYPE_CHECKING:
@@ -50,6 +50,8 @@ def write_onnx(model: Model | MLP, path: FilePath) -> str:
             metadata["targets"] = json.dumps({target.name: target.labels for target in model.targets})
         elif model.labels:
             metadata["labels"] = json.dumps(model.labels)
+        if model.threshold is not None:
+            metadata["threshold"] = json.dumps(model.threshold)
     content = graph.serialise(interface, metadata)
     with atomic_write(path) as file:
         file.write(content)
@@ -165,12 +167,21 @@ def _several(graph: Graph, sums: Value, model: Model) -> str:
 
 def _classes(graph: Graph, scores: Value, model: Model) -> str:
     dtype, labels = np.dtype(model.network.dtype), _label_array(model)
-    graph.output("label", graph("Gather", labels, graph("ArgMax", scores, axis=1, keepdims=0)), labels.dtype)
+    graph.output("label", graph("Gather", labels, _winners(graph, scores, model.target)), labels.dtype)
     graph.output("probabilities", scores, dtype, len(labels))
     return (
-        f"label: {'string' if labels.dtype == object else labels.dtype} (rows,)\n"
+        f"label: {'string' if labels.dtype == object else labels.dtype} (rows,){stated_threshold(model)}\n"
         f"probabilities: {dtype} (rows, {len(labels)}), for {listed_labels(model)}"
     )
+
+
+def _winners(graph: Graph, scores: Value, target: Target) -> Value:
+    """As `Target.winners`."""
+    if target.positive is None or target.threshold == EVEN:
+        return graph("ArgMax", scores, axis=1, keepdims=0)
+    own = graph.cast(graph("Gather", scores, np.int64(target.positive), axis=1), np.float64)
+    reached = graph("GreaterOrEqual", own, target.threshold)
+    return graph("Where", reached, np.int64(target.positive), np.int64(1 - target.positive))
 
 
 def _label_array(model: Model) -> np.ndarray:

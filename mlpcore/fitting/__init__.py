@@ -72,6 +72,8 @@ def carry_out(
     callback: Callable[[MLP, History], Any] | None = None,
 ) -> Model:
     """Tell the user about their data, train as planned, and judge the model on the held-out rows."""
+    if options.threshold is not None:
+        plan = plan.with_threshold(options.threshold)
     tell = say if verbose else lambda *lines: None
     if not verbose:
         warn(plan.notes)

@@ -11,6 +11,7 @@ import numpy as np
 
 from mlpcore.base.text import counted
 from mlpcore.base.threads import most_threads
+from mlpcore.fitting.insights import measure
 from mlpcore.fitting.kinds import Effort, Kind, Trial
 from mlpcore.fitting.members import Member
 from mlpcore.fitting.options import Options
@@ -21,6 +22,7 @@ from mlpcore.fitting.workers import Job, Workers
 from mlpcore.model.ensemble import Ensemble
 from mlpcore.model.evaluation import Evaluation
 from mlpcore.model.model import Model, describe_task
+from mlpcore.model.target import with_threshold
 from mlpcore.network.mlp import MLP
 from mlpcore.network.training.progress import Bar
 from mlpcore.tables.folds import Folds
@@ -38,6 +40,10 @@ class EnsemblePlan:
     folds: Folds
     latest: tuple[str, np.ndarray] | None  # a date among the inputs, and the mask of its latest rows
     notes: Sequence[str]
+
+    def with_threshold(self, threshold: float) -> EnsemblePlan:
+        self.problem.targets = with_threshold(self.problem.targets, threshold)
+        return self
 
     def run(self, options: Options, tell: Callable[..., None], progress: bool | None) -> Model:
         run = _Run(self, options, progress)
@@ -88,7 +94,10 @@ class _Run:
         self.bar.total = len(tried) + len(kept) * (len(self.masks) - 1)
         self._train(kept, list(self.masks)[1:])
         model = self._model(kept)
-        model.held_out = self._held_out(model, kept)
+        stacks = self._scoring_stacks(kept)
+        model.held_out = self._held_out(model, kept, stacks)
+        parts = [(self._of_fold(kept, fold, own), self._rows([fold])) for fold, own in stacks.items()]
+        measure(model, self.problem, parts)
         return model
 
     def salvage(self) -> Model:
@@ -160,16 +169,19 @@ class _Run:
             Ensemble(chosen, shares, weighed.bias, names), self.problem.encoding, self.problem.targets
         )
 
-    def _held_out(self, model: Model, kinds: list[Kind]) -> Evaluation:
+    def _of_fold(self, kinds: list[Kind], fold: int, weighed: Stack) -> Ensemble | None:
+        networks = {kind: [self.workers.results[kind, fold].network] for kind in kinds}
+        return self._assembled(networks, weighed).ensemble
+
+    def _scoring_stacks(self, kinds: list[Kind]) -> dict[int, Stack]:
         """The trial fold chose the kinds, so it is not scored. Each other fold is weighed by the rest."""
-        folds, everything = self.plan.folds, [self.trial, *self.others]
-        scored = self.others[-1:] if folds.ordered else self.others
-        sums = [
-            self._stack(kinds, [other for other in everything if other != fold]).apply(
-                self._sums(kinds, [fold])
-            )
-            for fold in scored
-        ]
+        everything = [self.trial, *self.others]
+        scored = self.others[-1:] if self.plan.folds.ordered else self.others
+        return {fold: self._stack(kinds, [other for other in everything if other != fold]) for fold in scored}
+
+    def _held_out(self, model: Model, kinds: list[Kind], stacks: dict[int, Stack]) -> Evaluation:
+        folds, scored = self.plan.folds, list(stacks)
+        sums = [weighed.apply(self._sums(kinds, [fold])) for fold, weighed in stacks.items()]
         which = "the last" if folds.ordered else len(scored)
         split = f"Of {folds.description}, {which} gave the score. No row trained or chose what answered it."
         evaluation = self._judged(model, np.concatenate(sums), self._rows(scored), split)

@@ -52,6 +52,7 @@ def plan(source: ImageSource, target: ArrayLike | None, options: Options) -> Pla
     else:
         planned = _plan_plain(found, options)
     if is_pixel_table(source) and isinstance(target, str | int):  # evaluate looks for that column
+        assert isinstance(planned.target, Target)
         return replace(planned, target=replace(planned.target, name=str(target)))
     return planned
 

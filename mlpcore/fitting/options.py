@@ -68,6 +68,12 @@ class TrainingOptions:
     validation: float | None = declare(
         "the share of rows to hold out; 0 for none", "SHARE", parse=float, check=_check_share
     )
+    threshold: float | None = declare(
+        "of two classes, predict the positive one from this probability",
+        "P",
+        parse=float,
+        check=partial(_check_share, positive=True),
+    )
     seed: int = declare(
         "the same seed gives the same model (default: 0)",
         "N",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from mlpcore.model.encoding import Encoding
 from mlpcore.model.ensemble import Ensemble
 from mlpcore.model.evaluation import Evaluation
 from mlpcore.model.model import Model, describe_task
-from mlpcore.model.target import Target
+from mlpcore.model.target import Target, with_threshold
 from mlpcore.network.mlp import MLP
 from mlpcore.network.rows import Rows
 
@@ -51,6 +51,10 @@ class Plan:
     remarks: Sequence[str] = ()  # what the recipe did, which needs no warning: printed if verbose
     finish: Callable[[], MLP | Ensemble] | None = None  # turns the trained network into the model's
     verify: Callable[[MLP], MLP] | None = None  # makes the model's verifier from the trained network
+    measure: Callable[[Model], None] | None = None  # gives the judged model its insights
+
+    def with_threshold(self, threshold: float) -> Plan:
+        return replace(self, target=with_threshold(self.target, threshold))
 
     def run(
         self,
@@ -80,6 +84,8 @@ class Plan:
                 if self.judge_latest is not None and history.stop_reason != "callback":
                     epochs = len(history.loss) if history.best_epoch is None else history.best_epoch + 1
                     model.held_out = headline(model.held_out, self.judge_latest(epochs))
+            if self.measure is not None:
+                self.measure(model)
         except KeyboardInterrupt:
             raise TrainingInterrupted(self._model()) from None
         return model

@@ -11,6 +11,7 @@ import numpy as np
 
 from mlpcore.base.wording import option
 from mlpcore.fitting.cross_validation import N_FOLDS, EnsemblePlan
+from mlpcore.fitting.insights import measure
 from mlpcore.fitting.kinds import EFFORTS, SINGLE, Kind
 from mlpcore.fitting.members import Member, usual_epochs
 from mlpcore.fitting.options import Options
@@ -82,6 +83,7 @@ def _plan_one_network(table: TrainingTable, options: Options) -> Plan:
         judge_latest=partial(_judge_latest, problem, kind, options, *latest) if latest else None,
         all_rows=None if held.any() else problem.encoded(training),
         notes=table.notes,
+        measure=partial(measure, problem=problem, parts=[(None, np.flatnonzero(held))]),
         finish=partial(_finished, problem, member),
     )
 

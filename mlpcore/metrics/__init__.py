@@ -1,7 +1,8 @@
 """How good predictions are, and how sure that is, always beside what a constant answer would score."""
 
 from mlpcore.metrics.formatting import format_headline, format_metrics
-from mlpcore.metrics.measuring import Metrics, classification, clearly_worse, regression, winners
+from mlpcore.metrics.measuring import Metrics, classification, clearly_worse, regression
+from mlpcore.model.target import winners
 
 __all__ = [
     "Metrics",

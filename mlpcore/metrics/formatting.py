@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from mlpcore.base.text import aligned, counted, printable
 from mlpcore.metrics.measuring import Metrics
+from mlpcore.model.target import EVEN
 
 Table = list[list[str]]
 
@@ -99,6 +100,8 @@ def remarks(metrics: Metrics) -> list[str]:
     lines = [f"{metrics['correct']:,} of {rows} are right. The baseline always answers {answer}.", *weighted]
     if metrics["positive_label"] is not None:
         lines.append(f"The positive class is {metrics['positive_label']}.")
+    if metrics["threshold"] not in (None, EVEN):
+        lines.append(f"It is predicted from a probability of {metrics['threshold']:g}.")
     if metrics["unknown_labels"]:
         lines.append(
             f"Counted wrong: {counted(metrics['unknown_labels'], 'row')} with a label new to the model."

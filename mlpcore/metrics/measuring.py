@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from mlpcore.base.labels import MISSING, UNKNOWN, Label, as_label, label_indices
 from mlpcore.metrics.intervals import LEVEL, MEASURED, Estimate, Margin, Sample, Z
 from mlpcore.metrics.ranking import Ranking
-from mlpcore.model.target import positive_class
+from mlpcore.model.target import EVEN, positive_class, winners
 
 Metrics = dict[str, Any]  # plain JSON values; None where a metric is undefined
 _Figures = dict[str, tuple[Estimate, list[float] | None]]  # each with its interval
@@ -31,6 +31,7 @@ def classification(
     labels: Sequence[Label],
     *,
     positive: int | None = None,
+    threshold: float = EVEN,
     weights: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     margin: Margin = MEASURED,
@@ -40,7 +41,8 @@ def classification(
     Rows without an answer are left out. An answer that is not among the labels counts as a mistake, and
     so does a row of NaN scores (a blank image); the log loss leaves both out. With two labels, the ranking
     metrics are for the one at index `positive`: by default the yes, the larger number, or the rarer name
-    among these answers. With more, they are the mean of each class against the rest.
+    among these answers. With more, they are the mean of each class against the rest. The positive
+    label is predicted where its score reaches a `threshold`.
 
     `weights` weight the figures, but not the counts of rows. Rows with the same value in `groups` count
     as one draw in the intervals.
@@ -52,11 +54,11 @@ def classification(
         raise ValueError(f"no row has one of the model's labels, such as {labels[0]!r} or {labels[1]!r}")
     sample, scored = _sample(truth != MISSING, weights, groups)
     truth, scores = truth[scored], scores[scored]
-    predicted, scores = winners(scores), np.nan_to_num(scores)
-    right = (predicted == truth) & (truth >= 0)
     shares = _by_class(truth, len(labels), sample.weights) / sample.total
     if positive is None:
         positive = positive_class(labels, shares.tolist())
+    predicted, scores = winners(scores, positive, threshold), np.nan_to_num(scores)
+    right = (predicted == truth) & (truth >= 0)
     rankings = {
         i: Ranking(scores[:, i], actual, None if weights is None else sample.weights)
         for i in np.flatnonzero(shares).tolist()
@@ -73,6 +75,7 @@ def classification(
         "correct": int(np.count_nonzero(right)),
         **_stated(figures, ("accuracy", "roc_auc", "average_precision", "log_loss")),
         "positive_label": None if positive is None else labels[positive],
+        "threshold": None if positive is None else threshold,
         "baseline": _constant_label(labels, shares, list(ranked)),
         "weighted": weights is not None,
         "unknown_labels": int(np.count_nonzero(truth == UNKNOWN)),
@@ -130,13 +133,6 @@ def as_values(answers: ArrayLike) -> np.ndarray:
         return np.asarray(answers, np.float64)
     except (TypeError, ValueError):  # pandas' NA, or empty text
         return np.vectorize(as_label, [object])(np.asarray(answers, object)).astype(np.float64)
-
-
-def winners(scores: np.ndarray) -> np.ndarray:
-    """The index of each row's best score, or UNKNOWN for a row of NaN."""
-    if len(scores) == 1 and not math.isnan(scores[0, 0]):  # a served row cannot afford the calls below
-        return scores.argmax(1)
-    return np.where(np.isnan(scores[:, 0]), UNKNOWN, scores.argmax(axis=1))
 
 
 def clearly_worse(one: Metrics, other: Metrics) -> bool:

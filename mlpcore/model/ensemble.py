@@ -106,6 +106,15 @@ class Ensemble:
             total = total + weights * member_sums(network, rows, threads)
         return total
 
+    def disagreement(self, rows: Any, output: int, threads: int | None = None) -> np.ndarray:
+        """The standard deviation of the members' answers at one output, by their weights, (rows,)."""
+        weights, parts = np.abs(self.weights[:, output]) + 1e-12, [np.empty(0)]
+        for chunk in _expanded(rows):
+            own = np.array([member_sums(network, chunk, threads)[:, output] for network in self.networks])
+            deviations = own - np.average(own, axis=0, weights=weights)
+            parts.append(np.sqrt(np.average(deviations**2, axis=0, weights=weights)))
+        return np.concatenate(parts)
+
     def summary(self) -> list[list[str]]:
         """Each kind of member with its share of the weight, the largest first, under a header row."""
         sizes = np.abs(self.weights).sum(axis=1)

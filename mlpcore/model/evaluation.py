@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from mlpcore.base.encoded import Encoded
 from mlpcore.metrics import Metrics, classification, regression
-from mlpcore.metrics.intervals import Margin
+from mlpcore.metrics.intervals import MEASURED, Margin
+from mlpcore.metrics.thresholds import Decisions
 from mlpcore.model.target import Target
 
 
@@ -22,6 +23,8 @@ class Evaluation:
     data: Encoded
     outputs: np.ndarray  # as `Model.outputs` gives them
     metrics: Metrics
+    margin: Margin = MEASURED
+    groups: ArrayLike | None = None
 
     @classmethod
     def of(
@@ -50,7 +53,21 @@ class Evaluation:
             }
             metrics = {"task": "several", "rows": max(own["rows"] for own in by_name.values())}
             metrics["targets"] = by_name
-        return cls(data, outputs, metrics if split is None else metrics | {"split": split})
+        return cls(data, outputs, metrics if split is None else metrics | {"split": split}, margin, groups)
+
+    def again(self, targets: Sequence[Target]) -> Evaluation:
+        """The same outputs under another threshold. Another split's figures cannot follow, so they go."""
+        split = self.metrics.get("split")
+        return self.of(targets, self.data, self.outputs, margin=self.margin, split=split, groups=self.groups)
+
+    def decisions(self, targets: Sequence[Target]) -> list[Decisions]:
+        """What other thresholds would give, for each target with two labels that both occur."""
+        answers, found = np.asarray(self.data.answers).reshape(len(self.outputs), -1), []
+        for i, target in enumerate(targets):
+            if target.positive is not None:
+                outputs = self.outputs if len(targets) == 1 else target.of_column(self.outputs[:, i])
+                found.append(Decisions(target, answers[:, i], outputs, self.data.weights))
+        return [own for own in found if own.has_both]
 
     def beside(self, other: Evaluation, reason: str | None = None) -> Evaluation:
         """This result as the headline, carrying another split's, and the reason for preferring this one."""
@@ -60,4 +77,5 @@ class Evaluation:
 def _figures(target: Target, answers: np.ndarray, outputs: np.ndarray, options: dict[str, Any]) -> Metrics:
     if target.labels is None:
         return regression(answers, outputs, **options)
-    return classification(answers, outputs, target.labels, positive=target.positive, **options)
+    options = options | {"positive": target.positive, "threshold": target.threshold}
+    return classification(answers, outputs, target.labels, **options)

@@ -23,19 +23,23 @@ from mlpcore.metrics.intervals import HELD_OUT, MEASURED, OUT_OF_FOLD
 from mlpcore.model.encoding import Encoding, encoding_class
 from mlpcore.model.ensemble import Ensemble
 from mlpcore.model.evaluation import Evaluation
+from mlpcore.model.explaining import Explainer
+from mlpcore.model.insights import Insights
 from mlpcore.model.parts import check_parts_agree, check_verifier
-from mlpcore.model.target import Target, positive_class
+from mlpcore.model.target import Target, positive_class, with_threshold
 from mlpcore.network import modelfile
 from mlpcore.network.mlp import MLP
 from mlpcore.network.rows import Rows
 from mlpcore.tables.options import READING_OPTIONS
 
 if TYPE_CHECKING:
+    from mlpcore.model.prediction_intervals import ErrorModel
     from mlpcore.model.reading import Reading
     from mlpcore.model.serving import RecordServer
     from mlpcore.tables.encoding import TableEncoding
 
 _RECORDS = (dict, list, np.ndarray)
+_UNMEASURED = "train it again on a table, with rows held out"
 
 
 class Model:
@@ -58,6 +62,7 @@ class Model:
         self._server: RecordServer | None = None
         self.verifier: MLP | None = None  # for `read`: it has one more output, for what is not a character
         self.held_out: Evaluation | None = None  # set by fit; it holds data, so it is never saved
+        self.insights = Insights()
 
     @property
     def ensemble(self) -> Ensemble | None:
@@ -78,6 +83,7 @@ class Model:
     def network(self, network: MLP) -> None:
         check_parts_agree(network, self.encoding, self.targets)
         self._predictor = network
+        self.insights = Insights(self.insights.average_row)  # the rest described the old networks
 
     @property
     def target(self) -> Target:
@@ -91,13 +97,36 @@ class Model:
         """The classes, in the order of `predict_proba`'s columns. None if the model predicts a value."""
         return self.target.labels
 
+    @property
+    def threshold(self) -> float | None:
+        """For two classes, the probability from which the positive one is predicted. Otherwise None."""
+        return self.target.threshold if len(self.targets) == 1 and self.target.positive is not None else None
+
+    @threshold.setter
+    def threshold(self, threshold: float) -> None:
+        self.targets = with_threshold(self.targets, threshold)
+        if self.held_out is not None:
+            self.held_out = self.held_out.again(self.targets)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of the table's columns that the model uses, in the order of `explain`'s."""
+        return tuple(column.name for column in getattr(self.encoding, "columns", ()))
+
+    @property
+    def importance(self) -> dict[str, float]:
+        """For each of `columns`, how much the loss on held-out rows rises when its effect is shuffled."""
+        if self.insights.importance is None:
+            raise AttributeError(f"this model has no importance: {_UNMEASURED}")
+        return dict(zip(self.columns, self.insights.importance.tolist(), strict=True))
+
     def predict(self, source: Any, *, threads: int | None = None, **reading: str | None) -> np.ndarray:
         """Labels, or values in the target's own units. An image without just one character gives None.
 
         Several targets give a column each, as objects unless all are of one type.
         """
         columns = [
-            own if target.labels is None else target.labels_at(metrics.winners(own))
+            own if target.labels is None else target.labels_at(target.winners(own))
             for target, own in self.by_target(self._outputs_for(source, threads, reading))
         ]
         if len(columns) == 1:
@@ -116,6 +145,42 @@ class Model:
             raise ValueError(f"this model predicts the value of {names}, not a class: use predict")
         outputs = self._outputs_for(source, threads, reading)
         return outputs if len(self.targets) == 1 else outputs[:, labelled]
+
+    def predict_interval(
+        self,
+        source: Any,
+        coverage: float = 0.9,
+        *,
+        target: str | None = None,
+        threads: int | None = None,
+        **reading: str | None,
+    ) -> np.ndarray:
+        """(n, 2): low and high ends that hold the true value in about `coverage` of rows.
+
+        `target` names one of several.
+        """
+        errors = self.error_model(index := self.target_index(target))
+        coverage = errors.check_coverage(coverage)
+        data = self.encode(source, labelled=False, keep=(), threads=threads, **reading)
+        warn(data.notes)
+        return errors.intervals(self, index, data, self.outputs(data, threads=threads), coverage)
+
+    def explain(
+        self, source: Any, *, target: str | None = None, label: Label | None = None, **reading: str | None
+    ) -> np.ndarray:
+        """What each of `columns` adds to each answer, (n, columns). A row adds up to it less `baseline`.
+
+        For classes the answer is the probability of `label`: by default the positive one of two, or each
+        row's likeliest of more. `target` names one of several.
+        """
+        explainer = Explainer(self, target, label)
+        data = self.encode(source, labelled=False, keep=(), threads=None, **reading)
+        warn(data.notes)
+        return explainer.effects(data)
+
+    def baseline(self, *, target: str | None = None, label: Label | None = None) -> float:
+        """The answer that `explain` starts from: that for an average row."""
+        return Explainer(self, target, label).baseline()
 
     def read(self, picture: Any) -> Reading:
         """All the characters in a picture, with spaces between groups and a line for each row.
@@ -222,6 +287,21 @@ class Model:
             return self.target.values(scores)
         return self.target.probabilities(scores, self.network.output)
 
+    def target_index(self, name: str | None) -> int:
+        """The place in `targets` of the one with this name, or of the only one."""
+        names = [target.name for target in self.targets]
+        if name not in names and (name is not None or len(names) > 1):
+            raise ValueError(f"target must be one of {', '.join(map(repr, names))}, not {name!r}")
+        return 0 if name is None else names.index(name)
+
+    def error_model(self, index: int) -> ErrorModel:
+        """What gives the intervals of the target at this place."""
+        if self.targets[index].labels:
+            raise ValueError(f"intervals are for values, but this is a {self.targets[index].describe()}")
+        if index not in self.insights.errors:
+            raise ValueError(f"this model has no intervals: {_UNMEASURED}")
+        return self.insights.errors[index]
+
     def by_target(self, outputs: np.ndarray) -> list[tuple[Target, np.ndarray]]:
         """Each target, with its part of `outputs` in the form that it would have as the only one."""
         if len(self.targets) == 1:
@@ -318,6 +398,8 @@ class Model:
         kind = "network" if self.ensemble is None else "ensemble"
         arrays: modelfile.Arrays = {}
         states = {kind: predictor, "encoding": self.encoding.to_state()}
+        if self.insights.average_row is not None:
+            states["insights"] = self.insights.to_state()
         if self.verifier is not None:
             states["verifier"] = self.verifier.to_state(resumable=False)
         for part, state in states.items():
@@ -337,6 +419,9 @@ class Model:
             predictor = MLP.from_state(description["network"], parts["network"])
         stored = description["targets"] if "targets" in description else [description["target"]]
         model = cls(predictor, encoding, list(map(Target.from_state, stored)))
+        if "insights" in description:
+            model.insights = Insights.from_state(description["insights"], parts["insights"])
+            model.insights.check(encoding.n_inputs, len(model.columns))
         if "verifier" in description:
             model.verifier = MLP.from_state(description["verifier"], parts["verifier"])
             check_verifier(model.verifier, encoding, model.target)
@@ -353,6 +438,11 @@ class Model:
     def __setstate__(self, state: dict[str, list[History | None]]) -> None:
         for network, history in zip(self.networks, state["histories"], strict=True):
             network.history = history
+
+    def _repr_html_(self) -> str:
+        from mlpcore.report import model_html
+
+        return model_html(self)
 
     def __repr__(self) -> str:
         middle = "-".join(map(str, self.network.sizes)) if self.ensemble is None else self.ensemble.describe()

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlpcore.base.checks import check_bool, check_int, set_frozen
+from mlpcore.base.checks import check_bool, check_int, check_number, set_frozen
 from mlpcore.base.labels import (
     UNKNOWN,
     Label,
@@ -22,8 +22,11 @@ from mlpcore.base.labels import (
     in_order,
     label_indices,
 )
+from mlpcore.base.wording import option_name
 from mlpcore.model.target_kernels import rescaled, softmax
 from mlpcore.tables.features.blurring import blurred_scale
+
+EVEN = 0.5  # the threshold at which the likelier label wins
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Target:
     scale: float = 1.0
     positive: int | None = None  # of two labels, the index of the one that the ranking metrics are for
     never_negative: bool = False  # values below zero are raised to zero
+    threshold: float = EVEN  # the probability from which the positive label is predicted
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str):
@@ -54,7 +58,10 @@ class Target:
             positive = check_int("positive", self.positive, 0, 1)
         else:
             raise ValueError("only a target with two labels has a positive class")
-        set_frozen(self, labels=labels, positive=positive)
+        threshold = check_number(option_name("threshold"), self.threshold, positive=True, below=1)
+        if positive is None and threshold != EVEN:
+            raise ValueError("only a target with two labels has a threshold")
+        set_frozen(self, labels=labels, positive=positive, threshold=threshold)
 
     @classmethod
     def of_classes(
@@ -92,7 +99,8 @@ class Target:
     def from_state(cls, stored: Mapping[str, Any]) -> Target:
         """The reverse of `dataclasses.asdict`. Version 1 files have only the first four fields."""
         names = [field.name for field in fields(cls)]
-        return cls(*(stored[name] for name in (names if "positive" in stored else names[:4])))
+        required = names[:6] if "positive" in stored else names[:4]
+        return cls(**{name: stored[name] for name in required}, threshold=stored.get("threshold", EVEN))
 
     def standardised(self, values: np.ndarray) -> np.ndarray:
         """What the network should output for these values."""
@@ -130,6 +138,10 @@ class Target:
         scores = np.maximum(scores, np.finfo(scores.dtype).tiny)
         return scores / scores.sum(axis=1, keepdims=True)
 
+    def winners(self, probabilities: np.ndarray) -> np.ndarray:
+        """The index of each row's predicted label."""
+        return winners(probabilities, self.positive, self.threshold)
+
     def label_array(self) -> np.ndarray:
         """The labels in their own dtype, or as objects where no dtype holds them all exactly."""
         labels = np.array(self.labels)
@@ -157,6 +169,30 @@ class Target:
             return f"regression of {self.name}"
         shown = ", ".join(map(str, self.labels[:10])) + (", ..." if len(self.labels) > 10 else "")
         return f"classification of {self.name} into {len(self.labels):,} classes ({shown})"
+
+
+def winners(scores: np.ndarray, positive: int | None = None, threshold: float = EVEN) -> np.ndarray:
+    """The index of each row's best score, or UNKNOWN for a row of NaN.
+
+    With a `threshold` for two labels, the `positive` one wins wherever its probability reaches that.
+    """
+    if positive is None or threshold == EVEN:
+        best = scores.argmax(1)
+    else:
+        reached = scores[:, positive].astype(np.float64, copy=False) >= threshold
+        best = (reached if positive else ~reached).astype(np.intp)
+    if len(scores) == 1 and not math.isnan(scores[0, 0]):  # a served row cannot afford the calls below
+        return best
+    return np.where(np.isnan(scores[:, 0]), UNKNOWN, best)
+
+
+def with_threshold(targets: Target | Sequence[Target], threshold: float) -> tuple[Target]:
+    """The only target, which must have two labels, with this threshold."""
+    target, *others = [targets] if isinstance(targets, Target) else targets
+    if others or target.positive is None:
+        found = "there are several" if others else f"this is a {target.describe()}"
+        raise ValueError(f"{option_name('threshold')} is for one target with two classes, but {found}")
+    return (replace(target, threshold=threshold),)
 
 
 def positive_class(labels: Sequence[Label], counts: Sequence[float]) -> int | None:

@@ -10,15 +10,19 @@ import numpy as np
 
 from mlpcore.base.files import FilePath, atomic_write
 from mlpcore.base.labels import label_indices
-from mlpcore.metrics import Metrics, formatting, winners
+from mlpcore.base.text import counted
+from mlpcore.history import History
+from mlpcore.metrics import Metrics, formatting
 from mlpcore.metrics.measuring import as_values
+from mlpcore.metrics.thresholds import Decisions
 from mlpcore.model.evaluation import Evaluation
 from mlpcore.model.model import Model
-from mlpcore.report import charts
+from mlpcore.report import charts, decisions
 from mlpcore.report.markup import Html, tag
 
 MAX_MISTAKES = 24
 MAX_CONFUSIONS = 20
+MAX_COLUMNS = 20
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"  # no scripts, no requests
 
 
@@ -40,7 +44,7 @@ def write_report(
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
         tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
         tag("title", title),
-        tag("style", Html(files(__name__).joinpath("style.css").read_text("utf-8"))),
+        tag("style", Html(_style())),
     )
     tasks = " and a ".join(target.describe() for target in model.targets)
     summary = f"A {tasks}" + (f", measured on {measured_on}." if measured_on else ".")
@@ -50,15 +54,42 @@ def write_report(
         file.write(f"<!doctype html>\n{page}\n".encode())
 
 
-def _sections(model: Model, evaluation: Evaluation) -> list[Html]:
-    figures = formatting.by_target(evaluation.metrics)
+def model_html(model: Model) -> Html:
+    """A model for a notebook: its scores if it still has them, its columns' importance and its networks."""
+    tasks = " and a ".join(target.describe() for target in model.targets)
+    scores = [] if model.held_out is None else _scores(model.held_out)
+    return _fragment(tag("h2", f"A {tasks}"), tag("main", *scores, *_importance(model), *_networks(model)))
+
+
+def history_html(history: History) -> Html:
+    """Loss curves for a notebook."""
+    is_drawable = history.loss and np.isfinite([*history.loss, *history.validation_loss]).all()
+    return _fragment(*([charts.loss_curves(history)] if is_drawable else []), tag("p", repr(history)))
+
+
+def _style() -> str:
+    return files(__name__).joinpath("style.css").read_text("utf-8")
+
+
+def _fragment(*content: Html) -> Html:
+    """The page's style is nested under one class, so that it leaves the notebook's own alone."""
+    nested = _style().replace(":root {", "& {").replace("body {", "& {")
+    return tag("div", tag("style", Html(f".mlpcore {{ {nested} }}")), *content, class_="mlpcore")
+
+
+def _scores(evaluation: Evaluation) -> list[Html]:
     sections = []
-    for name, own in figures:
+    for name, own in formatting.by_target(evaluation.metrics):
         remarks = tag("p", " ".join(formatting.remarks(own)))
         sections.append(_section(_titled("Metrics", name), _cards(own), remarks, wide=True))
     if split := formatting.split_remarks(evaluation.metrics):
         sections.append(_section("How it was scored", *(tag("p", line) for line in split), wide=True))
-    sections += _networks(model)
+    return sections
+
+
+def _sections(model: Model, evaluation: Evaluation) -> list[Html]:
+    figures = formatting.by_target(evaluation.metrics)
+    sections = [*_scores(evaluation), *_importance(model), *_networks(model)]
     answers = np.asarray(evaluation.data.answers).reshape(len(evaluation.outputs), -1)
     for (name, own), actual, (_, outputs) in zip(
         figures, answers.T, model.by_target(evaluation.outputs), strict=True
@@ -66,13 +97,45 @@ def _sections(model: Model, evaluation: Evaluation) -> list[Html]:
         if own["task"] == "regression":
             chart = charts.histogram(as_values(actual), outputs)
             sections.append(_section(_titled("Predicted against actual", name), chart))
+            chart = charts.residuals(as_values(actual), outputs)
+            sections.append(_section(_titled("Residuals", name), chart))
         else:
             sections += [] if own["confusion_matrix"] is None else [_confusion(own, name)]
             sections.append(_section(_titled("Classes", name), _table(formatting.class_table(own))))
+    for one in evaluation.decisions(model.targets):
+        sections += _decisions(one, one.target.name if len(model.targets) > 1 else "")
     if evaluation.data.picture_shape is not None and model.labels is not None:
         sections.append(_section("Worst mistakes", _mistakes(model, evaluation), wide=True))
     inputs = tag("pre", *(Html(f"{tag('span', line)}\n") for line in model.encoding.describe()))
     return [*sections, _section("Inputs", inputs, wide=True)]
+
+
+def _importance(model: Model) -> list[Html]:
+    if model.insights.importance is None:
+        return []
+    ranked = sorted(model.importance.items(), key=lambda pair: -pair[1])
+    rows, most = [], max(ranked[0][1], 1e-9)
+    for name, worth in ranked[:MAX_COLUMNS]:
+        bar = tag("div", style=f"width: {max(worth, 0) / most:.1%}")
+        figure = f"{round(worth, 3) + 0:.3f}"  # adding 0 drops the sign of -0
+        rows.append(tag("tr", tag("td", name, title=name), tag("td", bar), tag("td", figure)))
+    losses = sorted({"log loss" if target.labels else "1 - R²" for target in model.targets})
+    legend = f"The rise in {' and '.join(losses)} on held-out rows when a column's effect is shuffled."
+    if ranked[MAX_COLUMNS:]:
+        legend += f" Not shown: {counted(len(ranked) - MAX_COLUMNS, 'lesser column')}."
+    return [_section("Column importance", tag("table", *rows, class_="bars"), tag("p", legend))]
+
+
+def _decisions(found: Decisions, target: str) -> list[Html]:
+    label = (found.target.labels or ())[found.target.positive or 0]
+    dot = f"The dot is the threshold in use, {found.target.threshold:g}. The dashed line is guessing."
+    parts = {
+        "ROC curve": (decisions.roc(found), dot),
+        "Precision and recall": (decisions.precision_recall(found), dot),
+        "Calibration": (decisions.calibration(found), "On the dashed line, probabilities come true."),
+        "Thresholds": (_table(found.table()), f"A row is flagged as {label} from this probability upwards."),
+    }
+    return [_section(_titled(name, target), body, tag("p", text)) for name, (body, text) in parts.items()]
 
 
 def _networks(model: Model) -> list[Html]:
@@ -133,7 +196,7 @@ def _mistakes(model: Model, evaluation: Evaluation) -> Html:
     """The wrongly read images whose true class got the least probability."""
     data, labels = evaluation.data, model.labels
     assert data.answers is not None and labels is not None
-    truth, predicted = label_indices(data.answers, labels), winners(evaluation.outputs)
+    truth, predicted = label_indices(data.answers, labels), model.target.winners(evaluation.outputs)
     wrong = np.flatnonzero((truth != predicted) & (truth >= 0) & (predicted >= 0))
     if not len(wrong):
         return tag("p", "No image was taken for another class.")

@@ -14,14 +14,16 @@ from mlpcore.network.mlp import MLP
 from mlpcore.report.markup import Html, tag
 
 WIDTH, HEIGHT = 520, 320
-LEFT, RIGHT, TOP, BOTTOM = 72, WIDTH - 24, 24, HEIGHT - 46  # the edges of the plotting area
+LEFT, RIGHT, TOP, BOTTOM = 78, WIDTH - 32, 24, HEIGHT - 46  # the edges of the plotting area
+CHARACTER_WIDTH = 8
 MAX_POINTS = 2000
 MAX_BINS = 60  # along each axis
+FEWEST_IN_GROUP = 15  # rows
 MAX_NEURONS = 7  # drawn for a layer
 
 
 @dataclass(frozen=True)
-class _Axis:
+class Axis:
     """Maps values from `low` to `high` onto pixels from `start` to `end`."""
 
     low: float
@@ -31,7 +33,7 @@ class _Axis:
     log: bool = False
 
     @classmethod
-    def around(cls, values: np.ndarray, start: float, end: float, *, log: bool = False) -> _Axis:
+    def around(cls, values: np.ndarray, start: float, end: float, *, log: bool = False) -> Axis:
         low, high = float(values.min()), float(values.max())
         if log:
             return cls(low / 1.15, high * 1.15, start, end, log)
@@ -58,20 +60,24 @@ def loss_curves(history: History) -> Html:
     named = (("training", history.loss), ("validation", history.validation_loss))
     curves = {name: np.array(losses) for name, losses in named if losses}
     losses = np.concatenate(list(curves.values()))
-    x = _Axis.around(np.array([1, len(history.loss)]), LEFT, RIGHT)
-    y = _Axis.around(losses, BOTTOM, TOP, log=bool(0 < 10 * losses.min() < losses.max()))
-    parts = _frame(x, y, "epoch", "loss", least_x_step=1)
+    x = Axis.around(np.array([1, len(history.loss)]), LEFT, RIGHT)
+    y = Axis.around(losses, BOTTOM, TOP, log=bool(0 < 10 * losses.min() < losses.max()))
+    kept = (
+        ""
+        if history.best_epoch is None
+        else f" (the dashed line is the kept one, {history.best_epoch + 1:,})"
+    )
+    parts = frame(x, y, f"epoch{kept}", "loss", least_x_step=1)
     for i, (name, curve) in enumerate(curves.items()):
         shown = _spread(len(curve))
         xs, ys = x.place(shown + 1), y.place(curve[shown])
-        parts.append(tag("polyline", points=" ".join(map("{},{}".format, xs, ys)), class_=name))
+        parts.append(polyline(xs, ys, name))
         parts.append(tag("circle", cx=xs[-1], cy=ys[-1], r=3, class_=name))
-        parts.append(tag("text", name, x=RIGHT - 8, y=TOP + 16 + 18 * i, text_anchor="end", class_=name))
+        parts.append(tag("text", name, x=RIGHT - 76 * i, y=12, text_anchor="end", class_=name))
     if history.best_epoch is not None:
         at = x.place(history.best_epoch + 1)
         parts.append(tag("line", x1=at, x2=at, y1=TOP, y2=BOTTOM, class_="guide"))
-        parts.append(tag("text", "kept", x=at, y=TOP - 6, text_anchor="middle"))
-    return _svg("Loss by epoch", parts)
+    return svg("Loss by epoch", parts)
 
 
 def histogram(actual: np.ndarray, predicted: np.ndarray) -> Html:
@@ -85,7 +91,7 @@ def histogram(actual: np.ndarray, predicted: np.ndarray) -> Html:
     first, n_bins = int(bins.min()) - 1, int(np.ptp(bins)) + 3
     counts = np.bincount((bins[0] - first) * n_bins + bins[1] - first)
     edges = (first + np.arange(n_bins + 1)) * width
-    x, y = _Axis(edges[0], edges[-1], LEFT, RIGHT), _Axis(edges[0], edges[-1], BOTTOM, TOP)
+    x, y = Axis(edges[0], edges[-1], LEFT, RIGHT), Axis(edges[0], edges[-1], BOTTOM, TOP)
     xs, ys, cells = x.place(edges), y.place(edges), []
     for cell in np.flatnonzero(counts).tolist():
         i, j = divmod(cell, n_bins)
@@ -96,8 +102,39 @@ def histogram(actual: np.ndarray, predicted: np.ndarray) -> Html:
         title = tag("title", counted(counts[cell], "row"))
         cells.append(tag("rect", title, x=xs[i], y=ys[j + 1], **size, opacity=shade))
     ideal = tag("line", x1=LEFT, y1=BOTTOM, x2=RIGHT, y2=TOP, class_="guide")
-    frame = _frame(x, y, "actual (a stronger colour means more rows)", "predicted")
-    return _svg("Predicted against actual values", [*frame, tag("g", *cells, class_="bins"), ideal])
+    grid = frame(x, y, "actual (a stronger colour means more rows)", "predicted")
+    return svg("Predicted against actual values", [*grid, tag("g", *cells, class_="bins"), ideal])
+
+
+def residuals(actual: np.ndarray, predicted: np.ndarray) -> Html:
+    """The median error, and the band that holds 80% of errors, for groups of rows with like predictions."""
+    pairs = np.array([predicted, actual - predicted])[:, np.isfinite(actual) & np.isfinite(predicted)]
+    n_groups = min(pairs.shape[1] // FEWEST_IN_GROUP, 20)
+    if n_groups < 2:
+        return tag("p", "There are too few rows to draw them.")
+    groups = np.array_split(pairs[:, pairs[0].argsort()], n_groups, axis=1)
+    centres = _coarse(np.array([own[0].mean() for own in groups]))
+    bands = _coarse(np.array([np.quantile(own[1], [0.1, 0.5, 0.9]) for own in groups]).T)
+    x, y = Axis.around(centres, LEFT, RIGHT), Axis.around(np.append(bands, 0), BOTTOM, TOP)
+    xs, (low, middle, high), zero = x.place(centres), y.place(bands), y.place(0)
+    band = tag("polygon", points=_points(np.append(xs, xs[::-1]), np.append(low, high[::-1])), class_="band")
+    guide = tag("line", x1=LEFT, x2=RIGHT, y1=zero, y2=zero, class_="guide")
+    parts = frame(x, y, "predicted", "actual less predicted: the median, and 80% of rows")
+    return svg("Residuals by predicted value", [*parts, band, guide, polyline(xs, middle)])
+
+
+def _coarse(values: np.ndarray) -> np.ndarray:
+    """Rounded to about a hundredth of their range, since a quantile may be one row's own."""
+    step = _round_step(np.ptp(values) / 100 or np.abs(values).max() / 100 or 1)
+    return np.round(values / step) * step
+
+
+def polyline(xs: np.ndarray, ys: np.ndarray, style: str = "training") -> Html:
+    return tag("polyline", points=_points(xs, ys), class_=style)
+
+
+def _points(xs: np.ndarray, ys: np.ndarray) -> str:
+    return " ".join(map("{},{}".format, xs, ys))
 
 
 def network_diagram(network: MLP) -> Html:
@@ -118,16 +155,18 @@ def network_diagram(network: MLP) -> Html:
     pairs = (pair for layers in pairwise(columns) for pair in product(*layers))
     wires = tag("path", d="".join(f"M{x1} {y1}L{x2} {y2}" for (x1, y1), (x2, y2) in pairs), class_="wires")
     neurons = [tag("circle", cx=x, cy=y, r=9, class_="neuron") for column in columns for x, y in column]
-    return _svg(f"A network of layers {'-'.join(map(str, network.sizes))}", [wires, *neurons, *parts])
+    return svg(f"A network of layers {'-'.join(map(str, network.sizes))}", [wires, *neurons, *parts])
 
 
-def _frame(x: _Axis, y: _Axis, x_title: str, y_title: str, *, least_x_step: float = 0) -> list[Html]:
+def frame(x: Axis, y: Axis, x_title: str, y_title: str, *, least_x_step: float = 0) -> list[Html]:
     """Grid lines, their values, and the axes' titles."""
     parts = [
         tag("text", x_title, x=(LEFT + RIGHT) // 2, y=HEIGHT - 6, text_anchor="middle"),
-        tag("text", y_title, x=LEFT - 8, y=12, text_anchor="end"),
+        tag("text", y_title, x=LEFT, y=12),
     ]
-    for tick in x.ticks(least_x_step):
+    x_ticks = x.ticks(least_x_step)
+    longest = max((len(f"{tick:,.7g}") for tick in x_ticks), default=0)
+    for tick in x_ticks[:: 1 + len(x_ticks) * longest * CHARACTER_WIDTH // (RIGHT - LEFT)]:
         at = x.place(tick)
         parts.append(tag("line", x1=at, x2=at, y1=TOP, y2=BOTTOM))
         parts.append(tag("text", f"{tick:,.7g}", x=at, y=BOTTOM + 18, text_anchor="middle"))
@@ -149,5 +188,5 @@ def _spread(n: int) -> np.ndarray:
     return np.linspace(0, n - 1, min(n, MAX_POINTS)).round().astype(int)
 
 
-def _svg(description: str, parts: list[Html]) -> Html:
+def svg(description: str, parts: list[Html]) -> Html:
     return tag("svg", *parts, viewBox=f"0 0 {WIDTH} {HEIGHT}", role="img", aria_label=description)
