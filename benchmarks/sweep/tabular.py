@@ -66,6 +66,10 @@ def tables(n_rows: int, folder: Path) -> Cases:
     estimator, columns = TableRegressor(epochs=EPOCHS), frame.drop(columns="price")
     plain = partial(fit, frame, "price", epochs=EPOCHS)
     yield Case("TableRegressor.fit", partial(estimator.fit, columns, frame.price), "fit", plain)
+    records = frame.to_dict("records")
+    yield Case("Model.predict, dicts", partial(model.predict, records), "the engine alone", predict)
+    one = partial(spare.predict, data.inputs[0])
+    yield Case("Model.predict, one dict", partial(model.predict, records[0]), "the engine alone", one)
     yield Case("Model.load", partial(Model.load, saved), "np.load", lambda: dict(np.load(saved)))
     judge = partial(model.judge, data)
     yield Case(
@@ -74,6 +78,8 @@ def tables(n_rows: int, folder: Path) -> Cases:
     arguments = ["train", csv, "--target", "price", "-o", folder / "new.mlp", "--epochs", EPOCHS]
     yield command_case(arguments, "pandas", partial(fit, csv, "price", epochs=EPOCHS), "CSV")
     yield command_case(["predict", saved, csv], "pandas", partial(model.predict, csv), "CSV")
+    arguments = ["predict", saved, csv, "-o", folder / "predictions.csv"]
+    yield command_case(arguments, "pandas", partial(model.predict, csv), "CSV, -o")
     yield command_case(["evaluate", saved, csv], "pandas", partial(model.evaluate, csv), "CSV")
 
 

@@ -47,6 +47,8 @@ def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         os.replace(file.name, destination)
     except OSError as error:
+        if error.filename not in (None, file.name, destination):  # the block failed on another file
+            raise
         raise _about(path, error) from error
     finally:
         with suppress(FileNotFoundError):

@@ -17,10 +17,12 @@ from mlpcore.base.notes import say
 from mlpcore.base.text import counted, csv_cell, printable
 from mlpcore.cli.extra_columns import ExtraColumns
 from mlpcore.cli.outputs import check_outputs
+from mlpcore.cli.results import open_results
 from mlpcore.cli.terminal import recall_card
 from mlpcore.images.formats import is_pixel_table
 from mlpcore.metrics import format_metrics
 from mlpcore.model.model import Model
+from mlpcore.model.pieces import judge_pieces, pieces_of
 from mlpcore.model.target import Target
 from mlpcore.tables.options import READING_OPTIONS
 
@@ -63,30 +65,31 @@ def _recall_cards(model: Model, labels: Sequence[Label], paths: list[str]) -> It
 
 
 def predict(arguments: Namespace) -> None:
+    check_outputs(output=arguments.output, inputs=(arguments.model, *arguments.data))
     model = _load(arguments)
     extra = ExtraColumns(model, arguments)
-    # Images go together, so that they are read as one set. Nothing is written until all have been read.
+    # Images go together, so that they are read as one set.
     together = model.encoding.kind == "images" and not any(map(is_pixel_table, arguments.data))
     sources = [arguments.data] if together else arguments.data
-    results = []
-    for source in sources:
-        data = _encode(model, source, keep=arguments.keep, **_reading(arguments))
-        outputs = model.outputs(data, threads=arguments.threads)
-        results.append((data.columns, outputs, extra.of(data, outputs)))
-        _name_blanks(data)
-    cell = (lambda text: csv_cell(printable(text))) if sys.stdout.isatty() else csv_cell
+    on_terminal = arguments.output is None and sys.stdout.isatty()
+    cell = (lambda text: csv_cell(printable(text))) if on_terminal else csv_cell
     answers = _answer_names(model.targets) + extra.names
-    kept = [f"input_{name}" if name in answers else name for name in results[0][0]]
-    print(",".join(map(cell, kept + answers)))
-    for columns, outputs, extras in results:
-        sys.stdout.writelines(_csv_chunks(model, list(columns.values()), outputs, extras, cell))
+    with open_results(arguments.output) as results:
+        for index, data in enumerate(_pieces(model, sources, keep=arguments.keep, **_reading(arguments))):
+            if not index:
+                kept = [f"input_{name}" if name in answers else name for name in data.columns]
+                results.add([",".join(map(cell, kept + answers)) + "\n"], 0)
+            outputs = model.outputs(data, threads=arguments.threads)
+            _name_blanks(data)
+            lines = _csv_chunks(model, list(data.columns.values()), outputs, extra.of(data, outputs), cell)
+            results.add(lines, len(outputs))
 
 
 def evaluate(arguments: Namespace) -> None:
     check_outputs(report=arguments.report, inputs=(arguments.model, arguments.data))
     model = _load(arguments)
-    data = _encode(model, arguments.data, labelled=True, **_reading(arguments))
-    evaluation = model.judge(data, threads=arguments.threads)
+    pieces = _pieces(model, [arguments.data], labelled=True, **_reading(arguments))
+    evaluation = judge_pieces(model, pieces, arguments.threads)
     if arguments.report is not None:
         from mlpcore.report import write_report
 
@@ -104,10 +107,13 @@ def _load(arguments: Namespace) -> Model:
     return model
 
 
-def _encode(model: Model, source: Any, **options: Any) -> Encoded:
-    data = model.encode(source, **options)
-    say(*data.notes)
-    return data
+def _pieces(model: Model, sources: Sequence[Any], **options: Any) -> Iterator[Encoded]:
+    for source in sources:
+        said: set[str] = set()
+        for data in pieces_of(model, source, **options):
+            say(*(note for note in data.notes if note not in said))
+            said.update(data.notes)
+            yield data
 
 
 def _reading(arguments: Namespace) -> dict[str, Any]:

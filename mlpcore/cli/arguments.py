@@ -90,6 +90,7 @@ def _add_read(read: argparse.ArgumentParser) -> None:
 
 def _add_predict(predict: argparse.ArgumentParser) -> None:
     predict.add_argument("data", metavar="DATA", nargs="+", help="tables, images, folders or IDX files")
+    predict.add_argument("-o", "--output", metavar="FILE", help="write the CSV here, whole or not at all")
     predict.add_argument(
         "--keep", action="append", default=[], metavar="COLUMN", help="copy this column; may be repeated"
     )

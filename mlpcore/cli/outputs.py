@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 
 from mlpcore.base.files import check_writable, is_stream
@@ -28,7 +29,10 @@ def check_outputs(*, inputs: tuple[str, ...] = (), **outputs: str | None) -> Non
             raise ValueError(
                 f"writing {path} would replace another of this command's files: choose a new name"
             )
-        if _holds_data(path) and not _may_replace(path, kind):
+        if kind == "output":
+            if _holds_data(path) and not _holds_predictions(path):
+                raise ValueError(f"{path} exists and holds no predictions: choose a new name")
+        elif _holds_data(path) and not _may_replace(path, kind):
             raise ValueError(
                 f"{path} exists and is no {kind}: choose a name that ends in {_ENDINGS[kind][0]}"
             )
@@ -50,6 +54,12 @@ def _may_replace(path: str, kind: str) -> bool:
         return kind == "model" and bool(modelfile.read_kind(path))
     except ValueError:
         return False
+
+
+def _holds_predictions(path: str) -> bool:
+    """A CSV file's ending does not tell results from data, but its header does."""
+    with open(path, "rb") as file:
+        return re.search(rb'(^|,)"?prediction(_|,|\r?\n)', file.readline(1 << 20)) is not None
 
 
 def _same_file(one: str, other: str) -> bool:

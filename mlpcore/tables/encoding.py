@@ -34,8 +34,8 @@ from mlpcore.tables.weights import read_weights
 TargetLabels = Sequence[Sequence[Label] | None]
 
 
-class _Part(NamedTuple):
-    """What one file or DataFrame holds."""
+class Part(NamedTuple):
+    """What one file, piece of a file or DataFrame holds."""
 
     values: np.ndarray
     bags: dict[int, SparseRows]  # for each column of text
@@ -43,6 +43,7 @@ class _Part(NamedTuple):
     weights: np.ndarray | None
     kept: list[tuple[str, list[str]]]
     notes: list[str]
+    orders: dict[str, str]  # of day and month, for each column whose dates needed one
 
 
 _MOST_DESCRIBED = 60  # in a wider table, columns that are read alike share a line
@@ -112,18 +113,28 @@ class TableEncoding:
         several = (
             isinstance(source, list) and source and all(isinstance(s, str | os.PathLike) for s in source)
         )
-        notation = replace(self.notation, decimal=check_mark(decimal), date_order=check_order(date_order))
-        parts = [
-            self._encode_one(self._opened(one, labelled, keep, encoding), labelled, labels, keep, notation)
-            for one in (source if several else [source])
-        ]
+        notation = self.notation_with(decimal, date_order)
+        tables = (self._opened(one, labelled, keep, encoding) for one in (source if several else [source]))
+        return self.encoded(
+            [self.read(table, labelled, labels, keep, self.settled(notation, table)) for table in tables]
+        )
+
+    def notation_with(self, decimal: str | None, date_order: str | None) -> Notation:
+        """Training's words for "no value", and the user's options for a new table."""
+        return replace(self.notation, decimal=check_mark(decimal), date_order=check_order(date_order))
+
+    def settled(self, notation: Notation, table: Table) -> Notation:
+        """The notation with this table's decimal mark, if the user gave none."""
+        return replace(notation, decimal=notation.decimal or shown_mark(table) or self._usual_mark(table))
+
+    def encoded(self, parts: list[Part]) -> Encoded:
+        """The inputs of the parts' rows, one part after another."""
         values, bags = _joined(parts)
         inputs = self.inputs.with_bags(bags)
+        answers = [part.answers for part in parts if part.answers is not None]
         return Encoded(
             inputs.rows(values),
-            answers=np.concatenate([own.answers for own in parts if own.answers is not None])
-            if labelled
-            else None,
+            answers=np.concatenate(answers) if answers else None,
             columns={
                 name: [cell for part in parts for cell in part.kept[i][1]]
                 for i, (name, _) in enumerate(parts[0].kept)
@@ -182,7 +193,8 @@ class TableEncoding:
         rebuilt |= {name: tuple(description[name]) for name in ("target_names", "target_units")}
         return cls(**description | rebuilt)
 
-    def _expected(self, labelled: bool) -> Expected:
+    def expected(self, labelled: bool) -> Expected:
+        """What a reader is told about the header."""
         needed = [column.name for column in self.columns] + list(self.target_names) * labelled
         return Expected(self.names, not self.has_header, needed)
 
@@ -196,34 +208,35 @@ class TableEncoding:
             # Predictions are matched to rows by their order, so only a score may do without a ragged row.
             table = open_table(
                 source,
-                self._expected(labelled),
+                self.expected(labelled),
                 one_column=one_column,
                 encoding=encoding,
                 skip_ragged=labelled,
             )
-        return self._renamed(table, source)
+        return self.named(table, source)
 
     @property
     def _input_names(self) -> set[str]:
         return set(self.names) - {*self.target_names, self.weight_name}
 
-    def _renamed(self, table: Table, source: object) -> Table:
+    def named(self, table: Table, source: object) -> Table:
+        """The table that `source` gave, with names by which its columns can be found."""
         inputs = self._input_names
         # Columns called 0, 1, 2 pass for unnamed ones, but only those of an array or a list really are.
         numbers_are_names = not isinstance(source, np.ndarray | list | tuple) and "0" in table.names
-        return self._named(
+        return self._named_by_place(
             replace(table, has_header=True) if numbers_are_names and inputs <= set(table.names) else table
         )
 
-    def _encode_one(
+    def read(
         self,
         table: Table,
         labelled: bool,
         labels: TargetLabels,
         keep: Sequence[str],
         notation: Notation,
-    ) -> _Part:
-        notation = replace(notation, decimal=notation.decimal or shown_mark(table) or self._usual_mark(table))
+    ) -> Part:
+        """The values of a `named` table, in a `settled` notation."""
         wanted = [column.name for column in self.columns]
         columns = [table.column(index) for index in _located(table, wanted, "the model needs")]
         read = [own.read(column, notation) for own, column in zip(self.columns, columns, strict=True)]
@@ -241,9 +254,9 @@ class TableEncoding:
                 weights = read_weights(table.column(place), notation)
         kept = [(table.names[i], table.column(i).text().to_pylist()) for i in table.find_all(keep)]
         bags = {i: own.bags for i, own in enumerate(read) if own.bags}
-        return _Part(
-            np.array([own.values for own in read], np.float64).T, bags, answers, weights, kept, notes
-        )
+        orders = {name: own.order for name, own in zip(wanted, read, strict=True) if own.order}
+        values = np.array([own.values for own in read], np.float64).T
+        return Part(values, bags, answers, weights, kept, notes, orders)
 
     def _answers(
         self, columns: list[Column], notation: Notation, labels: TargetLabels
@@ -256,7 +269,7 @@ class TableEncoding:
         answers = values[0] if len(values) == 1 else np.column_stack([own.astype(object) for own in values])
         return answers, [note for own in notes for note in own]
 
-    def _all_weights(self, parts: list[_Part]) -> np.ndarray | None:
+    def _all_weights(self, parts: list[Part]) -> np.ndarray | None:
         weights = [part.weights for part in parts if part.weights is not None]
         if 0 < len(weights) < len(parts):
             raise TableError(f"only some of the files have the weights {shown(self.weight_name)}")
@@ -269,7 +282,7 @@ class TableEncoding:
         customary = customary_mark(table)
         return customary if self.decimal in (None, customary) else None
 
-    def _named(self, table: Table) -> Table:
+    def _named_by_place(self, table: Table) -> Table:
         """Give a table the training table's names, where either had none and only places can tell."""
         if table.has_header and (self.has_header or None not in table.locate([c.name for c in self.columns])):
             numbered = table.numbered()
@@ -298,7 +311,7 @@ class TableEncoding:
         return replace(table, names=names, cells=table.cells[: len(names)], notes=notes)
 
 
-def _joined(parts: list[_Part]) -> tuple[np.ndarray, dict[int, SparseRows]]:
+def _joined(parts: list[Part]) -> tuple[np.ndarray, dict[int, SparseRows]]:
     """The values and bags of words of several tables, as if they were one."""
     if len(parts) == 1:
         return parts[0].values, parts[0].bags

@@ -40,21 +40,35 @@ _NOT_A_CLOCK = re.compile(rb":(?![0-5]\d(?:\s|$))")
 
 
 def read_delimited(
-    stream: IO[bytes], source: str, expected: Expected, encoding: str | None, skip_ragged: bool
-) -> Table:
-    """Read a stream once, from its start to its end, so that it may be a pipe."""
+    stream: IO[bytes], source: str, expected: Expected, encoding: str | None, skip_ragged: bool, n_rows: float
+) -> Iterator[Table]:
+    """The table in pieces of about `n_rows`. The stream is read once from its start, so it may be a pipe."""
     try:
         with _decoding(stream, encoding) as lines:
             head = _read_head(lines, source)
             _refuse_other_formats(head, source)
             separator = choose_separator(head, expected)
             layout, width = _find_table(normalised(head, separator), source, separator, expected)
-            records = parse_all(_pieces(head, lines, source), source, separator, width)
+            groups = parse_all(_pieces(head, lines, source), source, separator, width, n_rows)
+            for records, is_last in groups:
+                yield _table_of(records, source, separator, layout, width, skip_ragged, is_last)
+                layout = replace(layout, start=0, skipped=())
     except UnicodeError:
         raise TableError(
             f"{source} is not {encoding or 'UTF-8'} text: name its encoding, such as"
             f" {option('encoding', 'cp1252')} or {option('encoding', 'utf-16')}"
         ) from None
+
+
+def _table_of(
+    records: Records,
+    source: str,
+    separator: str,
+    layout: Layout,
+    width: int,
+    skip_ragged: bool,
+    is_last: bool,
+) -> Table:
     mended, comments, broken = _sort_ragged(records.ragged, separator, layout, width)
     skipped = [skipped_rows(comments, "comment")] if comments else []
     if broken:
@@ -64,7 +78,9 @@ def read_delimited(
     if width == 1:
         cells, rows, empty = _without_blank_lines(cells[0], rows)
         skipped += [skipped_rows(empty, "empty row")] if len(empty) else []
-    return make_table(source, replace(layout, skipped=(*layout.skipped, *skipped)), cells, rows, separator)
+    is_first = 1 in records.numbers[:1] or any(record.number == 1 for record in records.ragged[:1])
+    layout = replace(layout, skipped=(*layout.skipped, *skipped))
+    return make_table(source, layout, cells, rows, separator, is_first=is_first, is_last=is_last)
 
 
 def _decoding(stream: IO[bytes], encoding: str | None) -> IO[str]:

@@ -22,9 +22,19 @@ _FOOTNOTE = re.compile(r"#|```|\*|\(?\d+ rows?\b|(source|notes?)\b.*:|(generated
 
 
 def make_table(
-    source: str, layout: Layout, cells: Sequence[pa.ChunkedArray], rows: np.ndarray, separator: str = ""
+    source: str,
+    layout: Layout,
+    cells: Sequence[pa.ChunkedArray],
+    rows: np.ndarray,
+    separator: str = "",
+    *,
+    is_first: bool = True,
+    is_last: bool = True,
 ) -> Table:
-    """Name the columns of text below `layout`, and keep their rows of data."""
+    """Name the columns of text below `layout`, and keep their rows of data.
+
+    Only a file's last piece can end with totals or footnotes.
+    """
     header = [*(layout.header or ()), *[""] * len(cells)][: len(cells)]
     names = tuple(name or f"column {index + 1}" for index, name in enumerate(header))
     notes = tuple(f"{source}: skipped {what}" for what in layout.skipped)
@@ -36,8 +46,8 @@ def make_table(
             table = table.skipping(_rows_equal_to(table, header), "repeat", "of the header")
         used = [index for index, name in enumerate(header) if name or not table.column(index).is_empty()]
         table = replace(table, names=tuple(names[i] for i in used), cells=tuple(table.cells[i] for i in used))
-    table = _without_subtotals(table)
-    while len(table.names) > 1 and len(table) > 1 and (what := _why_last_row_is_no_data(table)):
+    table = _without_subtotals(table, is_cut=not is_first)
+    while is_last and len(table.names) > 1 and len(table) > 1 and (what := _why_last_row_is_no_data(table)):
         table = table.without(table.rows == table.rows[-1], f"skipped row {table.rows[-1]}, {what}")
     return table
 
@@ -55,8 +65,11 @@ def _rows_equal_to(table: Table, texts: Sequence[str]) -> np.ndarray:
     return equal
 
 
-def _without_subtotals(table: Table) -> Table:
-    """Drop rows such as "Subtotal" or "North Total", if in some column each adds up the rows before it."""
+def _without_subtotals(table: Table, is_cut: bool) -> Table:
+    """Drop rows such as "Subtotal" or "North Total", if in some column each adds up the rows before it.
+
+    If the table `is_cut` from earlier rows, its first total may include some of those.
+    """
     for labels in table.cells[:_LABEL_COLUMNS] if len(table) else ():
         if is_value(tidy(labels[0].as_py())):
             continue
@@ -65,7 +78,7 @@ def _without_subtotals(table: Table) -> Table:
             continue
         ends = np.flatnonzero(labelled)
         numeric = [i for i, cells in enumerate(table.cells) if is_value(tidy(cells[ends[0]].as_py()))]
-        if any(_holds_sums(table.column(index), ends) for index in numeric):
+        if any(_holds_sums(table.column(index), ends, is_cut) for index in numeric):
             return table.skipping(labelled, "row", "of totals")
     return table
 
@@ -112,7 +125,7 @@ def _is_full(column: Column) -> bool:
     return not pc.any(pc.equal(pc.utf8_trim_whitespace(column.cells), "")).as_py()
 
 
-def _holds_sums(column: Column, ends: np.ndarray) -> bool:
+def _holds_sums(column: Column, ends: np.ndarray, is_cut: bool = False) -> bool:
     """Whether each of the rows `ends` is the sum of the rows, if any, since the one before."""
     starts = np.r_[0, ends[:-1] + 1]
     for mark in ".,":
@@ -125,6 +138,6 @@ def _holds_sums(column: Column, ends: np.ndarray) -> bool:
         terms[ends] = 0
         telling = (np.add.reduceat(terms != 0, starts) > 1) & (totals != 0)
         agreeing = np.isclose(np.add.reduceat(terms, starts), totals, rtol=1e-4) | (starts == ends)
-        if telling.any() and agreeing.all():
+        if (telling & agreeing).any() and agreeing[int(is_cut) :].all():
             return True
     return False

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import io
+import math
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import IO
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -15,10 +19,33 @@ from mlpcore.tables.reading.layout import Expected
 from mlpcore.tables.table import Table, TableError, listed, shown, tidy
 
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_BUFFER_BYTES = 1 << 16  # for each column: without a buffer, Arrow reads a whole row group
+_DAMAGE = (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError)
 
 
-def read_parquet(data: bytes, source: str, expected: Expected) -> Table:
-    return from_arrow(_read_part(data, source), source, expected)
+def read_parquet(stream: IO[bytes], source: str, expected: Expected, n_rows: float) -> Iterator[Table]:
+    """The table in even pieces of at most `n_rows`."""
+    import pyarrow.parquet  # slow to import, and most tables are text
+
+    is_plain_file = isinstance(stream, io.BufferedReader) and stream.seekable()
+    if n_rows == math.inf or not is_plain_file or not stream.seek(0, io.SEEK_END):
+        yield from_arrow(_read_part(stream.read(), source), source, expected)
+        return
+    try:
+        file = pyarrow.parquet.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+        total, done = file.metadata.num_rows, 0
+        # pandas saves a range index as its ends alone, so only the whole table has it.
+        indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", ())
+        if total <= n_rows or any(isinstance(own, dict) and own["name"] is not None for own in indexes):
+            batches = [file.read()]
+        else:
+            batches = file.iter_batches(math.ceil(total / math.ceil(total / n_rows)))
+        for batch in batches:
+            table = from_arrow(batch, source, expected)
+            yield replace(table, rows=table.rows + done)
+            done += len(table)
+    except _DAMAGE as error:
+        raise _damaged(source, error) from error
 
 
 def read_parquet_parts(folder: Path, expected: Expected) -> Table:
@@ -55,9 +82,12 @@ def _read_part(data: bytes, source: str) -> pa.Table:
 
     try:
         return pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read()
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
-        what = f"damaged or not a .parquet file ({error})" if data else "empty"
-        raise TableError(f"{source} is {what}") from error
+    except _DAMAGE as error:
+        raise _damaged(source, error) if data else TableError(f"{source} is empty") from error
+
+
+def _damaged(source: str, error: Exception) -> TableError:
+    return TableError(f"{source} is damaged or not a .parquet file ({error})")
 
 
 def _natural_order(path: Path) -> list[str | int]:

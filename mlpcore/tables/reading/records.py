@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -110,10 +111,35 @@ def parse_padded(records: Sequence[Record], separator: str, width: int) -> Recor
     return parse("".join(lines).encode(), separator, width)
 
 
-def parse_all(pieces: Iterable[bytes], source: str, separator: str, width: int) -> Records:
-    """Split pieces of whole lines. A stray quote is refused, since it would swallow the rows after it."""
-    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-    numbers, ragged = [np.empty(0, np.int64)], []
+def parse_all(
+    pieces: Iterable[bytes], source: str, separator: str, width: int, n_rows: float = math.inf
+) -> Iterator[tuple[Records, bool]]:
+    """Split pieces of whole lines into groups of at least `n_rows` records, and say which is the last.
+
+    The last has at least a quarter of that, so that what ends a table is judged beside rows of data.
+    """
+    held: list[Records] = []
+    spare: list[Records] = []
+    for records in _parse_blocks(pieces, source, separator, width):
+        (held if sum(map(len, held)) < n_rows else spare).append(records)
+        if 4 * sum(map(len, spare)) >= n_rows:
+            yield _joined(held), False
+            held, spare = spare, []
+    yield _joined(held + spare), True
+
+
+def _joined(parts: Sequence[Records]) -> Records:
+    """The records of consecutive parts."""
+    columns = [
+        pa.chunked_array([chunk for own in column for chunk in own.chunks], pa.string())
+        for column in zip(*(part.columns for part in parts), strict=True)
+    ]
+    ragged = [record for part in parts for record in part.ragged]
+    return Records(columns, np.concatenate([part.numbers for part in parts]), ragged)
+
+
+def _parse_blocks(pieces: Iterable[bytes], source: str, separator: str, width: int) -> Iterator[Records]:
+    """A stray quote is refused, since it would swallow the rows after it."""
     n_done, unfinished = 0, b""
     for block in _blocks(pieces, max(_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN * width)):
         # The last record is the empty line added here, unless a quote is open and goes on in the next block.
@@ -124,18 +150,15 @@ def parse_all(pieces: Iterable[bytes], source: str, separator: str, width: int) 
             if _has_stray_quote(written, separator, width):
                 raise _open_quote(source, n_done + number)
         n_whole = int(np.searchsorted(records.numbers, len(records)))
-        for own, column in zip(chunks, records.columns, strict=True):
-            own += column[:n_whole].chunks
-        numbers.append(records.numbers[:n_whole] + n_done)
-        ragged += [
+        ragged = [
             own._replace(number=n_done + own.number) for own in records.ragged if own.number < len(records)
         ]
+        yield Records([own[:n_whole] for own in records.columns], records.numbers[:n_whole] + n_done, ragged)
         n_done += len(records) - 1
         if len(unfinished) > MAX_RECORD:
             break
     if unfinished:
         raise _open_quote(source, n_done + 1)
-    return Records([pa.chunked_array(own, pa.string()) for own in chunks], np.concatenate(numbers), ragged)
 
 
 def _blocks(pieces: Iterable[bytes], size: int) -> Iterator[list[bytes]]:

@@ -1,0 +1,134 @@
+"""Serving a table model: one record and many against CatBoost, a cold start, and memory on long files.
+
+python -m benchmarks.serving
+
+The tables are generated. Each side has one thread for a record, and all cores for a DataFrame.
+"""
+
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from catboost import CatBoostRegressor, FeaturesData
+
+from mlpcore import Model, fit
+
+from .timing import best_time, describe_machine, format_seconds, format_table, time_per_call
+
+NUMBERS, CATEGORIES = [f"x{i}" for i in range(14)], [f"c{i}" for i in range(6)]
+COLD_START = """
+import sys
+sys.modules.update(pandas=None, pyarrow=None)
+import mlpcore
+mlpcore.Model.load({path!r}).predict({record!r})
+"""
+PEAK_MEMORY = """
+import sys
+from benchmarks.timing import process_megabytes
+from mlpcore.cli import main
+assert not main(sys.argv[1:])
+print(process_megabytes("VmHWM"))
+"""
+
+
+def generate(n_rows: int) -> pd.DataFrame:
+    """Fourteen numbers, six categories, and a noisy target that depends on some of each."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(n_rows, len(NUMBERS))).round(4), columns=NUMBERS)
+    y = frame.x0 * frame.x1 + np.sin(2 * frame.x2) + frame.x3 + (frame.x4 > 0) + rng.normal(0, 1, n_rows)
+    for name, n_levels in zip(CATEGORIES, (2, 3, 5, 8, 12, 30), strict=True):
+        codes = rng.integers(n_levels, size=n_rows)
+        frame[name] = np.array([f"level {code}" for code in range(n_levels)], object)[codes]
+        y += rng.normal(0, 0.4, n_levels)[codes]
+    return frame.assign(y=y.round(4))
+
+
+def compared(job: str, ours: float, against: str, theirs: float) -> list[str]:
+    return [job, format_seconds(ours), against, format_seconds(theirs), f"{theirs / ours:.2f}x"]
+
+
+def quickest_row(booster: CatBoostRegressor, rows: pd.DataFrame) -> float:
+    """The best of CatBoost's ways to take one row, each made ready beforehand."""
+    numbers, categories = rows[NUMBERS].to_numpy(np.float32), rows[CATEGORIES].to_numpy(object)
+    prepared = [FeaturesData(numbers[[i]], categories[[i]], NUMBERS, CATEGORIES) for i in range(len(rows))]
+    ways = rows.to_numpy(object).tolist(), list(rows.to_numpy(object)), prepared
+    return min(time_per_call(partial(booster.predict, thread_count=1), way, 0.2) for way in ways)
+
+
+def against_catboost(table: pd.DataFrame, models: dict[str, Model]) -> list[list[str]]:
+    rows = table.drop(columns="y")
+    booster = CatBoostRegressor(cat_features=CATEGORIES, verbose=0, allow_writing_files=False)
+    theirs, records = quickest_row(booster.fit(rows, table.y), rows[:200]), rows[:200].to_dict("records")
+    lines = [
+        compared(
+            f"One dict, {effort} effort, {len(model.networks)} networks",
+            time_per_call(model.predict, records, 0.2),
+            "CatBoost",
+            theirs,
+        )
+        for effort, model in models.items()
+    ]
+    many = pd.concat([rows] * (100_000 // len(rows)), ignore_index=True)
+    ours, theirs = (best_time(partial(one.predict, many)) for one in (models["default"], booster))
+    return [*lines, compared("A DataFrame of 100,000 rows", ours, "CatBoost", theirs)]
+
+
+def wide_row() -> list[str]:
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 384))
+    model = fit(X, X[:, :20].sum(axis=1) + rng.normal(size=len(X)), effort="quick")
+    inputs = model.encode(X[:20]).inputs
+    networks = sum(time_per_call(network.predict, inputs) for network in model.networks)
+    return compared(
+        "A row of 384 numbers", time_per_call(model.predict, X[:20], 0.2), "its networks", networks
+    )
+
+
+def run(program: str, *arguments: object) -> str:
+    command = [sys.executable, "-c", program, *map(str, arguments)]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def cold_start(path: Path, record: dict) -> list[str]:
+    ours = best_time(partial(run, COLD_START.format(path=str(path), record=record)), repeats=5)
+    numpy = best_time(partial(run, "import numpy"), repeats=5)
+    return compared("A new process, without pandas or pyarrow", ours, "import numpy", numpy)
+
+
+def peak_memory(table: pd.DataFrame, folder: Path) -> list[str]:
+    """On eight columns, to keep the file small."""
+    table = table[[*NUMBERS[:5], *CATEGORIES[:2], "y"]]
+    fit(table, "y", effort="quick").save(model := folder / "narrow.mlp")
+    header, body = table.to_csv(index=False).split("\n", 1)
+    peaks = []
+    for n_rows in (300_000, 3_000_000):
+        with (path := folder / "long.csv").open("w") as file:
+            file.writelines([f"{header}\n", *[body] * (n_rows // len(table))])
+        peaks.append(float(run(PEAK_MEMORY, "predict", model, path, "-o", folder / "out.csv")))
+    few, many = peaks
+    return [
+        "Memory for 3,000,000 rows",
+        f"{many:.0f} MB",
+        "300,000 rows",
+        f"{few:.0f} MB",
+        f"{few / many:.2f}x",
+    ]
+
+
+def main() -> None:
+    table = generate(2000)
+    models = {effort: fit(table, "y", effort=effort) for effort in ("default", "quick")}
+    lines = [*against_catboost(table, models), wide_row()]
+    with tempfile.TemporaryDirectory() as name:
+        models["default"].save(path := Path(name) / "model.mlp")
+        lines += [cold_start(path, table[:1].to_dict("records")[0]), peak_memory(table, Path(name))]
+    print(describe_machine())
+    print(format_table(["Job", "mlpcore", "Against", "Its figure", "Theirs / ours"], lines))
+
+
+if __name__ == "__main__":
+    main()
