@@ -60,7 +60,8 @@ def tables(n_rows: int, folder: Path) -> Cases:
             ("Model.evaluate", partial(model.evaluate, source), predict),
         ]:
             yield Case(f"{call}, {name}", run, against, lambda read=read, engine=engine: (read(), engine()))
-    for name, call in (("predict_interval", model.predict_interval), ("explain", model.explain)):
+    intervals = partial(model.predict_interval, coverage=0.8)  # the small table has too few errors for 0.9
+    for name, call in (("predict_interval", intervals), ("explain", model.explain)):
         yield Case(f"Model.{name}", partial(call, frame), "Model.predict", partial(model.predict, frame))
     yield Case("Model._repr_html_", model._repr_html_, "Model.describe", model.describe)
     estimator, columns = TableRegressor(epochs=EPOCHS), frame.drop(columns="price")
