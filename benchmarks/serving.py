@@ -77,14 +77,17 @@ def against_catboost(table: pd.DataFrame, models: dict[str, Model]) -> list[list
     return [*lines, compared("A DataFrame of 100,000 rows", ours, "CatBoost", theirs)]
 
 
-def wide_row() -> list[str]:
+def wide_row(effort: str) -> list[str]:
     rng = np.random.default_rng(0)
     X = rng.normal(size=(500, 384))
-    model = fit(X, X[:, :20].sum(axis=1) + rng.normal(size=len(X)), effort="quick")
+    model = fit(X, X[:, :20].sum(axis=1) + rng.normal(size=len(X)), effort=effort)
     inputs = model.encode(X[:20]).inputs
     networks = sum(time_per_call(network.predict, inputs) for network in model.networks)
     return compared(
-        "A row of 384 numbers", time_per_call(model.predict, X[:20], 0.2), "its networks", networks
+        f"A row of 384 numbers, {effort} effort",
+        time_per_call(model.predict, X[:20], 0.2),
+        "its networks",
+        networks,
     )
 
 
@@ -122,7 +125,7 @@ def peak_memory(table: pd.DataFrame, folder: Path) -> list[str]:
 def main() -> None:
     table = generate(2000)
     models = {effort: fit(table, "y", effort=effort) for effort in ("default", "quick")}
-    lines = [*against_catboost(table, models), wide_row()]
+    lines = [*against_catboost(table, models), *map(wide_row, models)]
     with tempfile.TemporaryDirectory() as name:
         models["default"].save(path := Path(name) / "model.mlp")
         lines += [cold_start(path, table[:1].to_dict("records")[0]), peak_memory(table, Path(name))]

@@ -43,12 +43,14 @@ class Predictor:
     ) -> list[float]: ...
 
 class EnsemblePredictor:
-    def __init__(self, networks: list[Network], block_rows: int, threads: int, shared: bool) -> None: ...
+    def __init__(
+        self, networks: list[Network], block_rows: int, threads: int, sparse: bool, shared: bool
+    ) -> None: ...
     def sums(
         self,
         entries: np.ndarray,
-        columns: np.ndarray,
-        starts: np.ndarray,
+        columns: np.ndarray | None,
+        starts: np.ndarray | None,
         weights: np.ndarray,
         bias: np.ndarray,
     ) -> np.ndarray | None: ...

@@ -67,20 +67,22 @@ class Ensemble:
             parts.append(self._sums_by_member(chunk, threads) if together is None else together)
         return np.concatenate(parts)
 
-    def for_few_rows(self, nonzeros: float) -> tuple[EnsemblePredictor | None, int]:
-        """An engine that threads can share, since it holds the GIL, and the most sparse rows to give it."""
+    def for_few_rows(self, nonzeros: float, *, sparse: bool) -> tuple[EnsemblePredictor | None, int]:
+        """An engine that threads can share, since it holds the GIL, and the most rows to give it."""
         most_rows = int(np.clip(_QUICK_WORK // self._row_work(nonzeros), 1, _QUICK_ROWS))
-        return self._engine(most_rows, 1, shared=True), most_rows
+        return self._engine(most_rows, 1, sparse=sparse, shared=True), most_rows
 
     def _row_work(self, nonzeros: float) -> float:
-        """About how many multiply-adds a sparse row takes."""
+        """About how many multiply-adds a row takes."""
         return sum(own.weights.size - (own.sizes[0] - nonzeros) * own.sizes[1] for own in self.networks)
 
-    def _engine(self, block_rows: int, threads: int, *, shared: bool) -> EnsemblePredictor | None:
+    def _engine(
+        self, block_rows: int, threads: int, *, sparse: bool, shared: bool
+    ) -> EnsemblePredictor | None:
         if any(network.weights.dtype != np.float32 for network in self.networks):
             return None
         views = [own.engine_view(logits=own.output in LOGIT_OUTPUTS) for own in self.networks]
-        return kernels_for("float32").EnsemblePredictor(views, block_rows, threads, shared)
+        return kernels_for("float32").EnsemblePredictor(views, block_rows, threads, sparse, shared)
 
     def _sparse_sums(self, rows: Any, threads: int | None) -> np.ndarray | None:
         """All members in one pass over sparse rows. None for other rows, or if a sum is not finite."""
@@ -88,7 +90,7 @@ class Ensemble:
             return None
         piece, work = rows.piece(None, 0, len(rows)), self._row_work(rows.nonzeros)
         threads = most_threads(threads, len(rows) * work / 16)
-        engine = self._engine(min(len(rows), _BLOCK_ROWS), threads, shared=False)
+        engine = self._engine(min(len(rows), _BLOCK_ROWS), threads, sparse=True, shared=False)
         if engine is None or rows.width != self.networks[0].sizes[0]:
             return None
         assert piece.starts is not None and piece.columns is not None

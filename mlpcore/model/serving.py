@@ -21,8 +21,9 @@ class RecordServer:
         self.read = reader.read if reader else lambda source: None
         self._engine, self._most_rows = None, 0
         if reader and isinstance(predictor, Ensemble):
-            self._write = encoding.inputs.sparse_writer().write
-            self._engine, self._most_rows = predictor.for_few_rows(encoding.inputs.nonzeros)
+            inputs = encoding.inputs
+            self._write = inputs.writer().write
+            self._engine, self._most_rows = predictor.for_few_rows(inputs.nonzeros, sparse=inputs.is_sparse)
 
     def sums(self, values: np.ndarray) -> np.ndarray | None:
         """An ensemble's sums for a few rows of values. None for many rows, or for a lone network."""

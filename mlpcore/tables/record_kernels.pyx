@@ -106,7 +106,7 @@ cdef class RecordReader:
             for i, column in enumerate(self.columns):
                 if not (column.takes_numbers and column.read_number(numbers[row, self.places[i]], &values[row, i])):
                     return None
-        return result if self.are_ordinary(values) else None
+        return result if numbers.shape[0] == 1 or self.are_ordinary(values) else None
 
     cdef bint are_ordinary(self, double[:, ::1] values) except -1:
         cdef ColumnReader column

@@ -114,6 +114,15 @@ def test_arrays_agree_with_frames(dtype):
     assert outcome(model, X * 10**6)[1] == outcome(model, pd.DataFrame(X * 10**6))[1] != []
 
 
+def test_one_dense_row_agrees_with_many():
+    X = np.random.default_rng(0).normal(size=(100, 300))
+    model = fit(X, X[:, :9].sum(axis=1) > 0, effort="quick")
+    assert model.ensemble is not None and not model.encoding.inputs.is_sparse
+    expected = model.predict_proba(pd.DataFrame(X))
+    np.testing.assert_allclose(model.predict_proba(X[5]), expected[5:6], atol=1e-5)
+    np.testing.assert_allclose(model.predict_proba(X[:3]), expected[:3], atol=1e-5)
+
+
 def test_the_sums_are_those_of_the_members(model, table):
     rows, ensemble = model.encode(pd.concat([table] * 20)).rows, model.ensemble
     each = [

@@ -1,5 +1,5 @@
-# The weighted sum of several networks' outputs for sparse rows. Each block of rows goes through all the
-# networks while it is in the cache. The weights are read where they lie, so writes to them count.
+# The weighted sum of several networks' outputs. Each block of rows goes through all the networks
+# while it is in the cache. The weights are read where they lie, so writes to them count.
 
 cdef struct EnsembleJob:
     Source inputs
@@ -50,15 +50,15 @@ cdef class EnsemblePredictor:
     cdef list networks
     cdef EnsembleJob job
     cdef Py_ssize_t threads, n_inputs
-    cdef bint shared
+    cdef bint sparse, shared
 
-    def __cinit__(self, list networks not None, Py_ssize_t block_rows, Py_ssize_t threads, bint shared):
+    def __cinit__(self, list networks not None, Py_ssize_t block_rows, Py_ssize_t threads, bint sparse, bint shared):
         """The networks have the same numbers of inputs and of outputs."""
         cdef EnsembleJob* job = &self.job
         cdef Network network = networks[0]
         cdef Net* net
         cdef Py_ssize_t member, rank
-        self.arena, self.networks, self.shared = Arena(), networks, shared
+        self.arena, self.networks, self.sparse, self.shared = Arena(), networks, sparse, shared
         self.threads, self.n_inputs = min(threads, <Py_ssize_t>MOST_THREADS), network.n_inputs
         job.n_members, job.n_outputs, job.block_rows = len(networks), network.n_outputs, block_rows
         job.workspaces = <Workspace*>self.arena.take(self.threads * job.n_members * sizeof(Workspace))
@@ -68,30 +68,34 @@ cdef class EnsemblePredictor:
         for member, network in enumerate(networks):
             net = <Net*>self.arena.take(sizeof(Net))
             net[0] = self.arena.copy(&network.net)
-            net.layers[0].transposed = False
+            net.layers[0].transposed &= not sparse
             for rank in range(self.threads):
-                job.workspaces[rank * job.n_members + member] = new_workspace(net, block_rows, True, self.arena)
+                job.workspaces[rank * job.n_members + member] = new_workspace(net, block_rows, sparse, self.arena)
 
     def sums(
-        self, cnp.ndarray entries not None, cnp.ndarray columns not None, cnp.ndarray starts not None,
+        self, cnp.ndarray entries not None, cnp.ndarray columns, cnp.ndarray starts,
         cnp.ndarray weights not None, cnp.ndarray bias not None,
     ):
         """(rows, outputs), or None if an array needs converting or an output is not finite.
 
-        The indices in `columns` and `starts` are trusted.
+        The indices in `columns` and `starts` are trusted. Dense rows have None for both.
         """
         cdef EnsembleJob* job = &self.job
         cdef cnp.npy_intp shape[2]
         cdef Py_ssize_t block
-        shape[0], shape[1] = cnp.PyArray_SIZE(starts) - 1, job.n_outputs
+        if self.sparse and (columns is None or starts is None):
+            raise ValueError("sparse rows need their indices")
+        shape[0] = cnp.PyArray_SIZE(starts) - 1 if self.sparse else cnp.PyArray_SIZE(entries) // self.n_inputs
+        shape[1] = job.n_outputs
         if not (
             holds(weights, cnp.NPY_FLOAT64, job.n_members * shape[1]) and holds(bias, cnp.NPY_FLOAT64, shape[1])
             and holds(entries, real_type(), cnp.PyArray_SIZE(entries))
         ):
             return None
         cdef cnp.ndarray sums = cnp.PyArray_EMPTY(2, shape, cnp.NPY_FLOAT64, 0)
-        job.inputs = dense_source(entries, 0, self.n_inputs)
-        job.inputs.starts, job.inputs.columns, job.inputs.end = <int64_t*>starts.data, <int32_t*>columns.data, shape[0]
+        job.inputs = dense_source(entries, shape[0], self.n_inputs)
+        if self.sparse:
+            job.inputs.starts, job.inputs.columns = <int64_t*>starts.data, <int32_t*>columns.data
         job.weights, job.bias, job.sums = <double*>weights.data, <double*>bias.data, <double*>sums.data
         memset(&job.next_block, 0, sizeof(atomic_long))
         memset(&job.n_nonfinite, 0, sizeof(atomic_long))

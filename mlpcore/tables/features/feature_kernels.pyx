@@ -36,9 +36,20 @@ cdef struct Sparse:  # a block of rows, each with room after its last entry
     int32_t* indices
     int64_t* ends
 
+cdef struct DenseRow:  # a block of one row, for which the loops over rows are compiled away
+    float* rows
+    Py_ssize_t stride
+
+cdef struct SparseRow:
+    float* data
+    int32_t* indices
+    int64_t* ends
+
 ctypedef fused Block:
     Dense
     Sparse
+    DenseRow
+    SparseRow
 
 
 def fill_dense(
@@ -47,15 +58,8 @@ def fill_dense(
 ):
     """Write all of `inputs`. Each row of `steps` is a Step, and they are trusted to fit the other arrays."""
     cdef Bags bags = bags_of(texts)
-    cdef Dense block
-    cdef Py_ssize_t row = 0, n_rows
     with nogil:
-        while row < values.shape[0]:
-            n_rows = min(<Py_ssize_t>BLOCK, values.shape[0] - row)
-            block.rows, block.stride = &inputs[row, 0], inputs.shape[1]
-            memset(block.rows, 0, n_rows * block.stride * sizeof(float))
-            write_all(block, values, row, n_rows, steps, &constants[0], &bags)
-            row += n_rows
+        write_dense(values, steps, &constants[0], &bags, &inputs[0, 0], inputs.shape[1])
 
 
 def fill_sparse(
@@ -68,19 +72,25 @@ def fill_sparse(
         write_sparse(values, steps, &constants[0], &bags, &room[0], 1, &data[0], &indices[0], &indptr[0])
 
 
-cdef class SparseWriter:
-    """Does what `fill_sparse` does for a few rows without text, with the least cost for each call."""
+cdef class RowWriter:
+    """Fills a few rows that have no text, with the least cost for each call."""
     cdef const int64_t[:, ::1] steps
     cdef const double[::1] constants
     cdef int64_t room
+    cdef readonly bint is_sparse
 
-    def __init__(self, steps, constants, room):
-        self.steps, self.constants, self.room = steps, constants, room
+    def __init__(self, steps, constants, room, is_sparse):
+        """`room` is the most entries in a sparse row, or the width of a dense one."""
+        self.steps, self.constants, self.room, self.is_sparse = steps, constants, room, is_sparse
 
     def write(self, const double[:, :] values):
-        """(data, indices, indptr). The first two may have unused room at their ends."""
+        """(data, indices, indptr), of which the first two may have room to spare. Dense rows have only data."""
         size = values.shape[0] * self.room
-        data, indices, indptr = empty(size, FLOAT32), empty(size, INT32), empty(values.shape[0] + 1, INT64)
+        data = empty(size, FLOAT32)
+        if not self.is_sparse:
+            write_dense(values, self.steps, &self.constants[0], NULL, <float*>address(data), self.room)
+            return data, None, None
+        indices, indptr = empty(size, INT32), empty(values.shape[0] + 1, INT64)
         write_sparse(
             values, self.steps, &self.constants[0], NULL, &self.room, 0,
             <float*>address(data), <int32_t*>address(indices), <int64_t*>address(indptr),
@@ -96,13 +106,27 @@ cdef void* address(array) except? NULL:
     return start
 
 
+cdef void write_dense(
+    const double[:, :] values, const int64_t[:, ::1] steps, const double* constants, const Bags* bags,
+    float* inputs, Py_ssize_t width,
+) noexcept nogil:
+    cdef Py_ssize_t row = 0, n_rows
+    while row < values.shape[0]:
+        n_rows = min(<Py_ssize_t>BLOCK, values.shape[0] - row)
+        memset(inputs + row * width, 0, n_rows * width * sizeof(float))
+        if n_rows == 1:
+            write_all(DenseRow(inputs + row * width, width), values, row, 1, steps, constants, bags)
+        else:
+            write_all(Dense(inputs + row * width, width), values, row, n_rows, steps, constants, bags)
+        row += n_rows
+
+
 cdef void write_sparse(
     const double[:, :] values, const int64_t[:, ::1] steps, const double* constants, const Bags* bags,
     const int64_t* room, Py_ssize_t room_stride, float* data, int32_t* indices, int64_t* indptr,
 ) noexcept nogil:
     cdef int64_t starts[BLOCK + 1]
     cdef int64_t ends[BLOCK]
-    cdef Sparse block = Sparse(data, indices, &ends[0])
     cdef Py_ssize_t row = 0, n_rows, i, length
     indptr[0] = 0
     while row < values.shape[0]:
@@ -111,7 +135,10 @@ cdef void write_sparse(
         for i in range(n_rows):
             ends[i] = starts[i]
             starts[i + 1] = starts[i] + room[(row + i) * room_stride]
-        write_all(block, values, row, n_rows, steps, constants, bags)
+        if n_rows == 1:
+            write_all(SparseRow(data, indices, &ends[0]), values, row, 1, steps, constants, bags)
+        else:
+            write_all(Sparse(data, indices, &ends[0]), values, row, n_rows, steps, constants, bags)
         for i in range(n_rows):  # close the gaps
             length = ends[i] - starts[i]
             memmove(&data[indptr[row]], &data[starts[i]], length * sizeof(float))
@@ -127,8 +154,12 @@ cdef Bags bags_of(texts) except *:
     return Bags(&data[0], &indices[0], &indptr[0])
 
 
+cdef inline Py_ssize_t rows_in(Block out, Py_ssize_t n) noexcept nogil:
+    return 1 if Block is DenseRow or Block is SparseRow else n
+
+
 cdef inline void put(Block out, Py_ssize_t row, Py_ssize_t place, float value) noexcept nogil:
-    if Block is Dense:
+    if Block is Dense or Block is DenseRow:
         out.rows[row * out.stride + place] = value
     else:
         out.data[out.ends[row]], out.indices[out.ends[row]] = value, <int32_t>place
@@ -142,6 +173,7 @@ cdef void write_all(
     cdef double x[BLOCK]
     cdef const Step* step
     cdef Py_ssize_t s, i
+    n = rows_in(out, n)
     for s in range(steps.shape[0]):
         step = <const Step*>&steps[s, 0]
         for i in range(n):
@@ -152,10 +184,11 @@ cdef void write_all(
             write(out, step[0], constants + step.start, x, n)
 
 
-cdef void write(Block out, Step step, const double* constants, double* x, Py_ssize_t n) noexcept nogil:
+cdef inline void write(Block out, Step step, const double* constants, double* x, Py_ssize_t n) noexcept nogil:
     """One feature for `n` rows. Only a NaN differs from itself."""
     cdef Py_ssize_t i
     cdef float z
+    n = rows_in(out, n)
     if step.kind == QUANTILE:
         quantile(out, step.first, <Py_ssize_t>constants[0], constants + 1, x, n)
     elif step.kind == RAMPS:
@@ -192,6 +225,7 @@ cdef void quantile(
     cdef const double* slopes = levels + n_knots
     cdef Py_ssize_t below[BLOCK]
     cdef Py_ssize_t i, k
+    n = rows_in(out, n)
     search(knots, n_knots, x, n, below)
     for i in range(n):
         k = below[i]
@@ -221,6 +255,7 @@ cdef void interpolate(
     cdef Py_ssize_t below[BLOCK]
     cdef Py_ssize_t i
     cdef float upper
+    n = rows_in(out, n)
     search(knots, n_knots - 1, x, n, below)
     for i in range(n):
         if x[i] == x[i]:
@@ -257,7 +292,7 @@ cdef void words(
                 put(out, i, first + bags.indices[entry], bags.data[entry])
 
 
-cdef void search(
+cdef inline void search(
     const double* rising, Py_ssize_t length, const double* x, Py_ssize_t n, Py_ssize_t* below
 ) noexcept nogil:
     """The place of the last entry at or below each x, else 0. Halving for all rows at once needs no branch."""

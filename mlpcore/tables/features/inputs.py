@@ -94,11 +94,17 @@ class Inputs:
         )
         return SparseRows(data[: indptr[-1]], indices[: indptr[-1]], indptr, (len(values), self.width))
 
-    def sparse_writer(self) -> feature_kernels.SparseWriter:
-        """A quicker `sparse` for a few rows, which trusts their shape."""
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the engine is given sparse rows."""
+        return bool(self.ramps) or self.nonzeros < _DENSE_SHARE * self.width
+
+    def writer(self) -> feature_kernels.RowWriter:
+        """A quicker `rows` for a few of them, which trusts their shape."""
         if self._texts:
             raise ValueError("a column of text needs its bags of words")
-        return feature_kernels.SparseWriter(self._steps, self._constants, self._room)
+        room = self._room if self.is_sparse else self.width
+        return feature_kernels.RowWriter(self._steps, self._constants, room, self.is_sparse)
 
     def rows(
         self,
@@ -113,7 +119,7 @@ class Inputs:
         Large or `lazy` ones are made a chunk at a time. Rows with knots are always sparse, because only then
         does training smooth across the knots.
         """
-        is_sparse = bool(self.ramps) or self.nonzeros < _DENSE_SHARE * self.width
+        is_sparse = self.is_sparse
         source = values if picked is None else picked
 
         def made(part: np.ndarray) -> np.ndarray | SparseRows:
