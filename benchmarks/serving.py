@@ -82,7 +82,8 @@ def wide_row(effort: str) -> list[str]:
     X = rng.normal(size=(500, 384))
     model = fit(X, X[:, :20].sum(axis=1) + rng.normal(size=len(X)), effort=effort)
     inputs = model.encode(X[:20]).inputs
-    networks = sum(time_per_call(network.predict, inputs) for network in model.networks)
+    calls = [network.predict for network in model.networks]
+    networks = time_per_call(lambda row: [call(row) for call in calls], inputs, 0.2)
     return compared(
         f"A row of 384 numbers, {effort} effort",
         time_per_call(model.predict, X[:20], 0.2),

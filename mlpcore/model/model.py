@@ -372,7 +372,7 @@ class Model:
         if threads is not None:
             check_int("threads", threads, 1)
         if (sums := server.sums(values)) is None:
-            return self.outputs(Encoded(server.encoding.inputs.rows(values)), threads=threads)
+            return self.outputs(Encoded(server.rows(values)), threads=threads)
         return self.targets[0].from_sums(sums) if len(self.targets) == 1 else self._from_sums(sums)
 
     def save(self, path: FilePath) -> None:

@@ -6,8 +6,11 @@ import numpy as np
 
 from mlpcore.model.ensemble import Ensemble
 from mlpcore.network.mlp import MLP
+from mlpcore.network.rows import Rows
 from mlpcore.tables.encoding import TableEncoding
 from mlpcore.tables.records import record_reader
+
+_FEW_INPUTS = 5000
 
 
 class RecordServer:
@@ -34,3 +37,8 @@ class RecordServer:
             return None
         data, indices, indptr = self._write(values)
         return self._engine.sums(data, indices, indptr, ensemble.weights, ensemble.bias)
+
+    def rows(self, values: np.ndarray) -> np.ndarray | Rows:
+        """The inputs, where `sums` declines. A few are dense, since sparse rows take longer to check."""
+        inputs = self.encoding.inputs
+        return inputs.expand(values) if len(values) * inputs.width <= _FEW_INPUTS else inputs.rows(values)
