@@ -81,6 +81,20 @@ def test_broken_strokes_are_joined(demo_model, clear, rng):
     assert demo_model.read(on_white(ink)) == "8035"
 
 
+def test_digits_that_stand_on_a_line_are_not_its_teeth(demo_model, clear, rng):
+    for text in ("10801", "6006", "8130"):
+        ink = cropped(write(text, *clear, rng, height=50), rng, 0)
+        ink = np.pad(ink, ((6, 6), (2, 2)))
+        ink[-11:-8] = 1
+        assert len(demo_model.read(on_white(ink)).strip(".").replace(" ", "")) == len(text)
+
+
+def test_the_strokes_that_close_an_amount_are_no_digit(demo_model, clear, rng):
+    ink = np.pad(write("408", *clear, rng), ((0, 0), (0, 30)))
+    ink[52:56, -60:-25] = ink[59:63, -60:-25] = 1
+    assert demo_model.read(on_white(ink)).rstrip("- ") == "408"
+
+
 @pytest.mark.parametrize("kind", FORMS)
 def test_a_form_is_background(demo_model, clear, rng, kind):
     texts = [random_digits(rng, 1, 4) for _ in range(10)]

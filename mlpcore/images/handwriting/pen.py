@@ -30,10 +30,13 @@ _RARER_STYLES = (
     (1, "19 35 50 | 50 65 79"),
     (2, "22 40 71 65 39 18 27 58 89"),  # a loop at the foot
     (2, "44 22 40 71 65 19 | 19 48 89"),  # a curl at the head
+    (2, "45 22 40 72 55 09 | 09 48 89"),
     (3, "20 50 80 | 80 62 44 | 44 75 78 49 18"),  # a flat top
     (4, "60 33 16 | 16 46 76 | 74 66 59"),
     (4, "20 13 35 64 71 | 71 75 69"),
     (4, "50 32 15 | 15 45 85 | 50 55 59"),  # closed, with a long stem
+    (4, "40 22 14 | 14 44 84 | 60 65 59"),  # all but closed
+    (4, "50 32 24 | 24 44 65 | 65 67 59"),
     (5, "30 32 24 | 24 54 76 59 18 | 30 60 90"),  # the bar drawn last
     (5, "80 40 23 65 68 39 18"),  # like an S
     (6, "70 32 16 39 68 65 36 28"),
@@ -43,6 +46,7 @@ _RARER_STYLES = (
 )
 _CANVAS = 48
 _UNIT = 3.6  # pixels to a grid step
+_WAIST = 1.2  # grid steps
 _WOBBLE = 0.4  # grid steps by which a point strays
 
 
@@ -62,6 +66,8 @@ def draw_digits(n_digits: int, seed: int, *, rarer: bool = False) -> tuple[np.nd
         digits[index], strokes = styles[index % len(styles)]
         strays = rng.normal(0, _WOBBLE, (10, 10, 2))  # by grid point, so that strokes that meet still do
         stretch = _UNIT * np.array([rng.uniform(0.6, 1.1), 1])
+        if rarer:  # also move the waist up or down
+            strays[:, :, 1] += rng.uniform(-_WAIST, _WAIST) * np.sin(np.arange(10) * np.pi / 9)
         image = Image.new("L", (_CANVAS, _CANVAS))
         for points, curve in strokes:
             path = curve @ (points - 4.5 + strays[points[:, 0], points[:, 1]]) * stretch + _CANVAS / 2

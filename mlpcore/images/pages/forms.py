@@ -133,7 +133,7 @@ def _choose_printed(ink: np.ndarray, level: Lines, upright: Lines) -> tuple[np.n
     rules = across & ((width >= 1.2 * height) | (across.sum() >= 3))
     rules, posts = _lattice(corners, x, y, rules)
     for rule in np.flatnonzero(level.slender & (meet.sum(axis=1) >= 2)):
-        if len(teeth := _teeth(level.only(rule), upright, x[rule], y[rule], np.flatnonzero(meet[rule]))):
+        if len(teeth := _teeth(ink, level.only(rule), upright, x[rule], y[rule], np.flatnonzero(meet[rule]))):
             rules[rule] = posts[teeth] = True
 
     # The rest are judged by the size of the writing.
@@ -181,7 +181,7 @@ def _crossings(level: Lines, upright: Lines) -> tuple[np.ndarray, np.ndarray, np
     past_y = np.maximum(upright.start - y, y - upright.end)
     short = np.maximum(past_x, past_y)
     rounded = (np.minimum(past_x, past_y) > -slack) & (short < np.minimum(0.2 * shorter, 6 * slack))
-    meet = (short < slack / 2 + 1) | (rounded & (shorter > 8 * slack))
+    meet = (short < slack / 2 + 1) | (rounded & (shorter > 5 * slack))
     meet &= abs(flat.slope + upright.slope) < 0.05 + slack / 2 / shorter
     meet &= (upright.darkness < 1.5 * flat.darkness) & (upright.thickness <= 1.5 * flat.thickness + 1)
     return x, y, meet
@@ -205,20 +205,30 @@ def _lattice(
         rules = remaining
 
 
-def _teeth(rule: Lines, upright: Lines, x: np.ndarray, y: np.ndarray, met: np.ndarray) -> np.ndarray:
+def _teeth(
+    ink: np.ndarray, rule: Lines, upright: Lines, x: np.ndarray, y: np.ndarray, met: np.ndarray
+) -> np.ndarray:
     """Those of the lines that stand on a rule as a comb's teeth: equally tall, and all along it."""
     met = met[abs(upright.end[met] - y[met]) <= rule.thickness + 2]
-    if len(met) < 2:
+    free = np.array([line for line in met if _has_free_tip(ink, upright.only(line))], int)
+    if len(free) < 2:
         return met[:0]
-    heights = y[met] - upright.start[met]
+    heights = y[free] - upright.start[free]
     alike = abs(heights - heights[:, None]) <= max(rule.thickness / 2, 1) + 1 + 0.04 * heights
-    teeth = met[alike[alike.sum(axis=1).argmax()]]
+    teeth = free[alike[alike.sum(axis=1).argmax()]]
     if np.ptp(x[teeth]) + 2 * rule.thickness < (0.9 if len(teeth) == 2 else 0.6) * rule.length:
         return met[:0]
     # Writing hides the tips of some teeth, and the end ones may be taller.
     pitch = max(np.median(np.diff(np.sort(x[teeth]))), 1)
     beats = (x[met] - x[teeth[len(teeth) // 2]]) / pitch
     return np.union1d(teeth, met[abs(beats - np.rint(beats)) * pitch <= rule.thickness + 1])
+
+
+def _has_free_tip(ink: np.ndarray, line: Lines) -> bool:
+    """Whether an upright line ends at its top, where a character's stroke would curve on."""
+    top, x, reach = int(line.start), int(line.first), int(line.thickness) + 2
+    window = ink[max(top - reach, 0) : top + reach, max(x - reach, 0) : x + reach + 1]
+    return np.count_nonzero(window) <= (line.thickness + 0.5) * (reach + 2)
 
 
 def _with_continuations(lines: Lines, printed: np.ndarray) -> np.ndarray:
@@ -261,5 +271,10 @@ def _without_crumbs(ink: np.ndarray, covered: np.ndarray, thickness: int) -> np.
     owners = labels.ravel()[inked]
     beside = dilate(covered.view(np.uint8), 2 + thickness // 3).ravel()[inked]
     crumbs = np.bincount(owners, beside, len(boxes) + 1)[1:] >= 0.8 * boxes[:, 4]
-    ink.ravel()[inked[crumbs[owners - 1]]] = 0
-    return ink
+    rest = ink.copy()
+    rest.ravel()[inked[crumbs[owners - 1]]] = 0
+    # The foot of a character that reaches through a line is no crumb.
+    return ink * (
+        (dilate(rest, thickness + 4) > 0) & (dilate(ink * (dilate(covered.view(np.uint8), 1) == 0), 1) > 0)
+        | (rest > 0)
+    )

@@ -29,7 +29,12 @@ class Contrast(NamedTuple):
 
     @property
     def has_writing(self) -> bool:
-        return not self.is_blank and self.pen >= 1.5 * self.texture + 20
+        return not self.is_blank and self.pen >= 1.25 * self.texture + 8
+
+    @property
+    def is_murky(self) -> bool:
+        """Whether the writing, if that is what it is, barely stands out from the texture."""
+        return self.pen < 1.5 * self.texture + 20
 
     @property
     def line_threshold(self) -> int:

@@ -87,10 +87,12 @@ def _has_several(page: Page, judge: Judge | None, is_text: bool, plain_chance: f
 
 
 def _leads(page: Page) -> bool:
-    """Whether the first glyph stands wholly to the left of the only character, and close to it."""
-    sign, character = page.rows[0][0], page.characters[0].mark
+    """Whether a minus or a lone point stands before the only character. More points are a broken stroke."""
+    (sign, second, *_), character = page.rows[0], page.characters[0].mark
     gap = (character.left - sign.mark.right) / character.height
-    return 0 <= gap <= 1 if sign.sign == "-" else sign.score == 1 and 0.1 <= gap <= 0.6
+    if sign.sign == "-":
+        return 0 <= gap <= 1
+    return second.sign is None and sign.score == 1 and 0.1 <= gap <= 0.6
 
 
 def _scores(ink: np.ndarray, judge: Judge) -> np.ndarray:

@@ -150,11 +150,22 @@ def _read_ink(
     if contrast.pen < _FAINT and (full_height < _SMALL_WRITING or height < 5.5 * pen):
         # What is faint, and broad or tiny, is mostly a tint, a shadow or noise. Their edges look like a 1.
         least, rows = 0.9, [row for row in rows if any(2 * one.width > one.height for one in row.bodies)]
+    if contrast.is_murky:
+        least, rows = (
+            0.8,
+            [row for row in rows if len(row.bodies) >= 2 and height < 16 * pen and _is_shaped(row)],
+        )
     read = [one for row in rows if _chance_of_writing((one := _read_row(row, judge))[0]) >= least]
     page = page._replace(rows=[glyphs for glyphs, _ in read])
     if read:
         page = page._replace(cost=sum(cost for _, cost in read) / len(page.characters))
     return page, full_height
+
+
+def _is_shaped(row: Row) -> bool:
+    """Whether a row's ink is mostly in marks of a character's shape, as a pattern's is not."""
+    shaped = (mark.area for mark in row.bodies if 0.3 * mark.height < mark.width < 2 * mark.height)
+    return sum(shaped) > 0.6 * sum(mark.area for mark in row.marks)
 
 
 def _is_dotted(ink: np.ndarray, pen: float) -> bool:

@@ -94,6 +94,8 @@ def _mended(marks: list[Mark], height: float) -> list[Mark]:
     for mark in sorted(marks, key=lambda mark: mark.x):
         for index in range(max(len(mended) - 3, 0), len(mended)):
             other = mended[index]
+            if _is_dash(mark) and _is_dash(other):  # as in the = that closes an amount
+                continue
             shared = min(mark.right, other.right) - max(mark.left, other.left)
             span = max(mark.bottom, other.bottom) - min(mark.top, other.top)
             are_stacked = (
@@ -110,6 +112,15 @@ def _mended(marks: list[Mark], height: float) -> list[Mark]:
         else:
             mended.append(mark)
     return mended
+
+
+def _is_dash(mark: Mark) -> bool:
+    """Whether a mark is one straight, level stroke."""
+    if mark.width < 2.5 * mark.height:
+        return False
+    ys, xs = np.nonzero(mark.ink)
+    thickness = len(xs) / mark.width
+    return bool(np.std(ys - np.polyval(np.polyfit(xs, ys, 1), xs)) < 0.3 * thickness + 0.03 * mark.width)
 
 
 def _slant(marks: list[Mark]) -> float:
