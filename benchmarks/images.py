@@ -106,10 +106,9 @@ def large_photo(scratch: Path) -> str:
 
 def commands(scratch: Path) -> str:
     """Whole commands, from the start of the interpreter, and how well their models read."""
-    recipes = ["demo"], ["train", TRAIN], ["train", TRAIN, "--handwriting"]
-    return _run(
-        scratch, [[*recipe, *styles] for recipe in recipes for styles in ([], ["--no-european-styles"])]
-    )
+    styles = [], ["--no-european-styles"]
+    both_ways = [[*recipe, *flag] for recipe in (["demo"], ["train", TRAIN]) for flag in styles]
+    return _run(scratch, [*both_ways, ["train", TRAIN, "--handwriting"]])
 
 
 def best(scratch: Path) -> str:
@@ -180,8 +179,8 @@ def distortion(scratch: Path) -> str:
 
 
 def captures(scratch: Path) -> str:
-    """How often the demo's model keeps its answer for 1,000 test digits, by generated capture."""
-    kinds, model, digits = generators("captures"), demo_model(), load_images(TEST)[0][:1000]
+    """How often the demo's model keeps its answer for 300 test digits, by generated capture."""
+    kinds, model, digits = generators("captures"), demo_model(), load_images(TEST)[0][:300]
     expected, rng, rows = model.predict(digits), np.random.default_rng(0), []
     for capture in kinds.LOSSLESS + kinds.HARSH:
         same = np.mean([model.predict(capture(digit, rng))[0] for digit in digits] == expected)

@@ -106,6 +106,24 @@ def test_a_form_is_background(demo_model, clear, rng, kind):
     assert demo_model.predict(on_form(kind, "3", *clear, rng))[0] == 3
 
 
+@pytest.mark.parametrize("kind", ["rounded", "turned", "stripes", "dashed"])
+def test_other_printed_shapes_are_background(demo_model, clear, kind):
+    page = Image.new("L", (200, 200), 250)
+    draw = ImageDraw.Draw(page)
+    if kind in ("rounded", "turned"):
+        draw.rounded_rectangle((20, 20, 180, 180), 20 * (kind == "rounded"), outline=40, width=2)
+        page = page.rotate(5 * (kind == "turned"), Image.BICUBIC, fillcolor=250)
+    for at in range(20, 180, 40) if kind == "stripes" else ():
+        draw.line((at, 0, at, 200), 120, 2)
+    for at in range(20, 180, 12) if kind == "dashed" else ():
+        for edge in (16, 186):
+            draw.line((at, edge, at + 6, edge), 40, 2)
+            draw.line((edge, at + 4, edge, at + 10), 40, 2)
+    assert demo_model.read(page) == ""
+    page.paste(20, (45, 45), Image.fromarray(clear[0][clear[1] == 3][0]).resize((110, 110)))
+    assert demo_model.read(page) == "3"
+
+
 def test_amounts_on_a_pattern(demo_model, clear, rng):
     texts = [random_digits(rng, 3, 5) for _ in range(20)]
     assert np.mean([demo_model.read(cheque(text, *clear, rng)) == text for text in texts]) >= 0.6

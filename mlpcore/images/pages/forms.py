@@ -5,65 +5,32 @@ Handwriting has straight strokes too, so a line counts as printed only for how i
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
-from mlpcore.images.pages.kernels import components, dilate, distinct_lines, straight_runs
+from mlpcore.images.pages.kernels import components, dilate
+from mlpcore.images.pages.lines import SLENDER, Lines, crossings, find_lines, line_cover
 from mlpcore.images.pages.marks import Mark, clustered_height
 
-_SLOPES = np.array(sorted(np.arange(-14, 15) / 100, key=abs))  # a page may be turned by 8 degrees
-_MOST_LINES = 1500  # each way; the longest are kept
 _SMALLEST_CELL = 10  # pixels
-_SLENDER = 9  # a ruled line is at least this many times as long as it is thick
-
-
-class Lines(NamedTuple):
-    """Straight lines that run one way, an element for each. Upright ones are held transposed."""
-
-    start: np.ndarray
-    end: np.ndarray
-    first: np.ndarray  # the other coordinate, at the start
-    last: np.ndarray  # and at the end
-    thickness: np.ndarray
-    darkness: np.ndarray
-
-    @property
-    def length(self) -> np.ndarray:
-        return self.end - self.start
-
-    @property
-    def slope(self) -> np.ndarray:
-        return (self.last - self.first) / self.length
-
-    @property
-    def slender(self) -> np.ndarray:
-        return self.length >= _SLENDER * self.thickness
-
-    def only(self, chosen: np.ndarray | np.integer) -> Lines:
-        return Lines(*(values[chosen] for values in self))
 
 
 def erase_form(dark: np.ndarray, threshold: int) -> tuple[np.ndarray, np.ndarray | None]:
     """Give the page without its printed lines, and where they were, or None if it has none."""
     ink = dark * (dark > threshold)
-    level = _find_lines(ink, 12)
-    if not level.slender.any():
+    level = find_lines(ink, 12)
+    if not (level.slender.any() or (ink[0].any() and ink[-1].any())):
         return dark, None
-    upright = _find_lines(np.ascontiguousarray(ink.T), 5)
+    upright = find_lines(np.ascontiguousarray(ink.T), 5)
     rules, posts = _choose_printed(ink, level, upright)
     if not (rules.any() or posts.any()):
         return dark, None
     level, upright = level.only(rules), upright.only(posts)
+    ink, dark = _without_corners(ink, dark, level, upright)
     if len(level.start):
         # A 1 that spans a cell, or lies along a line, still shows by being darker than the ruling.
-        upright = upright._replace(
-            darkness=np.minimum(
-                upright.darkness,
-                np.where(upright.length < level.length.max() / 4, np.quantile(level.darkness, 0.75), 255),
-            )
-        )
-    across, down = _cover(ink, level), _cover(ink.T, upright).T
+        ruling = np.where(upright.length < level.length.max() / 4, np.quantile(level.darkness, 0.75), 255)
+        upright = upright._replace(darkness=np.minimum(upright.darkness, ruling))
+    across, down = line_cover(ink, level), line_cover(ink.T, upright).T
     printed = np.maximum(across, down)
     thickness = int(np.median(np.concatenate([level.thickness, upright.thickness])))
     covered = printed > 0
@@ -80,32 +47,6 @@ def erase_form(dark: np.ndarray, threshold: int) -> tuple[np.ndarray, np.ndarray
     return np.where(covered | fringe | (ink > 0), kept, dark), covered
 
 
-def without_dotted_lines(marks: list[Mark], pen: float) -> list[Mark]:
-    """Drop each run of five or more low marks that follow one another closely at one level."""
-    runs: list[list[Mark]] = []
-    open_runs: list[list[Mark]] = []
-    for mark in sorted((mark for mark in marks if mark.height <= 2 * pen + 2), key=lambda mark: mark.left):
-        open_runs = [
-            run for run in open_runs if mark.left - run[-1].right <= min(5 * run[-1].height + 4, 4 * pen + 4)
-        ]
-        run = next((run for run in open_runs if abs(run[-1].y - mark.y) <= 2), None)
-        if run is None:
-            runs.append(run := [])
-            open_runs.append(run)
-        run.append(mark)
-    dropped = {mark for run in runs if len(run) >= 5 for mark in run}
-    for run in (run for run in runs if len(run) >= 5):  # and the odd ones that show between characters
-        slope, height = (run[-1].y - run[0].y) / max(run[-1].x - run[0].x, 1), max(dot.height for dot in run)
-        for other in (other for other in runs if len(other) < 5):
-            aside = abs(run[0].y + slope * (other[0].x - run[0].x) - other[0].y)
-            dropped.update(
-                mark
-                for mark in other
-                if aside <= 2 + 0.02 * abs(other[0].x - run[0].x) and mark.height <= height + 1
-            )
-    return [mark for mark in marks if mark not in dropped]
-
-
 def is_ruled_upright(mark: Mark) -> bool:
     """Whether a mark is as straight and upright as a printed line, or the edge of a tint."""
     if mark.height < 4 * mark.width:
@@ -116,18 +57,10 @@ def is_ruled_upright(mark: Mark) -> bool:
     return bool(abs(slope) < 0.07 and np.median(abs(start + slope * ys - middles)) < 0.4)
 
 
-def _find_lines(ink: np.ndarray, shortest: int) -> Lines:
-    runs = straight_runs(ink, _SLOPES, max(shortest, max(ink.shape) // 200))
-    runs = runs[np.argsort(runs[:, 0] - runs[:, 1], kind="stable")]
-    measures = distinct_lines(ink, runs)
-    thin = (measures[:, 0] > 0) & (runs[:, 1] - runs[:, 0] >= 2.5 * measures[:, 0])
-    return Lines(*np.hstack([runs, measures])[thin][:_MOST_LINES].T.astype(np.float32))
-
-
 def _choose_printed(ink: np.ndarray, level: Lines, upright: Lines) -> tuple[np.ndarray, np.ndarray]:
     """Mark the level lines and the upright lines that are printed."""
     height, width = ink.shape
-    x, y, meet = _crossings(level, upright)
+    x, y, meet = crossings(level, upright)
     corners = meet & level.slender[:, None] & upright.slender
     across = level.slender & (level.length >= 0.9 * width)
     rules = across & ((width >= 1.2 * height) | (across.sum() >= 3))
@@ -138,14 +71,16 @@ def _choose_printed(ink: np.ndarray, level: Lines, upright: Lines) -> tuple[np.n
 
     # The rest are judged by the size of the writing.
     down = upright.slender & (upright.length >= 0.95 * height) & (meet & across[:, None]).any(axis=0)
-    upright_cover = _cover(ink.T, upright.only(posts | down)).T
-    size = _height_without(ink, upright_cover | _cover(ink, level.only(rules | level.slender)))
+    stripes = (upright.length >= 0.97 * height) & (upright.length >= 2 * SLENDER * upright.thickness)
+    if stripes.any() and len(np.unique(upright.first[stripes] // _SMALLEST_CELL)) >= 3:
+        posts |= stripes
+    upright_cover = line_cover(ink.T, upright.only(posts | down)).T
+    size = _height_without(ink, upright_cover | line_cover(ink, level.only(rules | level.slender)))
     # A line within the picture may be a character's own bar, without which that would seem lower.
-    whole = max(size, _height_without(ink, upright_cover | _cover(ink, level.only(rules | across))))
+    whole = max(size, _height_without(ink, upright_cover | line_cover(ink, level.only(rules | across))))
     rules |= across & (level.length >= 1.2 * size)
-    rules |= (level.length >= 1.5 * _SLENDER * level.thickness) & (
-        level.length >= 1.8 * min(whole, 1.6 * size)
-    )
+    is_long = level.length >= 1.8 * min(whole, 1.6 * size)
+    rules |= is_long & (level.length >= 1.5 * SLENDER * level.thickness)
     posts |= upright.slender & (upright.length >= np.where(down, 1.3, 2.5) * size)
     posts |= _lattice(corners, x, y, rules)[1]
     posts |= _twins(upright, posts, float(np.median(level.slope[rules])) if rules.any() else 0)
@@ -168,23 +103,23 @@ def _twins(upright: Lines, posts: np.ndarray, slope: float) -> np.ndarray:
     return (level & alike & (abs(known.slope - upright.slope) < 0.03 + 2 / known.length)).any(axis=0)
 
 
-def _crossings(level: Lines, upright: Lines) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Where each level line would cross each upright one, and whether they meet as printed lines do."""
-    flat = Lines(*(values[:, None] for values in level))
-    x = (upright.first + upright.last) / 2
-    for _ in range(2):
-        y = flat.first + flat.slope * (x - flat.start)
-        x = upright.first + upright.slope * (y - upright.start)
-    shorter = np.minimum(flat.length, upright.length)
-    slack = flat.thickness + upright.thickness + 1
-    past_x = np.maximum(flat.start - x, x - flat.end)
-    past_y = np.maximum(upright.start - y, y - upright.end)
-    short = np.maximum(past_x, past_y)
-    rounded = (np.minimum(past_x, past_y) > -slack) & (short < np.minimum(0.2 * shorter, 6 * slack))
-    meet = (short < slack / 2 + 1) | (rounded & (shorter > 5 * slack))
-    meet &= abs(flat.slope + upright.slope) < 0.05 + slack / 2 / shorter
-    meet &= (upright.darkness < 1.5 * flat.darkness) & (upright.thickness <= 1.5 * flat.thickness + 1)
-    return x, y, meet
+def _without_corners(
+    ink: np.ndarray, dark: np.ndarray, level: Lines, upright: Lines
+) -> tuple[np.ndarray, np.ndarray]:
+    """Erase the arcs that join the sides of a rounded box."""
+    x, y, meet = crossings(level, upright)
+    ends_x = x.clip(level.start[:, None], level.end[:, None])
+    ends_y = y.clip(upright.start, upright.end)
+    outside = np.ones(ink.shape, bool)
+    for rule, post in np.argwhere(meet & (np.minimum(abs(ends_x - x), abs(ends_y - y)) >= 1)):
+        reach = level.thickness[rule] + 1
+        (top, bottom), (left, right) = (
+            sorted((a[rule, post], b[rule, post])) for a, b in ((y, ends_y), (x, ends_x))
+        )
+        outside[
+            max(int(top - reach), 0) : int(bottom + reach), max(int(left - reach), 0) : int(right + reach)
+        ] = False
+    return ink * outside, dark * outside
 
 
 def _lattice(
@@ -247,34 +182,22 @@ def _with_continuations(lines: Lines, printed: np.ndarray) -> np.ndarray:
     return printed | follows.any(axis=0)
 
 
-def _cover(ink: np.ndarray, lines: Lines) -> np.ndarray:
-    """An image that has each line's darkness on the pixels of that line and its fringe."""
-    cover = np.zeros(ink.shape, np.uint8)
-    for start, end, first, last, thickness, darkness in np.array(lines, int).T.tolist():
-        xs, offsets = np.arange(start, end), np.arange(-thickness - 1, thickness + 2)[:, None]
-        ys = first + (xs - start) * ((last - first) / max(end - start - 1, 1))
-        rows = np.rint(ys).astype(int) + offsets
-        inked = (ink[rows.clip(0, len(ink) - 1), xs] > 0) & (rows >= 0) & (rows < len(ink))
-        counts = inked.sum(axis=0)
-        if (bare := (counts > 0) & (counts <= thickness)).any():  # there the line's own middle shows
-            ys = np.interp(xs, xs[bare], (inked * rows).sum(axis=0)[bare] / counts[bare])
-        near = (abs(rows - ys) <= thickness / 2 + 0.75) & (rows >= 0) & (rows < len(ink))
-        at = rows[near], np.broadcast_to(xs, rows.shape)[near]
-        cover[at] = np.maximum(cover[at], max(darkness, 1))
-    return cover
-
-
 def _without_crumbs(ink: np.ndarray, covered: np.ndarray, thickness: int) -> np.ndarray:
     """Drop the slivers and corners that erased lines leave behind."""
     labels, boxes = components(ink)
     inked = np.flatnonzero(ink)
     owners = labels.ravel()[inked]
     beside = dilate(covered.view(np.uint8), 2 + thickness // 3).ravel()[inked]
+    apart = ink * (dilate(covered.view(np.uint8), 1) == 0)
     crumbs = np.bincount(owners, beside, len(boxes) + 1)[1:] >= 0.8 * boxes[:, 4]
+    # A point that sits on a line is no crumb, and nor is the foot of a character that reaches through it.
+    height, width = boxes[:, 2] - boxes[:, 0], boxes[:, 3] - boxes[:, 1]
+    crumbs &= (
+        (np.minimum(height, width) < 2)
+        | (np.maximum(height, width) > 3 * np.minimum(height, width))
+        | (boxes[:, 4] < 6)
+    )
     rest = ink.copy()
     rest.ravel()[inked[crumbs[owners - 1]]] = 0
-    # The foot of a character that reaches through a line is no crumb.
-    return ink * (
-        (dilate(rest, thickness + 4) > 0) & (dilate(ink * (dilate(covered.view(np.uint8), 1) == 0), 1) > 0)
-        | (rest > 0)
-    )
+    feet = (dilate(rest, thickness + 4) > 0) & (dilate(apart, 1) > 0)
+    return np.where(feet, ink, rest)

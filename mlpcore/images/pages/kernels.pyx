@@ -103,7 +103,7 @@ def distinct_lines(const u8[:, ::1] ink, const int[:, ::1] runs):
             length, fresh = runs[i, 1] - runs[i, 0], 0
             for x in range(runs[i, 0], runs[i, 1]):
                 fresh += not covered[y_at(&runs[i, 0], x), x]
-            if 4 * fresh < length and fresh < 12:
+            if 4 * fresh < length and fresh < 4:
                 continue
             memset(thicknesses, 0, sizeof(thicknesses))
             memset(levels, 0, sizeof(levels))

@@ -82,9 +82,9 @@ def clustered_height(ink: np.ndarray, gap: int) -> float:
     return _median_height(components(closed)[1], ink.shape)
 
 
-def find_marks(ink: np.ndarray, least_area: float) -> list[Mark]:
+def find_marks(ink: np.ndarray, least_area: float, tallest: float = np.inf) -> list[Mark]:
     labels, boxes = components(ink)
-    numbers = np.flatnonzero(boxes[:, 4] >= least_area)
+    numbers = np.flatnonzero((boxes[:, 4] >= least_area) & (boxes[:, 2] - boxes[:, 0] <= tallest))
     if len(numbers) > MOST_MARKS:
         raise ValueError(f"the picture has more than the limit of {MOST_MARKS:,} separate marks")
     marks = []

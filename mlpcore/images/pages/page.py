@@ -15,18 +15,15 @@ from PIL import Image, ImageFilter
 
 from mlpcore.images.handwriting.normalising import redraw
 from mlpcore.images.pages.cuts import cheapest_chain, list_candidates
-from mlpcore.images.pages.forms import erase_form, is_ruled_upright, without_dotted_lines
-from mlpcore.images.pages.ink import Contrast, darkness, measure_contrast, stroke_width, strokes
-from mlpcore.images.pages.marks import Mark, clustered_height, find_marks, joined
+from mlpcore.images.pages.forms import erase_form
+from mlpcore.images.pages.ink import darkness, measure_contrast
+from mlpcore.images.pages.marks import Mark, joined
 from mlpcore.images.pages.punctuation import punctuation
-from mlpcore.images.pages.rows import Row, find_rows
+from mlpcore.images.pages.rows import Row
+from mlpcore.images.pages.writing import SMALL_WRITING, Writing, find_writing
 
 _WORKING_PIXELS = 1_500_000  # a larger picture is reduced, unless that leaves its writing too small
-_SMALL_WRITING = 18  # pixels
-_SMALLEST_WRITING = 9
-_FAINT, _FAINT_PRINT = 100, 70  # of 255
 _SMALL_SIDE = 72  # a narrower picture is enlarged, so that thin strokes survive the threshold
-_CUTTING_HEIGHT = 48  # much taller writing is reduced to this before it is cut
 _THRESHOLDS = (0.4, 0.28, 0.55)  # shares of the pen's darkness, tried in turn until a reading is sure
 _SURE = 0.15  # nats a character
 _MOST_RETRIED = 40  # characters
@@ -68,7 +65,7 @@ def read_page(grey: np.ndarray, judge: Judge | None) -> Page:
     """Find the writing in a grey picture. With no judge, characters are told apart only by their gaps."""
     factor = math.ceil(math.sqrt(grey.size / _WORKING_PIXELS))
     page, height = _read_reduced(grey, factor, judge)
-    if factor > 1 and 0 < height < _SMALL_WRITING:
+    if factor > 1 and 0 < height < SMALL_WRITING:
         page = _read_reduced(grey, math.ceil(factor / 3), judge)[0]
     return _as_one(page, judge) if judge and judge.verifies and 1 < len(page.characters) <= 4 else page
 
@@ -100,16 +97,26 @@ def _read_reduced(grey: np.ndarray, factor: int, judge: Judge | None) -> tuple[P
         contrast = measure_contrast(dark, form)
     if not contrast.has_writing:
         return Page([], has_form=form is not None), 0
-    unread = Page([], grey.shape[1] / dark.shape[1], form is not None)
-    page, height = _read_ink(dark, contrast, _THRESHOLDS[0], unread, judge)
+    scale, writing = (
+        grey.shape[1] / dark.shape[1],
+        find_writing(dark, contrast, _THRESHOLDS[0], form is not None),
+    )
+    page = _read_writing(writing, scale, judge)
     for share in _THRESHOLDS[1:]:
         if judge and judge.verifies and page.cost > _SURE and 0 < len(page.characters) <= _MOST_RETRIED:
-            other = _read_ink(dark, contrast, share, unread, judge)[0]
-            # Losing a faint character or a point lowers the average cost too, so it must fall clearly.
-            lost = max(sum(map(len, page.rows)) - sum(map(len, other.rows)), 0)
-            is_alike = abs(len(other.characters) - len(page.characters)) <= 2
+            other = _read_writing(find_writing(dark, contrast, share, form is not None), scale, judge)
+            # Losing a faint character lowers the average cost too, so it must fall clearly.
+            lost = max(len(page.characters) - len(other.characters), 0)
+            is_alike = abs(len(other.characters) - len(page.characters)) <= 2 and (
+                _inner_signs(other) or not _inner_signs(page)
+            )
             page = other if is_alike and other.cost + 0.05 + 0.25 * lost < page.cost else page
-    return page, height
+    return page, writing.height
+
+
+def _inner_signs(page: Page) -> bool:
+    """Whether there is a sign that changes a number: any but at the end of a row."""
+    return any(glyph.sign for row in page.rows for glyph in row[:-1])
 
 
 def _working_copy(grey: np.ndarray, factor: int) -> np.ndarray:
@@ -121,56 +128,11 @@ def _working_copy(grey: np.ndarray, factor: int) -> np.ndarray:
     return np.asarray(image.filter(ImageFilter.GaussianBlur(0.5)))
 
 
-def _read_ink(
-    dark: np.ndarray, contrast: Contrast, share: float, page: Page, judge: Judge | None
-) -> tuple[Page, float]:
-    """Fill in the rows of a page, and give the writing's height in `dark`."""
-    ink = strokes(dark, contrast, share)
-    pen = stroke_width(ink > 0)
-    height = full_height = clustered_height(ink, math.ceil(pen / 2))
-    if height > 16 * pen:  # hairlines break more widely
-        height = full_height = clustered_height(ink, round(height / 16))
-    if height < max(_SMALLEST_WRITING, 2.5 * pen):
-        return page._replace(has_form=page.has_form or _is_dotted(ink, pen)), full_height
-    if (factor := int(height // _CUTTING_HEIGHT)) > 1:
-        ink = np.asarray(Image.fromarray(ink).reduce(factor))
-        ink = ink * (ink > min(64, 100 * pen / factor))
-        page, height, pen = page._replace(scale=page.scale * factor), height / factor, stroke_width(ink > 0)
-    marks = find_marks(ink, max(0.2 * pen**2, 2))
-    kept = without_dotted_lines(marks, min(pen, height / 5))
-    if page.has_form and (2 * height < len(ink) or len(kept) == 1):  # the border cuts some lines short
-        kept = [mark for mark in kept if not (mark.touches_border(ink.shape) and is_ruled_upright(mark))]
-    page = page._replace(has_form=page.has_form or len(kept) < len(marks))
-    rows = find_rows(kept, height, pen)
-    bodies = [mark for row in rows for mark in row.bodies]
-    if bodies and contrast.pen < _FAINT_PRINT and all(map(is_ruled_upright, bodies)):
-        return page._replace(has_form=True), full_height
-    # Dirt is likelier beside a form or other rows than as the only thing in a picture.
-    least = 0.5 if contrast.pen < _FAINT else 0.1 if page.has_form or len(rows) > 1 else 0.05
-    if contrast.pen < _FAINT and (full_height < _SMALL_WRITING or height < 5.5 * pen):
-        # What is faint, and broad or tiny, is mostly a tint, a shadow or noise. Their edges look like a 1.
-        least, rows = 0.9, [row for row in rows if any(2 * one.width > one.height for one in row.bodies)]
-    if contrast.is_murky:
-        least, rows = (
-            0.8,
-            [row for row in rows if len(row.bodies) >= 2 and height < 16 * pen and _is_shaped(row)],
-        )
-    read = [one for row in rows if _chance_of_writing((one := _read_row(row, judge))[0]) >= least]
-    page = page._replace(rows=[glyphs for glyphs, _ in read])
-    if read:
-        page = page._replace(cost=sum(cost for _, cost in read) / len(page.characters))
-    return page, full_height
-
-
-def _is_shaped(row: Row) -> bool:
-    """Whether a row's ink is mostly in marks of a character's shape, as a pattern's is not."""
-    shaped = (mark.area for mark in row.bodies if 0.3 * mark.height < mark.width < 2 * mark.height)
-    return sum(shaped) > 0.6 * sum(mark.area for mark in row.marks)
-
-
-def _is_dotted(ink: np.ndarray, pen: float) -> bool:
-    marks = find_marks(ink, 2)
-    return len(without_dotted_lines(marks, pen)) < len(marks)
+def _read_writing(writing: Writing, scale: float, judge: Judge | None) -> Page:
+    read = [_read_row(row, judge) for row in writing.rows]
+    read = [(glyphs, cost) for glyphs, cost in read if _chance_of_writing(glyphs) >= writing.least_chance]
+    page = Page([glyphs for glyphs, _ in read], scale * writing.factor, writing.has_form)
+    return page._replace(cost=sum(cost for _, cost in read) / len(page.characters)) if read else page
 
 
 def _read_row(row: Row, judge: Judge | None) -> tuple[list[Glyph], float]:

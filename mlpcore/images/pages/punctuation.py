@@ -17,7 +17,10 @@ def punctuation(mark: Mark, row: Row) -> str | None:
     long = mark.width >= max(1.8 * mark.height, 0.22 * row.height)
     if long and mark.height <= 0.35 * row.height and 0.25 <= middle <= 1.1:
         return "-" if _stands_clear(mark, row, 0.4) and not _is_stray_stroke(mark, row) else None
-    if mark.area < 0.45 * row.pen**2 or mark.width > 0.45 * row.height or top > 1.2:
+    # To lose a decimal point is worse than to add one, so between characters a smaller dot will do.
+    is_inside = row.bodies[0].x < mark.x < row.bodies[-1].x and _stands_clear(mark, row, 0.5)
+    least = min(0.45 * row.pen**2, 0.004 * row.height**2) if is_inside else 0.45 * row.pen**2
+    if mark.area < least or mark.width > 0.45 * row.height or top > (1.4 if is_inside else 1.2):
         return None
     tall = mark.height >= max(0.24 * row.height, 1.25 * mark.width, 1.8 * row.pen)
     if tall and top >= 0.55 and bottom >= 1.03:
