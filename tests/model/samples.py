@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from mlpcore import MLP, Model, fit
+from mlpcore import MLP, Model, Quantile, RMSprop, fit
 
 KINDS = ("network", "images", "classic", "handwriting", "table-values", "table-labels")
+KINDS_SINCE_2 = ("network-quantiles", "table-ensemble", "table-targets", "table-text")
 
 
 def pictures(n):
@@ -28,6 +29,7 @@ def table(n):
             "garden": i % 7 < 3,
             "sold": pandas.to_datetime(1_600_000_000 + i * 7919 % 4001 * 10_007, unit="s"),
             "client": [f"10.0.{k % 4}.{k % 3}" for k in i],
+            "remark": [f"a {('small', 'fine', 'grand')[k % 3]} house, number {k % 50} of {k}" for k in i],
             "price": 5e4 * (i % 5) + 2e4 * (i % 3) + i * 37 % 1009,
         }
     )
@@ -38,17 +40,31 @@ def trained(kind):
         net, rows = MLP([144, 3, 2], activation="tanh", output="softmax", seed=0), pictures(40) / 255
         net.train(rows, np.arange(40) % 2, epochs=50)
         return net
+    if kind == "network-quantiles":
+        net = MLP([144, 3, 2], activation="gelu", loss=Quantile(0.1, 0.9), optimizer=RMSprop(), seed=0)
+        net.train(pictures(40) / 255, np.arange(40) % 2, epochs=50)
+        return net
+    if kind == "table-text":
+        return fit(table(200)[["remark", "town"]], "town", text="remark", hidden=3)
+    if kind in ("table-ensemble", "table-targets"):
+        targets = "town" if kind == "table-ensemble" else ["price", "garden"]
+        return fit(table(200)[["area", "rooms", "town", "garden", "price"]], targets, effort="quick")
     if kind.startswith("table"):
-        return fit(table(2000), "price" if kind == "table-values" else "town", hidden=3, epochs=3)
+        return fit(
+            table(2000).drop(columns="remark"),
+            "price" if kind == "table-values" else "town",
+            hidden=3,
+            epochs=3,
+        )
     options = {} if kind == "images" else {kind: True}
     return fit(pictures(40), ["flat", "upright"] * 20, hidden=3, epochs=30, **options)
 
 
 def load(kind, path):
-    return (MLP if kind == "network" else Model).load(path)
+    return (MLP if kind.startswith("network") else Model).load(path)
 
 
 def outputs(kind, model):
-    if kind == "network":
+    if kind.startswith("network"):
         return model.predict(pictures(6) / 255)
     return model.outputs(model.encode(table(6) if kind.startswith("table") else pictures(6)))
