@@ -49,17 +49,26 @@ cdef inline uint64_t* masks_for(
     return NULL
 
 
-cdef inline void finish_outputs(const Pass* p, Py_ssize_t i, Region region) noexcept nogil:
-    """Turn a hidden layer's sums into its outputs."""
+cdef void finish_any_outputs(const Pass* p, Py_ssize_t i, Region region) noexcept nogil:
     cdef Matrix sums = submatrix(p.values[i + 1], region.rows.first, region.columns.first)
     cdef Activation kind = p.net.layers[i].activation
     cdef real* slopes = NULL
-    if i + 1 < p.net.n_layers:
-        if keeps_slope(kind) and p.slopes:
-            slopes = pointer_to(p.slopes[i], region.rows.first, region.columns.first)
-        activate(kind, sums, slopes, region.rows.count, region.columns.count // LANES)
-        if p.dropout.rate:
-            drop(&p.dropout, i, p.values[i + 1], region)
+    if keeps_slope(kind) and p.slopes:
+        slopes = pointer_to(p.slopes[i], region.rows.first, region.columns.first)
+    activate(kind, sums, slopes, region.rows.count, region.columns.count // LANES)
+    if p.dropout.rate:
+        drop(&p.dropout, i, p.values[i + 1], region)
+
+
+cdef inline void finish_outputs(const Pass* p, Py_ssize_t i, Region region) noexcept nogil:
+    """Turn a hidden layer's sums into its outputs. Plain ReLU is inlined, since a call would cost as much."""
+    cdef Matrix sums = submatrix(p.values[i + 1], region.rows.first, region.columns.first)
+    if i + 1 == p.net.n_layers:
+        return
+    if p.net.layers[i].activation == RELU and not p.dropout.rate:
+        activate_as(RELU, sums, NULL, region.rows.count, region.columns.count // LANES)
+    else:
+        finish_any_outputs(p, i, region)
 
 
 cdef void forward_transposed(const Pass* p, Py_ssize_t i, Span rows) noexcept nogil:
@@ -162,8 +171,7 @@ cdef inline real loss_and_deltas(
     return row_losses(&p.net.head, z, p.targets, delta, p.row_weights, rows.count)
 
 
-cdef inline void finish_deltas(const Pass* p, Py_ssize_t i, Region region) noexcept nogil:
-    """Turn derivatives by hidden layer i's outputs into derivatives by its sums."""
+cdef void finish_any_deltas(const Pass* p, Py_ssize_t i, Region region) noexcept nogil:
     cdef Activation kind = p.net.layers[i].activation
     cdef Matrix kept = p.slopes[i] if keeps_slope(kind) else p.values[i + 1]
     cdef Matrix delta = submatrix(p.deltas[i], region.rows.first, region.columns.first)
@@ -180,6 +188,16 @@ cdef inline void finish_deltas(const Pass* p, Py_ssize_t i, Region region) noexc
         for j from 0 <= j < region.columns.count by LANES:
             undropped = load(pointer_to(kept, row, j)) * splat(1 - p.dropout.rate)
             store(pointer_to(delta, row, j), through_slope(kind, undropped, load(pointer_to(delta, row, j))))
+
+
+cdef inline void finish_deltas(const Pass* p, Py_ssize_t i, Region region) noexcept nogil:
+    """Turn derivatives by hidden layer i's outputs into derivatives by its sums."""
+    cdef Matrix outputs = submatrix(p.values[i + 1], region.rows.first, region.columns.first)
+    cdef Matrix delta = submatrix(p.deltas[i], region.rows.first, region.columns.first)
+    if p.net.layers[i].activation == RELU and not p.dropout.rate:
+        apply_slope_as(RELU, outputs, delta, region.rows.count, region.columns.count // LANES)
+    else:
+        finish_any_deltas(p, i, region)
 
 
 cdef void transpose_weights(const Layer* layer, Span inputs, Span outputs, Matrix target) noexcept nogil:
