@@ -59,9 +59,10 @@ def _error_model(model: Model, problem: Problem, index: int, rng: np.random.Gene
     errors = (actual - predictions[rows]) / target.scale
     weights = np.ones(len(rows)) if data.weights is None else data.weights[rows] / data.weights[rows].mean()
     places, networks, power = _plain_inputs(problem), list[MLP](), 0.0
-    numbers, standardised = data.rows.values[rows], target.standardised(predictions[rows])  # rows are lazy
+    values = data.rows.values[rows]  # held-out rows are lazy, so these are the columns' values
+    standardised = target.standardised(predictions[rows])
     if len(rows) >= _FEWEST_FOR_SIZES and errors.any():
-        inputs = size_inputs(problem.inputs.rows(problem.values, numbers), places, standardised)
+        inputs = size_inputs(problem.inputs.rows(values), places, standardised)
         sizes, logs = np.abs(errors) / np.abs(errors).mean(), np.empty(len(rows))
         for half in (0, 1):
             networks.append(_size_network(inputs[half::2], sizes[half::2], half))
@@ -73,7 +74,7 @@ def _error_model(model: Model, problem: Problem, index: int, rng: np.random.Gene
     )
     if model.ensemble is None or len(model.networks) < 2:
         return found
-    sample = problem.inputs.rows(problem.values, numbers[:_COMPARED_ROWS])
+    sample = problem.inputs.rows(values[:_COMPARED_ROWS])
     ratios = model.ensemble.disagreement(sample, index, 1) / found.sizes(
         sample, standardised[:_COMPARED_ROWS]
     )

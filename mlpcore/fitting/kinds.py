@@ -73,7 +73,7 @@ class Effort(NamedTuple):
 
 _ALL = BALANCED, FREE, CAUTIOUS, SPARSE, PLAIN, LINEAR, WIDE, SMOOTH
 EFFORTS = {
-    "quick": Effort((BALANCED, FREE, CAUTIOUS, LINEAR), 2, 3, epochs=0.6),
+    "quick": Effort((BALANCED, FREE, CAUTIOUS, LINEAR), 3, 3, epochs=0.6),
     "default": Effort(_ALL, 5, 5),
     "best": Effort(_ALL, 8, 5, epochs=1.3, width=2),
 }

@@ -58,15 +58,13 @@ class Problem:
             labelled(own[rows], target.labels) if target.labels else own[rows]
             for target, own in zip(self.targets, self.answers, strict=True)
         ]
+        values = self.values[rows]  # a copy, so that a model's held-out rows do not keep all the others
         return Encoded(
-            self.inputs.rows(self.values, rows, lazy=True),
+            self.inputs.rows(values, lazy=True),
             answers=columns[0] if len(columns) == 1 else np.column_stack(columns),
             weights=self.weights_of(rows),
-            expand=partial(self._dense, rows),
+            expand=partial(self.inputs.expand, values),
         )
-
-    def _dense(self, rows: np.ndarray) -> np.ndarray:
-        return self.inputs.expand(self.values[rows])
 
     def _target(self, name: str, answers: Answers, usable: np.ndarray) -> Target:
         if answers.labels:
