@@ -16,7 +16,7 @@ def format_report(workloads: list[Workload], record: dict) -> str:
     parts = [_heading(record)]
     for is_random in (False, True):
         for task, title in TITLES.items():
-            group = [w for w in workloads if w.task == task and (w.target is None) == is_random]
+            group = [w for w in workloads if w.task == task and w.name.startswith("shape-") == is_random]
             if group:
                 note = f", random shapes from seed {record['seed']}" if is_random else ""
                 parts += [f"### {title}{note}", _task_table(group, record), _tally(group, record)]

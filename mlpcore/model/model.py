@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -20,13 +20,14 @@ from mlpcore.base.text import aligned, printable
 from mlpcore.base.wording import option_name
 from mlpcore.history import History
 from mlpcore.metrics.intervals import HELD_OUT, MEASURED, OUT_OF_FOLD
-from mlpcore.model.encoding import Encoding, encoding_class
+from mlpcore.model import storage
+from mlpcore.model.encoding import Encoding
 from mlpcore.model.ensemble import Ensemble
 from mlpcore.model.evaluation import Evaluation
 from mlpcore.model.explaining import Explainer
 from mlpcore.model.insights import Insights
-from mlpcore.model.parts import check_parts_agree, check_verifier
-from mlpcore.model.target import Target, positive_class, with_threshold
+from mlpcore.model.parts import check_parts_agree
+from mlpcore.model.target import Target, with_threshold
 from mlpcore.network import modelfile
 from mlpcore.network.mlp import MLP
 from mlpcore.network.rows import Rows
@@ -387,47 +388,13 @@ class Model:
             return cls.from_state(description, arrays)
 
     def to_state(self) -> tuple[modelfile.Description, modelfile.Arrays]:
-        """What the model's file holds: plain JSON values and numeric arrays.
-
-        A table's networks have run their schedules to the end, so their optimizers' state is left out.
-        """
-        description: modelfile.Description = {"input": self.encoding.kind}
-        targets = list(map(asdict, self.targets))
-        description |= {"target": targets[0]} if len(targets) == 1 else {"targets": targets}
-        predictor = self._predictor.to_state(resumable=self.encoding.kind != "table")
-        kind = "network" if self.ensemble is None else "ensemble"
-        arrays: modelfile.Arrays = {}
-        states = {kind: predictor, "encoding": self.encoding.to_state()}
-        if self.insights.average_row is not None:
-            states["insights"] = self.insights.to_state()
-        if self.verifier is not None:
-            states["verifier"] = self.verifier.to_state(resumable=False)
-        for part, state in states.items():
-            description[part] = state[0]
-            arrays |= {f"{part}.{name}": array for name, array in state[1].items()}
-        return description, arrays
+        """What the model's file holds: plain JSON values and numeric arrays."""
+        return storage.to_state(self)
 
     @classmethod
     def from_state(cls, description: modelfile.Description, arrays: modelfile.Arrays) -> Model:
         """Rebuild a model from what `to_state` gave, in this or an earlier release."""
-        parts = modelfile.by_prefix(arrays)
-        encoding = encoding_class(description["input"]).from_state(description["encoding"], parts["encoding"])
-        predictor: MLP | Ensemble
-        if "ensemble" in description:
-            predictor = Ensemble.from_state(description["ensemble"], parts["ensemble"])
-        else:
-            predictor = MLP.from_state(description["network"], parts["network"])
-        stored = description["targets"] if "targets" in description else [description["target"]]
-        model = cls(predictor, encoding, list(map(Target.from_state, stored)))
-        if "insights" in description:
-            model.insights = Insights.from_state(description["insights"], parts["insights"])
-            model.insights.check(encoding.n_inputs, len(model.columns))
-        if "verifier" in description:
-            model.verifier = MLP.from_state(description["verifier"], parts["verifier"])
-            check_verifier(model.verifier, encoding, model.target)
-        if "positive" not in stored[0] and model.target.positive is not None:
-            model.targets = (replace(model.target, positive=_version_1_positive(model)),)
-        return model
+        return storage.from_state(cls, description, arrays)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle what the file holds, so that no inner class is named, and the losses. No rows go in."""
@@ -459,9 +426,3 @@ def describe_task(target: Target | Sequence[Target], encoding: Encoding) -> list
 def load_any(path: FilePath) -> Model | MLP:
     """Whichever of the two a file holds."""
     return Model.load(path) if modelfile.read_kind(path) == "model" else MLP.load(path)
-
-
-def _version_1_positive(model: Model) -> int | None:
-    """Version 1 kept no class counts. The probabilities for a row of zeros stand in for them."""
-    neutral = Encoded(np.zeros((1, model.encoding.n_inputs), np.float32))
-    return positive_class(model.labels or (), model.outputs(neutral, threads=1)[0].tolist())
