@@ -78,4 +78,4 @@ EFFORTS = {
     "best": Effort(_ALL, 8, 5, epochs=1.3, width=2),
 }
 #: The only network, where the user chooses its size or its training, or there are too few rows to choose by.
-SINGLE = Kind("single", (128, 128), 0.008, 1.3, 2.5, l1=1e-5, dropout=0.1, knots=0.2, codes=1)
+SINGLE = Kind("single", (128, 128), 0.008, 1.3, 2.5, l1=1e-5, knots=0.2, codes=1)
