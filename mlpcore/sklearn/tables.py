@@ -12,6 +12,7 @@ from sklearn.utils import Tags, check_array, check_consistent_length, check_rand
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from mlpcore.extras import require
 from mlpcore.fitting import fit
 
 _Self = TypeVar("_Self", bound="_TableEstimator")
@@ -59,7 +60,12 @@ class _TableEstimator(BaseEstimator):
         """A frame keeps its columns' types. Anything else becomes a checked array."""
         if not hasattr(X, "columns"):
             X = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=1 + reset)
-        return validate_data(self, X, reset=reset, skip_check_array=True)
+        named = X
+        if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
+            # scikit-learn 1.7 does not find the names of a recent polars frame.
+            named = require("pandas", extra="tables").DataFrame(columns=list(X.columns))
+        validate_data(self, named, reset=reset, skip_check_array=True)
+        return X
 
     def _answers(self, y: ArrayLike | None, dtype: type | None) -> np.ndarray:
         if y is None:
