@@ -3,9 +3,6 @@ from libc.stdint cimport uint64_t
 
 
 cdef extern from "simd/host.h" nogil:
-    bint has_avx2()
-    bint has_avx512()
-
     enum:
         FLUSH_DENORMALS
     uint64_t float_mode()
