@@ -9,7 +9,9 @@ from mlpcore.base.encoded import Encoded
 from mlpcore.base.files import FilePath
 from mlpcore.base.wording import option
 from mlpcore.tables.cells.dates import ORDERS
-from mlpcore.tables.encoding import TableEncoding, TargetLabels
+from mlpcore.tables.encoder import TableEncoder, TargetLabels
+from mlpcore.tables.encoding import TableEncoding
+from mlpcore.tables.matching import expected_header, named
 from mlpcore.tables.reading.sources import open_pieces
 from mlpcore.tables.table import TableError, shown
 
@@ -30,15 +32,17 @@ def encode_pieces(
     encoding: str | None = None,
 ) -> Iterator[Encoded]:
     """As `TableEncoding.encode`. What one piece shows of decimals and dates holds for the rest."""
-    notation = learned.notation_with(decimal, date_order)
+    encoder = TableEncoder(
+        learned, labels, labelled=labelled, keep=keep, decimal=decimal, date_order=date_order
+    )
     n_rows = min(PIECE_ROWS, max(_PIECE_CELLS // len(learned.names), _FEWEST_ROWS))
     orders: dict[str, str] = {}
-    tables = open_pieces(path, learned.expected(labelled), encoding, labelled, n_rows)
+    tables = open_pieces(path, expected_header(learned, labelled), encoding, labelled, n_rows)
     for index, table in enumerate(tables):
-        table = learned.named(table, path)
+        table = named(learned, table, path)
         if not index:
-            notation = learned.settled(notation, table)
-        part = learned.read(table, labelled, labels, keep, notation)
+            notation = encoder.notation_of(table)
+        part = encoder.read(table, notation)
         for name, order in part.orders.items():
             if orders.setdefault(name, order) != order:
                 raise TableError(
@@ -50,5 +54,5 @@ def encode_pieces(
             columns = (
                 replace(own, date_order=orders.get(own.name, own.date_order)) for own in learned.columns
             )
-            learned = replace(learned, columns=tuple(columns))
-        yield learned.encoded([part])
+            learned = encoder.learned = replace(learned, columns=tuple(columns))
+        yield encoder.encoded([part])
