@@ -7,7 +7,7 @@ cdef enum:
     EMPTY = 0
     WAITING = 1
 
-cdef atomic_long IDLE_SLOTS[MOST_THREADS]  # EMPTY, WAITING, or the address of a team for the helper that waits
+cdef atomic_int64 IDLE_SLOTS[MOST_THREADS]  # EMPTY, WAITING, or the address of a team for the helper that waits
 
 ctypedef void (*Task)(void* job, Member* me) noexcept nogil
 
@@ -15,13 +15,13 @@ ctypedef void (*Task)(void* job, Member* me) noexcept nogil
 cdef struct Team:
     Task task
     void* job
-    long size
-    atomic_long started  # set once the size is known
-    atomic_long joined  # helpers that took up the task, plus CLOSED once the leader has finished
-    atomic_long finished
-    atomic_long left  # the last to leave frees the team
+    int64_t size
+    atomic_int64 started  # set once the size is known
+    atomic_int64 joined  # helpers that took up the task, plus CLOSED once the leader has finished
+    atomic_int64 finished
+    atomic_int64 left  # the last to leave frees the team
     char padding[64]
-    atomic_long arrivals  # at all barriers so far; on a cache line of its own
+    atomic_int64 arrivals  # at all barriers so far; on a cache line of its own
     char more_padding[64]
 
 
@@ -29,18 +29,18 @@ cdef struct Member:
     Py_ssize_t rank
     Py_ssize_t size
     Team* team
-    long barriers  # so far
+    int64_t barriers  # so far
 
 
-cdef void wait_for(atomic_long* counter, long value) noexcept nogil:
+cdef void wait_for(atomic_int64* counter, int64_t value) noexcept nogil:
     """Spin at first. A longer wait means that the other thread has no core, so offer this one."""
-    cdef long spins = 0
+    cdef int64_t spins = 0
     while atomic_load(counter) < value:
         spins += 1
         if spins < 2000:
             spin_once()
         elif spins < 6000:
-            sched_yield()
+            yield_core()
         else:
             nap(50_000)
 
@@ -62,12 +62,12 @@ cdef void run_task(Task task, void* job, Member me) noexcept nogil:
 
 
 cdef void leave(Team* team) noexcept nogil:
-    cdef long size = team.size
+    cdef int64_t size = team.size
     if atomic_fetch_add(&team.left, 1) == size - 1:
         free(team)
 
 
-cdef Team* wait_for_work(atomic_long* slot) noexcept nogil:
+cdef Team* wait_for_work(atomic_int64* slot) noexcept nogil:
     """Wait briefly for another team. Calls often come in runs, and starting a thread takes 50 microseconds."""
     cdef double deadline = seconds_now() + 300e-6
     if not replace_if(slot, EMPTY, WAITING):
@@ -83,12 +83,12 @@ cdef void clear_idle_slots() noexcept nogil:
     memset(IDLE_SLOTS, 0, sizeof(IDLE_SLOTS))
 
 
-pthread_atfork(NULL, NULL, clear_idle_slots)  # a child has none of its parent's threads
+call_in_forked_child(clear_idle_slots)  # a child has none of its parent's threads
 
 
 cdef void* helper_main(void* address) noexcept nogil:
     cdef Team* team = <Team*>address
-    cdef long ticket
+    cdef int64_t ticket
     while team:
         wait_for(&team.started, 1)
         ticket = atomic_fetch_add(&team.joined, 1)
@@ -110,7 +110,7 @@ cdef void run_team(Task task, void* job, Py_ssize_t size) noexcept nogil:
     team.job = job
     team.size = 1
     while team.size < size and (
-        replace_if(&IDLE_SLOTS[team.size - 1], WAITING, <long>team) or start_thread(helper_main, team)
+        replace_if(&IDLE_SLOTS[team.size - 1], WAITING, <intptr_t>team) or start_thread(helper_main, team)
     ):
         team.size += 1
     atomic_fetch_add(&team.started, 1)

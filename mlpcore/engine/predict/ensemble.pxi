@@ -10,8 +10,8 @@ cdef struct EnsembleJob:
     const double* bias
     double* sums  # (rows, n_outputs)
     char padding[64]
-    atomic_long next_block
-    atomic_long n_nonfinite
+    atomic_int64 next_block
+    atomic_int64 n_nonfinite
 
 
 cdef void sum_block(EnsembleJob* job, Py_ssize_t rank, Py_ssize_t first) noexcept nogil:
@@ -97,8 +97,8 @@ cdef class EnsemblePredictor:
         if self.sparse:
             job.inputs.starts, job.inputs.columns = <int64_t*>starts.data, <int32_t*>columns.data
         job.weights, job.bias, job.sums = <double*>weights.data, <double*>bias.data, <double*>sums.data
-        memset(&job.next_block, 0, sizeof(atomic_long))
-        memset(&job.n_nonfinite, 0, sizeof(atomic_long))
+        memset(&job.next_block, 0, sizeof(atomic_int64))
+        memset(&job.n_nonfinite, 0, sizeof(atomic_int64))
         if self.shared:
             for block in range(ceil_div(shape[0], job.block_rows)):
                 sum_block(job, 0, block * job.block_rows)

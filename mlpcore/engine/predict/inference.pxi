@@ -19,7 +19,7 @@ cdef struct Inference:
     double* results  # for each block, its loss or zero; NaN if an input or output is not finite
     Workspace* workspaces  # [rank]
     char padding[64]
-    atomic_long next_block
+    atomic_int64 next_block
     char more_padding[64]
 
 

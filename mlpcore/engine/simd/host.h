@@ -1,9 +1,6 @@
 /* What the engine needs from the processor and the operating system. */
-#include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdint.h>
-#include <time.h>
 
 #if defined(__x86_64__) && defined(__GNUC__)
 #define FLUSH_DENORMALS 0x8040
@@ -22,9 +19,50 @@ static inline void set_float_mode(uint64_t mode) { (void)mode; }
 static inline void spin_once(void) {}
 #endif
 
-static inline int replace_if(atomic_long *counter, long expected, long value) {
+/* Wide enough for an address everywhere, which `long` is not on Windows. */
+typedef _Atomic int64_t atomic_int64;
+
+static inline int replace_if(atomic_int64 *counter, int64_t expected, int64_t value) {
     return atomic_compare_exchange_strong(counter, &expected, value);
 }
+
+#ifdef _WIN32
+#define WIN32_LEAN_AND_MEAN
+#define NOGDI
+#include <windows.h>
+#undef far /* empty macros, which would swallow any field of the same name */
+#undef near
+
+static inline double seconds_now(void) {
+    LARGE_INTEGER ticks, frequency;
+    QueryPerformanceCounter(&ticks);
+    QueryPerformanceFrequency(&frequency);
+    return (double)ticks.QuadPart / (double)frequency.QuadPart;
+}
+
+/* The function's result is never read, so its type does not matter. */
+static inline int start_thread(void *(*function)(void *), void *argument) {
+    HANDLE thread = CreateThread(NULL, 0, (LPTHREAD_START_ROUTINE)(void *)function, argument, 0, NULL);
+    if (thread) CloseHandle(thread);
+    return thread != NULL;
+}
+
+static inline void yield_core(void) { SwitchToThread(); }
+
+/* Sleep() lasts until the next tick of the system's clock, up to 16 ms away. This timer takes about 0.5 ms. */
+static inline void nap(int nanoseconds) {
+    HANDLE timer = CreateWaitableTimerExW(NULL, NULL, CREATE_WAITABLE_TIMER_HIGH_RESOLUTION, TIMER_ALL_ACCESS);
+    LARGE_INTEGER due = {.QuadPart = -nanoseconds / 100}; /* negative means from now */
+    if (timer && SetWaitableTimer(timer, &due, 0, NULL, NULL, FALSE)) WaitForSingleObject(timer, INFINITE);
+    else yield_core();
+    if (timer) CloseHandle(timer);
+}
+
+static inline void call_in_forked_child(void (*function)(void)) { (void)function; }
+#else
+#include <pthread.h>
+#include <sched.h>
+#include <time.h>
 
 static inline double seconds_now(void) {
     struct timespec now;
@@ -51,7 +89,12 @@ static inline int start_thread(void *(*function)(void *), void *argument) {
     return started;
 }
 
-static inline void nap(long nanoseconds) {
+static inline void yield_core(void) { sched_yield(); }
+
+static inline void nap(int nanoseconds) {
     struct timespec length = {0, nanoseconds};
     nanosleep(&length, NULL);
 }
+
+static inline void call_in_forked_child(void (*function)(void)) { pthread_atfork(NULL, NULL, function); }
+#endif

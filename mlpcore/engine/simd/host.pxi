@@ -1,5 +1,5 @@
 # Cython's view of host.h.
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, intptr_t, uint64_t
 
 
 cdef extern from "simd/host.h" nogil:
@@ -10,14 +10,14 @@ cdef extern from "simd/host.h" nogil:
 
     double seconds_now()
     void spin_once()
-    int sched_yield()
+    void yield_core()
     bint start_thread(void* (*function)(void*) noexcept nogil, void* argument)
-    int pthread_atfork(void* before, void* in_parent, void (*in_child)() noexcept nogil)
-    void nap(long nanoseconds)
+    void call_in_forked_child(void (*function)() noexcept nogil)
+    void nap(int nanoseconds)
 
-    ctypedef struct atomic_long:
+    ctypedef struct atomic_int64:
         pass
-    long atomic_load(atomic_long* counter)
-    long atomic_exchange(atomic_long* counter, long value)
-    bint replace_if(atomic_long* counter, long expected, long value)
-    long atomic_fetch_add(atomic_long* counter, long amount)
+    int64_t atomic_load(atomic_int64* counter)
+    int64_t atomic_exchange(atomic_int64* counter, int64_t value)
+    bint replace_if(atomic_int64* counter, int64_t expected, int64_t value)
+    int64_t atomic_fetch_add(atomic_int64* counter, int64_t amount)
