@@ -144,8 +144,8 @@ def _feature(graph: Graph, feature: features.Feature, values: Value, missing: Va
     match feature:
         case features.Missing():
             return graph.cast(missing, np.float64)
-        case features.Standardised(center, spread, limit):
-            z = graph("Clip", graph("Div", graph("Sub", values, float(center)), float(spread)), -1e6, 1e6)
+        case features.Standardised(center, spread, limit, low, high):
+            z = graph("Clip", graph("Div", graph("Sub", values, float(center)), float(spread)), low, high)
             excess = graph("Div", graph("Mul", z, z), limit**2)
             inputs = graph("Div", z, graph("Sqrt", graph("Add", excess, 1.0)))
         case features.Quantile(knots, levels):

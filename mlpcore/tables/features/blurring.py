@@ -22,6 +22,14 @@ def blurred_scale(values: np.ndarray, weights: np.ndarray | None = None) -> tupl
     return float(blurred(mean, spread / 16)), float(blurred(spread, spread / 32))
 
 
+def blurred_ends(ordered: np.ndarray, margin: float) -> tuple[float, float]:
+    """Bounds about `margin` outside sorted values. In a thin tail they are farther out, and vaguer."""
+    ends, crowd = ordered[[0, -1]], min(_CROWD, len(ordered) - 1)
+    gaps = np.abs(ends - ordered[[crowd, -1 - crowd]])
+    low, high = blurred(ends + (margin + gaps) * [-1, 1], margin / 4 + gaps).tolist()
+    return low, high
+
+
 def blurred_quantiles(ordered: np.ndarray, n_intervals: int) -> np.ndarray:
     """Rising edges that cut sorted values into equal shares. Only a value that repeats is kept exactly."""
     last = len(ordered) - 1

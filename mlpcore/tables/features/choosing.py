@@ -13,7 +13,7 @@ import numpy as np
 from mlpcore.tables.cells.categories import OTHER, recode
 from mlpcore.tables.cells.recognise import ParsedColumn, is_whole
 from mlpcore.tables.cells.times import DAY
-from mlpcore.tables.features.blurring import blurred_quantiles, blurred_scale
+from mlpcore.tables.features.blurring import blurred_ends, blurred_quantiles, blurred_scale
 from mlpcore.tables.features.columns import ColumnEncoding
 from mlpcore.tables.features.definitions import (
     Cycle,
@@ -39,6 +39,9 @@ MAX_KNOTS = 128
 MAX_KNOT_COLUMNS = 150  # more numbers than this are pixels, spectra or embeddings, where none bends by itself
 # In standard deviations. A tighter limit distorts a smooth function, and flattens the largest amounts.
 SOFT_LIMIT = 20.0
+# In standard deviations past the range of training. A trend goes on so far, and no cell counts as farther.
+REACH = 1.0
+_WILD_WIDTHS = 3  # of the middle 99% of the cells. Even a log-normal tail has next to none farther out.
 _N_QUANTILES = 64
 _SAMPLE_ROWS = 100_000  # enough for quantiles
 
@@ -111,16 +114,25 @@ def _draft(parsed: ParsedColumn, values: np.ndarray, n_knots: int) -> _Draft:
 def _scales(filled: np.ndarray, n_knots: int) -> list[Feature]:
     """A number standardised, as a quantile, and between knots, where a network can bend sharply."""
     ordered = np.sort(filled[:: len(filled) // _SAMPLE_ROWS + 1])
-    # A few wild cells must not squeeze all the others together.
-    low, high = ordered[len(ordered) // 200], ordered[-1 - len(ordered) // 200]
-    usual = np.clip(ordered, low - (high - low), high + (high - low)) if high > low else filled
-    features: list[Feature] = [Standardised(*blurred_scale(usual), SOFT_LIMIT)]
+    features: list[Feature] = [_standardised(filled, ordered)]
     n_steps = len(np.unique(ordered[np.linspace(0, len(ordered) - 1, _N_QUANTILES + 1).round().astype(int)]))
     if n_steps > 2:
         features.append(_quantile(ordered))
     if n_knots and len(knots := blurred_quantiles(ordered, n_knots)) > 2:
         features.append(Knots(tuple(knots.tolist())))
     return features
+
+
+def _standardised(filled: np.ndarray, ordered: np.ndarray) -> Standardised:
+    """A few wild cells must neither squeeze all the others together, nor widen the range that counts."""
+    low, high = ordered[len(ordered) // 200], ordered[-1 - len(ordered) // 200]
+    usual, tame = filled, ordered
+    if width := high - low:
+        usual = np.clip(ordered, low - width, high + width)
+        tame = ordered[(ordered >= low - _WILD_WIDTHS * width) & (ordered <= high + _WILD_WIDTHS * width)]
+    center, spread = blurred_scale(usual)
+    ends = blurred_ends((tame - center) / spread, REACH)
+    return Standardised(center, spread, SOFT_LIMIT, *ends)
 
 
 def _quantile(ordered: np.ndarray) -> Quantile:

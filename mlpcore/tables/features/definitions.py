@@ -26,16 +26,22 @@ def _rises(values: Sequence[float]) -> bool:
 
 @dataclass(frozen=True)
 class Standardised:
-    """One input: z / sqrt(1 + (z / limit)**2), with z = (value - center) / spread. Missing gives 0."""
+    """One input: z / sqrt(1 + (z / limit)**2). Missing gives 0.
+
+    z is (value - center) / spread, clipped to lie between `low` and `high`.
+    """
 
     center: float
     spread: float
-    limit: float = 3.0  # which version 1 files leave unsaid
+    # The defaults are for older files, which leave these unsaid.
+    limit: float = 3.0
+    low: float = -1e6
+    high: float = 1e6
     width: ClassVar[int] = 1
 
     def __post_init__(self) -> None:
         _check(math.isfinite(self.center) and math.isfinite(self.spread) and self.spread > 0, "scaling")
-        _check(0 < self.limit < 1e6, "limits")
+        _check(0 < self.limit < 1e6 and -1e6 <= self.low < self.high <= 1e6, "limits")
 
 
 @dataclass(frozen=True)

@@ -204,10 +204,10 @@ cdef inline void write(Block out, Step step, const double* constants, double* x,
     elif step.kind == MISSING:
         for i in range(n):
             put(out, i, step.first, x[i] != x[i])
-    elif step.kind == STANDARDISED:  # center, spread, soft limit
+    elif step.kind == STANDARDISED:  # center, spread, soft limit, low, high
         for i in range(n):
             if x[i] == x[i]:
-                z = <float>clipped((x[i] - constants[0]) / constants[1], -1e6, 1e6)
+                z = <float>clipped((x[i] - constants[0]) / constants[1], constants[3], constants[4])
                 put(out, i, step.first, z / sqrtf(1 + (z / <float>constants[2]) * (z / <float>constants[2])))
     elif step.kind == CYCLE:  # period
         for i in range(n):

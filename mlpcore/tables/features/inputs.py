@@ -175,8 +175,8 @@ def _most_nonzeros(feature: Feature) -> int:
 
 def _kind_and_constants(feature: Feature, first_bag: int) -> tuple[int, Sequence[float]]:
     match feature:
-        case Standardised(center, spread, limit):
-            return feature_kernels.STANDARDISED, (center, spread, limit)
+        case Standardised(center, spread, limit, low, high):
+            return feature_kernels.STANDARDISED, (center, spread, limit, low, high)
         case Quantile(knots, levels):
             slopes = np.diff(levels) / np.maximum(np.diff(knots), 1e-300)
             return feature_kernels.QUANTILE, (len(knots), *knots, *levels, *slopes.tolist(), 0)
