@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 from mlpcore.base.labels import Label, is_yes_or_no
 from mlpcore.base.text import counted
 from mlpcore.base.wording import option
+from mlpcore.tables.cells.durations import in_trained_unit
 from mlpcore.tables.cells.numbers import Notation, scan_numbers
-from mlpcore.tables.cells.recognise import ParsedColumn, is_whole, recognise
+from mlpcore.tables.cells.recognise import ParsedColumn, has_leading_zeros, is_whole, recognise
 from mlpcore.tables.classes import learn_classes, read_classes
 from mlpcore.tables.features.columns import KINDS
 from mlpcore.tables.table import Column, TableError, shown
@@ -70,7 +71,7 @@ def read_answers(
     if labels is None:
         numbers = scan_numbers(column, notation, unit)
         numbers.odd.check()
-        values, odd = numbers.values, numbers.odd
+        values, odd = in_trained_unit(column, numbers.values, notation, unit, None)[0], numbers.odd
     else:
         values, odd = read_classes(column, notation, labels)
     return values, _absent_rows(column, odd.mask)
@@ -101,7 +102,7 @@ def _as_numbers_suggest(column: Column, notation: Notation, parsed: ParsedColumn
     is_amount = parsed.unit and not parsed.unit.isalpha()  # $5 or 5%, unlike 5G or 720p
     if is_amount or not len(filled) or not is_whole(filled):
         return _as_quantities(column, parsed)
-    is_code = _has_leading_zeros(column) or np.abs(filled).max() >= 2**53
+    is_code = has_leading_zeros(column) or np.abs(filled).max() >= 2**53
     n_distinct = pc.count_distinct(column.cells).as_py() if is_code else len(np.unique(filled))
     is_named = _CLASS_NAME.search(column.name) is not None
     is_few = n_distinct <= (MAX_CLASSES if is_code or is_named else _MAX_GUESSED_CLASSES)
@@ -118,10 +119,6 @@ def _as_numbers_suggest(column: Column, notation: Notation, parsed: ParsedColumn
             return answers
         note = f"{has_few}: if they are classes, use {option('task', 'classification')}"
     return replace(answers, notes=(note, *answers.notes))
-
-
-def _has_leading_zeros(column: Column) -> bool:
-    return column.is_text and bool(pc.any(pc.match_substring_regex(column.cells, r"^\s*0\d+\s*$")).as_py())
 
 
 def _as_quantities(column: Column, parsed: ParsedColumn) -> Answers:

@@ -24,7 +24,7 @@ from mlpcore.tables.cells.numbers import Notation, check_mark, customary_mark, s
 from mlpcore.tables.matching import expected_header, located, named
 from mlpcore.tables.reading.plain import read_plain
 from mlpcore.tables.table import Column, Table, TableError, shown
-from mlpcore.tables.weights import read_weights
+from mlpcore.tables.weights import scan_weights
 
 if TYPE_CHECKING:
     from mlpcore.tables.encoding import TableEncoding
@@ -167,7 +167,7 @@ class TableEncoder:
     def _weights(self, table: Table, notation: Notation) -> np.ndarray | None:
         name = self.learned.weight_name
         place = table.locate([name])[0] if name else None
-        return None if place is None else read_weights(table.column(place), notation)
+        return None if place is None else scan_weights(table.column(place), notation)
 
 
 def _joined(parts: list[Part]) -> tuple[np.ndarray, dict[int, SparseRows]]:

@@ -6,6 +6,7 @@ give up, and the records are then read as a table.
 
 from __future__ import annotations
 
+import datetime
 import math
 from dataclasses import replace
 
@@ -15,8 +16,8 @@ from mlpcore.tables.addresses import address_number
 from mlpcore.tables.cells.categories import OTHER, TRUTH, category_keys, depends_on_mark
 from mlpcore.tables.cells.dates import lone_date, missing_dates
 from mlpcore.tables.cells.missing import is_gap
-from mlpcore.tables.cells.numbers import LARGEST, Notation, fits_unit, lone_number, missing_codes
-from mlpcore.tables.cells.times import time_of_day
+from mlpcore.tables.cells.numbers import LARGEST, SECONDS, Notation, fits_unit, lone_number, missing_codes
+from mlpcore.tables.cells.times import counts_days, duration, time_of_day
 from mlpcore.tables.cells.zones import lone_instant
 from mlpcore.tables.encoding import TableEncoding
 from mlpcore.tables.features.columns import FEWEST_TO_BE_EMPTY, ColumnEncoding
@@ -31,7 +32,7 @@ class CellRule:
     def __init__(self, column: ColumnEncoding, notation: Notation) -> None:
         self.name, self._column, self._notation = column.name, column, notation
         self._is_category = column.kind in ("category", "boolean")
-        self.takes_numbers = column.kind == "number" and fits_unit("", column.unit)
+        self.takes_numbers = column.kind == "number" and column.unit != SECONDS and fits_unit("", column.unit)
         self.other = OTHER if self._is_category else math.nan
         low, high = column.expected.low, column.expected.high
         self.low = -LARGEST if low is None else max(low, -LARGEST)
@@ -47,7 +48,7 @@ class CellRule:
             return math.nan
         if isinstance(cell, str):
             text = tidy(cell)
-        elif self._column.kind == "number":
+        elif self._column.kind == "number" and not isinstance(cell, datetime.timedelta):
             return self._typed_number(cell)
         elif self._notation.version == 1:  # its keys tell 1.5 from 1.50
             return None
@@ -72,7 +73,7 @@ class CellRule:
     def _code(self, text: str) -> float | None:
         if depends_on_mark(text):
             return None
-        (key,) = category_keys([text], ".", self._notation, self._column.cased)
+        (key,) = category_keys([text], ".", self._notation, self._column.cased, self._column.padded)
         if key is None:
             return math.nan
         is_boolean = self._column.kind == "boolean"
@@ -80,7 +81,9 @@ class CellRule:
 
     def _parsed(self, text: str) -> float | None:
         column, offset = self._column, math.nan
-        if column.kind == "number":
+        if column.kind == "number" and counts_days(text):
+            value = duration(text) if column.unit == SECONDS else math.nan
+        elif column.kind == "number":
             value = lone_number(text, column.unit)
         elif column.kind == "address":
             value = address_number(text)

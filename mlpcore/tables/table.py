@@ -68,6 +68,7 @@ class Column:
     categorical: bool = False  # its source declares it so, as with a pandas Categorical
     typed: bool = False  # its source has types, so "1" is text on purpose
     originals: np.ndarray | None = None  # the Python objects that became its text, in any order
+    in_workbook: bool = False
     in_arrow: ClassVar[bool] = True  # so Arrow's quick ways to read a whole column are open
 
     def __len__(self) -> int:
@@ -151,6 +152,7 @@ class Table:
             index in self.categorical,
             self.typed,
             self.originals.get(index),
+            in_workbook=not (self.typed or self.separator),
         )
 
     def columns(self) -> list[Column]:

@@ -85,13 +85,13 @@ def test_weights(weight):
 @pytest.mark.parametrize(
     ("weight", "message"),
     [
-        ("x", "0 or more"),
-        ("shop", "0 or more"),
+        ("x", "a number from 0 to"),
+        ("shop", "a number from 0 to"),
         ("y", "both a target and the weights"),
         ([1, 2], "each of the 600 rows"),
         (np.zeros(600), "all 0"),
-        (np.full(600, np.nan), "0 or more"),
-        (np.full(600, np.inf), "0 or more"),
+        (np.full(600, np.nan), "a number from 0 to"),
+        (np.full(600, np.inf), "a number from 0 to"),
     ],
 )
 def test_unusable_weights(weight, message):

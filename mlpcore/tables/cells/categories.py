@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import partial
@@ -22,6 +23,7 @@ TRUTH = dict.fromkeys(("true", "yes", "t", "y", "1"), 1.0) | dict.fromkeys(
 _NUMBER = re.compile(r"(?:-?[0-9]+[.,]?[0-9]*|-?[.,][0-9]+)(?:[eE][-+][0-9]{1,3})?")  # but 12E3 is a code
 _THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}(?:([.,])[0-9]{3})(?:\1[0-9]{3})*")
 _TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(?:\.0+)?")
+_PADDED = re.compile(r"0[0-9]+(?:\.[0-9]+)?|[0-9]+\.[0-9]*[1-9]0+")
 _WHOLE_IN_VERSION_1 = re.compile(r"0*(\d+?)(?:[.,]0{1,2}|[.,]0{4,})?")
 
 
@@ -70,14 +72,33 @@ def case_matters(texts: Iterable[str]) -> bool:
     return len(short) - len({text.casefold() for text in short}) > 1
 
 
+def is_padded(text: str) -> bool:
+    """Whether a cell has zeros that a number would drop, as 01 and 1.10 do. Programs add those of 1.0."""
+    return _PADDED.fullmatch(text) is not None and not depends_on_mark(text)
+
+
+def zeros_matter(texts: Sequence[str], counts: Sequence[int]) -> bool:
+    """Whether 01 and 1, or 1.1 and 1.10, are two codes: some number is written both ways, and both repeat."""
+    if not any(map(is_padded, texts)):
+        return False
+    rows: Counter[str] = Counter()
+    for text, count in zip(texts, counts, strict=True):
+        rows[text if is_padded(text) else category_key(text, cased=True)] += count
+    repeated = [text for text, count in rows.items() if count > 1]
+    numbers = {category_key(text, cased=True) if is_padded(text) else text for text in repeated}
+    return len(numbers) < len(repeated)
+
+
 def read_categories(column: Column, notation: Notation, cased: bool | None = None) -> Categories:
-    """Each cell's category. Letter case counts if `cased`, or by default if the cells show that it does."""
+    """Each cell's category. Unless `cased` is given, the cells show whether letter case and zeros count."""
     texts, places = column.distinct()
+    counts = np.bincount(places, minlength=len(texts))
+    padded = cased is None and zeros_matter(texts, counts.tolist())
     if cased is None:
         cased = case_matters(texts)
-    own_keys = _keys(texts, column, notation, cased)
+    own_keys = _keys(texts, column, notation, cased, padded)
     spellings: dict[str, str] = {}
-    for index in np.argsort(-np.bincount(places, minlength=len(texts)), kind="stable").tolist():
+    for index in np.argsort(-counts, kind="stable").tolist():
         if (key := own_keys[index]) is not None:
             spellings.setdefault(key, texts[index])
     keys = sorted(spellings, key=lambda key: (spellings[key].casefold(), key))
@@ -91,12 +112,16 @@ def depends_on_mark(text: str) -> bool:
     return _THOUSANDS.fullmatch(text) is not None
 
 
-def _keys(texts: list[str], column: Column, notation: Notation, cased: bool) -> list[str | None]:
-    return category_keys(texts, notation.decimal if column.is_text else ".", notation, cased)
+def _keys(
+    texts: list[str], column: Column, notation: Notation, cased: bool, padded: bool
+) -> list[str | None]:
+    return category_keys(texts, notation.decimal if column.is_text else ".", notation, cased, padded)
 
 
-def category_keys(texts: list[str], mark: str | None, notation: Notation, cased: bool) -> list[str | None]:
-    """The key of each of a column's texts, or None if it means "no value"."""
+def category_keys(
+    texts: list[str], mark: str | None, notation: Notation, cased: bool, padded: bool
+) -> list[str | None]:
+    """The key of each of a column's texts, or None if it means "no value". If `padded`, zeros count."""
     key_of = _key_in_version_1 if notation.version == 1 else partial(category_key, decimal=mark)
     keys = [None if is_blank(text) else key_of(text, cased) for text in texts]
     if missing := {word if word in BOOLEANS else key_of(word, False) for word in notation.missing}:
@@ -104,6 +129,8 @@ def category_keys(texts: list[str], mark: str | None, notation: Notation, cased:
             word = texts[index].casefold()  # the code 0 for "no value" does not take in "false"
             if key is not None and (word if word in BOOLEANS else key.casefold()) in missing:
                 keys[index] = None
+    if padded and notation.version > 1:
+        return [text if key and is_padded(text) else key for text, key in zip(texts, keys, strict=True)]
     return keys
 
 
@@ -112,10 +139,12 @@ def recode(codes: np.ndarray, table: Sequence[float]) -> np.ndarray:
     return np.array([*table, np.nan])[np.where(np.isnan(codes), len(table), codes).astype(np.intp)]
 
 
-def codes_among(column: Column, notation: Notation, cased: bool, known: Mapping[str, int]) -> np.ndarray:
+def codes_among(
+    column: Column, notation: Notation, cased: bool, padded: bool, known: Mapping[str, int]
+) -> np.ndarray:
     """The code of each row's key among the `known`, or OTHER."""
     texts, places = column.distinct()
-    keys = _keys(texts, column, notation, cased)
+    keys = _keys(texts, column, notation, cased, padded)
     return np.array([np.nan if key is None else known.get(key, OTHER) for key in keys], float)[places]
 
 

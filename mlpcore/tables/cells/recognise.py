@@ -8,11 +8,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mlpcore.base.sparse import SparseRows
 from mlpcore.base.wording import option
 from mlpcore.tables.addresses import is_address, read_addresses
-from mlpcore.tables.cells.categories import Categories, is_boolean, read_categories, truth_values
+from mlpcore.tables.cells.categories import (
+    Categories,
+    is_boolean,
+    is_padded,
+    read_categories,
+    truth_values,
+    zeros_matter,
+)
 from mlpcore.tables.cells.dates import ORDERS, is_date, read_dates
 from mlpcore.tables.cells.missing import is_gap
 from mlpcore.tables.cells.numbers import (
@@ -34,6 +42,7 @@ _DATE_NAME = re.compile(r"(?i)date|datum|day|_at$|_on$")
 _HEDGE = re.compile(r"(?i)([<>~=\u2248\u2264\u2265]+|about|approx\.?|ca\.?) ?")
 _LETTERED = re.compile(r"[^\W\d_]")
 _FEW = 12  # different values
+_FEWEST_PADDED = 0.01  # of the rows
 
 
 class MixedColumnError(CellError):
@@ -76,11 +85,13 @@ def recognise(
     Odd cells count as missing, up to the share `tolerance` of the rows and half of the filled cells. Past
     that, a column of no given kind is read as categories if its cells repeat.
     """
-    if kind == "category" or pa.types.is_boolean(column.cells.type):
+    is_numeric = pa.types.is_integer(column.cells.type) or pa.types.is_floating(column.cells.type)
+    is_declared = kind is None and column.categorical and is_numeric
+    if kind == "category" or is_declared or pa.types.is_boolean(column.cells.type):
         return _as_categories(column, notation)
     parsed = _as_numbers(scan_numbers(column, notation)) if kind else _by_its_cells(column, notation)
     odd = parsed.odd
-    if kind is None and _too_long_for_floats(column, parsed):
+    if kind is None and (_too_long_for_floats(column, parsed) or _spells_codes(column, parsed)):
         return _as_categories(column, notation)
     if not odd:
         return parsed
@@ -183,7 +194,8 @@ def _as_categories(column: Column, notation: Notation) -> ParsedColumn:
     found, no_odd = read_categories(column, notation), OddCells(np.zeros(len(column), bool))
     if is_boolean(found):
         return ParsedColumn("boolean", truth_values(found), no_odd, categories=found)
-    return ParsedColumn("category", found.codes, no_odd, categories=found)
+    remark = "zeros tell codes apart" if any(map(is_padded, found.keys)) else ""
+    return ParsedColumn("category", found.codes, no_odd, categories=found, remark=remark)
 
 
 def _too_long_for_floats(column: Column, parsed: ParsedColumn) -> bool:
@@ -191,6 +203,29 @@ def _too_long_for_floats(column: Column, parsed: ParsedColumn) -> bool:
     if parsed.kind != "number" or not (long := np.abs(parsed.values) >= 2**53).any():
         return False
     return len(np.unique(parsed.values[long])) < 0.9 * len(np.unique(column.distinct()[1][long]))
+
+
+def _spells_codes(column: Column, parsed: ParsedColumn) -> bool:
+    """Whether text that reads as whole numbers is declared to be categories, or tells 01 from 1."""
+    if parsed.kind != "number" or parsed.unit or not column.is_text:
+        return False
+    if not is_whole(parsed.values[~np.isnan(parsed.values)]):
+        return False
+    if column.categorical or not has_leading_zeros(column):
+        return column.categorical
+    texts, places = column.distinct()
+    counts = np.bincount(places)
+    padded = [count for text, count in zip(texts, counts.tolist(), strict=True) if is_padded(text)]
+    # A few padded cells among quantities are slips, and values that do not repeat are no codes.
+    return (
+        sum(padded) >= _FEWEST_PADDED * len(column)
+        and _repeats(column, parsed)
+        and zeros_matter(texts, counts.tolist())
+    )
+
+
+def has_leading_zeros(column: Column) -> bool:
+    return column.is_text and bool(pc.any(pc.match_substring_regex(column.cells, r"^\s*0\d+\s*$")).as_py())
 
 
 def _repeats(column: Column, parsed: ParsedColumn) -> bool:

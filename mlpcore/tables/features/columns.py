@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,8 +12,9 @@ import numpy as np
 from mlpcore.base.sparse import SparseRows
 from mlpcore.base.text import counted
 from mlpcore.tables.addresses import read_addresses
-from mlpcore.tables.cells.categories import codes_among, read_categories, truth_values
+from mlpcore.tables.cells.categories import codes_among, is_padded, read_categories, truth_values
 from mlpcore.tables.cells.dates import ORDERS, read_dates
+from mlpcore.tables.cells.durations import in_trained_unit
 from mlpcore.tables.cells.numbers import Notation, scan_numbers
 from mlpcore.tables.cells.odd import OddCells
 from mlpcore.tables.cells.times import read_times
@@ -83,6 +85,11 @@ class ColumnEncoding:
         """Each category's value, by its key."""
         return dict(zip(self.categories, range(len(self.categories)), strict=True))
 
+    @cached_property
+    def padded(self) -> bool:
+        """Whether training told codes apart by their zeros, as in 01 and 1."""
+        return any(map(is_padded, self.categories))
+
     def read(self, column: Column, notation: Notation) -> ReadColumn:
         """Read a new column. Too many odd cells are an error."""
         if self.words:
@@ -96,10 +103,15 @@ class ColumnEncoding:
             values, odd = self._parse(column, notation)
         if odd and not self.expected.allows(odd):
             raise odd.error()
+        remark = ""
+        if self.kind == "number":
+            scale = _scale(self.features)
+            usual = scale and math.hypot(scale.center, scale.spread)
+            values, remark = in_trained_unit(column, values, notation, self.unit, usual)
         if self.kind in ("category", "boolean"):
             surprise = self.expected.unseen(column, values)
         else:
-            surprise = self.expected.wild(column, values) or self._fractions(column, values)
+            surprise = self.expected.wild(column, values) or remark or self._fractions(column, values)
         if len(values) >= FEWEST_TO_BE_EMPTY and np.isnan(values).all():
             surprise = "it has no values"
         notes = [f"{column.source}, column {shown(column.name)}: {surprise}"] if surprise else []
@@ -116,7 +128,7 @@ class ColumnEncoding:
             return read_addresses(column, notation.missing)
         if self.kind == "boolean":
             return truth_values(read_categories(column, notation, self.cased)), None
-        return codes_among(column, notation, self.cased, self.codes), None
+        return codes_among(column, notation, self.cased, self.padded, self.codes), None
 
     def _fractions(self, column: Column, values: np.ndarray) -> str:
         """A spreadsheet shows 15% but holds 0.15."""

@@ -45,7 +45,7 @@ def column_of(values: ArrayLike, name: str) -> Column:
         )
     series = require("pandas", extra="tables").Series(_exact(values))
     rows = np.arange(len(series)) + 1
-    categorical, cells = series.dtype == "category", _cells(series)
+    categorical, cells = _is_categorical(series.dtype), _cells(series)
     return Column(name, cells, "the answers", rows, categorical, typed=True, originals=_originals(series))
 
 
@@ -115,12 +115,16 @@ def _from_frame(frame: pd.DataFrame, source: str, expected: Expected) -> Table:
         frame = frame.reset_index()
     names = tuple(tidy(str(name)) or f"column {index + 1}" for index, name in enumerate(frame.columns))
     cells = tuple(_cells(series) for _, series in frame.items())
-    categorical = frozenset(index for index, dtype in enumerate(frame.dtypes) if dtype == "category")
+    categorical = frozenset(index for index, dtype in enumerate(frame.dtypes) if _is_categorical(dtype))
     rows = np.arange(len(frame)) + 1
     originals = {index: _originals(series) for index, (_, series) in enumerate(frame.items())}
     return Table(
         source, names, cells, rows, has_header, categorical=categorical, typed=True, originals=originals
     )
+
+
+def _is_categorical(dtype: object) -> bool:
+    return dtype == "category" or isinstance(getattr(dtype, "pyarrow_dtype", None), pa.DictionaryType)
 
 
 def _originals(series: pd.Series) -> np.ndarray | None:
