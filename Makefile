@@ -71,6 +71,7 @@ clean:  ## Remove the environments and all that was built
 .venv-race/ready: $(COMPILED)
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install -e . $(PEERS)
+	$(@D)/bin/pip install --no-deps openvino  # its only other dependency is a telemetry package
 	-cd $(@D) && apt-get download $(DEBIAN_PEERS) && for file in *.deb; do dpkg -x $$file debian; done
 	touch $@
 

@@ -1,6 +1,7 @@
 """Race mlpcore against its peers, on Linux, and judge each result against its target.
 
-Every contestant gets the same rows, first weights, optimizer, batch size and epochs, in float32 and shuffled.
+Every contestant gets the same rows, first weights, optimizer, batch size and epochs, shuffled.
+A workload in bfloat16 or int8 brings its float32 form along, since its verdict compares the two.
 MNIST is read from $MLPCORE_TEST_DATA/mnist. Fashion-MNIST is read from $MLPCORE_FASHION_MNIST, or from
 Debian's dataset-fashion-mnist. FANN is Debian's libfann-dev.
 """
@@ -9,18 +10,33 @@ import argparse
 import json
 from fnmatch import fnmatch
 from importlib import metadata
+from itertools import product
 from pathlib import Path
 
 from ..timing import describe_machine
-from .contestants import CONTESTANTS
+from .contestants import CONTESTANTS, OURS
 from .report import format_details, format_report
 from .runner import race_cores, run_python, run_race
 from .startup import time_cold_starts, time_import
-from .workloads import MANY_ROWS, ONE_ROW, TRAIN, Workload, named_workloads, random_workloads
+from .workloads import (
+    FULL,
+    MANY_ROWS,
+    ONE_ROW,
+    PRECISIONS,
+    TRAIN,
+    Workload,
+    named_workloads,
+    random_workloads,
+)
 
 TASKS = {"train": TRAIN, "one": ONE_ROW, "many": MANY_ROWS, "start": None}
-PACKAGES = ("numpy", "jax", "onnxruntime", "torch", "scikit-learn")
-PEAK = "from mlpcore import engine; print(engine.ISA, max(engine.fma_peak() for _ in range(3)))"
+PACKAGES = ("numpy", "jax", "onnxruntime", "openvino", "torch", "scikit-learn")
+ENGINE = f"""
+import json
+from mlpcore import engine
+peaks = {{precision: max(engine.fma_peak(precision) for _ in range(3)) for precision in {PRECISIONS}}}
+print(json.dumps(dict(isa=engine.ISA, bfloat16=engine.BFLOAT16, byte_dots=engine.BYTE_DOTS, peaks=peaks)))
+"""
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -29,6 +45,8 @@ def parse_arguments() -> argparse.Namespace:
     add("-w", "--workloads", nargs="+", metavar="NAME", help="such as classic or 'shape-*'; default: all")
     add("-c", "--contestants", nargs="+", choices=list(CONTESTANTS), help="default: all")
     add("-t", "--tasks", nargs="+", choices=list(TASKS), default=list(TASKS), help="default: all")
+    add("-p", "--precisions", nargs="+", choices=PRECISIONS, default=PRECISIONS, help="default: all")
+    add("--one-thread", action="store_true", help="skip the runs on two threads, which halves the time")
     add("--shapes", type=int, default=0, metavar="N", help="also race N random shapes")
     add("--seed", type=int, default=0, help="for the random shapes")
     earlier = parser.add_mutually_exclusive_group().add_argument
@@ -47,37 +65,42 @@ def open_record(options: argparse.Namespace) -> dict:
     installed = {package.name: package.version for package in metadata.distributions()}
     return {
         "machine": describe_machine(),
-        "isa": None,
-        "peak_gflops": None,
+        "threads": 1 if options.one_thread else len(race_cores()),
+        "engine": {},
         "versions": {name: installed[name] for name in PACKAGES if name in installed},
         "shapes": options.shapes,
         "seed": options.seed,
         "missing": {},
         "first_loss": {},
         "results": {},
+        "not_timed": {},
         "cold_start": {},
         "import_seconds": None,
     }
 
 
 def choose_workloads(options: argparse.Namespace, record: dict) -> list[Workload]:
-    return [
+    workloads = named_workloads() + random_workloads(record["shapes"], record["seed"])
+    chosen = [
         workload
-        for workload in named_workloads() + random_workloads(record["shapes"], record["seed"])
+        for workload in workloads
         if workload.task in map(TASKS.get, options.tasks)
+        and workload.precision in options.precisions
         and any(fnmatch(workload.name, pattern) for pattern in options.workloads or ["*"])
         and (not options.show or workload.key in record["results"])
     ]
+    float32 = {workload.in_float32.key for workload in chosen}
+    return [w for w in workloads if w.key in float32] + [w for w in chosen if w.precision != FULL]
 
 
 def measure(options: argparse.Namespace, workloads: list[Workload], record: dict) -> None:
-    chosen = options.contestants or (["mlpcore"] if options.against else CONTESTANTS)
+    chosen = options.contestants or (OURS if options.against else CONTESTANTS)
     contestants = [name for name in CONTESTANTS if name in chosen]
     for name in contestants:
-        for earlier in (record["missing"], *(record["results"].get(w.key, {}) for w in workloads)):
-            earlier.pop(name, None)
-    if engine := run_python(["-c", PEAK], 1).stdout.split():
-        record["isa"], record["peak_gflops"] = engine[0], float(engine[1]) * len(race_cores())
+        record["missing"].pop(name, None)
+        for workload, part in product(workloads, ("results", "not_timed")):
+            record[part].get(workload.key, {}).pop(name, None)
+    record["engine"] = json.loads(run_python(["-c", ENGINE], 1).stdout or "{}")
     run_race(workloads, contestants, record)
     if "start" in options.tasks and not options.workloads:
         record["cold_start"] |= time_cold_starts(contestants)

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from ..timing import format_seconds
 from .verdict import Verdict, judge
-from .workloads import MANY_ROWS, ONE_ROW, TRAIN, Workload
+from .workloads import FULL, MANY_ROWS, ONE_ROW, TRAIN, Workload
 
 PANELS = {
     TRAIN: "Training, per step",
@@ -17,6 +17,9 @@ PANELS = {
 NAMES = {
     "jax": "JAX",
     "onnxruntime": "ONNX Runtime",
+    "onnxruntime-dynamic": "ONNX Runtime",
+    "openvino": "OpenVINO",
+    "pytorch-compiled": "PyTorch",
     "fann": "FANN",
     "pytorch": "PyTorch",
     "reference": "NumPy",
@@ -25,14 +28,15 @@ BLUE, GREY = "#2a6fbb", "#5c6670"
 
 
 def draw_chart(workloads: list[Workload], record: dict, path: Path) -> None:
-    figure = Figure(figsize=(11.5, 4.6), layout="constrained")
-    panels = figure.subplot_mosaic([[TRAIN, ONE_ROW], [TRAIN, MANY_ROWS]])
+    figure = Figure(figsize=(11.5, 5.6), layout="constrained")
+    panels = figure.subplot_mosaic([[TRAIN, ONE_ROW], [TRAIN, MANY_ROWS]], height_ratios=[1, 2])
     for task, title in PANELS.items():
         named = [workload for workload in workloads if workload.task == task and workload.target]
-        _draw_panel(panels[task], [(w, verdict) for w in named if (verdict := judge(w, record))], record)
+        judged = [(w, verdict) for w in named if (verdict := judge(w, record)) and verdict.is_judged]
+        _draw_panel(panels[task], judged, record)
         panels[task].set_title(title, loc="left", fontsize=11, fontweight="bold")
     figure.suptitle("mlpcore's speed over the fastest other library on each workload", fontsize=13)
-    caption = f"{record['machine']}, {record['isa']}, float32. The dashed line is equal speed."
+    caption = f"{record['machine']}; float32 unless marked. The dashed line is equal speed."
     figure.supxlabel(caption, fontsize=9, color=GREY)
     figure.savefig(path, dpi=130)
 
@@ -40,8 +44,8 @@ def draw_chart(workloads: list[Workload], record: dict, path: Path) -> None:
 def _draw_panel(axes: Axes, results: list[tuple[Workload, Verdict]], record: dict) -> None:
     labels = []
     for position, (workload, verdict) in enumerate(results):
-        entries = record["results"][workload.key]
-        ours, theirs = (format_seconds(entries[name]["seconds"]) for name in ("mlpcore", verdict.peer))
+        ours = format_seconds(record["results"][workload.key]["mlpcore"]["seconds"])
+        theirs = format_seconds(verdict.peer_entry["seconds"])
         axes.barh(position, verdict.ratio, height=0.62, color=BLUE)
         ratio = axes.text(
             max(verdict.ratio, 1), position, f" {verdict.ratio:.1f}x", va="center", weight="bold"
@@ -49,7 +53,8 @@ def _draw_panel(axes: Axes, results: list[tuple[Workload, Verdict]], record: dic
         note = f"  {ours}; {NAMES.get(verdict.peer, verdict.peer)} {theirs}"
         axes.annotate(note, (1, 0.5), xycoords=ratio, va="center", fontsize=8.5, color=GREY)
         batch = f", batch {workload.batch_size}" if workload.task == TRAIN else ""
-        labels.append("-".join(map(str, workload.sizes)) + batch)
+        precision = "" if workload.precision == FULL else f", {workload.precision}"
+        labels.append("-".join(map(str, workload.sizes)) + batch + precision)
     axes.axvline(1, color="black", linewidth=0.8, linestyle="--")
     axes.set_yticks(range(len(labels)), labels, fontsize=9)
     axes.set(xticks=[], xlim=(0, 2.1 * max((verdict.ratio for _, verdict in results), default=1)))

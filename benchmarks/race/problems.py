@@ -11,12 +11,13 @@ import numpy as np
 
 from mlpcore.reference import ACTIVATIONS
 
-from .workloads import TRAIN, Workload
+from .workloads import FULL, TRAIN, Workload
 
 _MNIST = Path(os.environ.get("MLPCORE_TEST_DATA", "$MLPCORE_TEST_DATA"), "mnist")
 _FASHION = Path(os.environ.get("MLPCORE_FASHION_MNIST", "/usr/share/datasets/fashion-mnist"))
 IMAGE_SETS = {"mnist": _MNIST, "mnist-bits": _MNIST, "fashion": _FASHION}
 MARKED_ROWS = 2000
+CALIBRATION_ROWS = 2000
 
 Layers = list[tuple[np.ndarray, np.ndarray]]
 
@@ -25,6 +26,11 @@ class Problem(NamedTuple):
     X: np.ndarray  # (n_rows, n_inputs) float32
     y: np.ndarray  # (n_rows,) labels for softmax, otherwise (n_rows, n_outputs) float32
     layers: Layers  # (n_in, n_out) weights and (n_out,) biases, float32
+
+    @property
+    def calibration(self) -> np.ndarray:
+        """The rows from which int8 takes its ranges. Answers are marked on other rows."""
+        return self.X[-CALIBRATION_ROWS:]
 
 
 def make_problem(workload: Workload) -> Problem:
@@ -89,11 +95,17 @@ def first_outputs(workload: Workload, problem: Problem) -> np.ndarray:
 
 
 def mark(workload: Workload, problem: Problem, outputs: np.ndarray) -> float:
-    """The loss on the first training rows, or for a prediction its largest error."""
+    """The loss on the first training rows, or the error of a prediction.
+
+    In float32 that is the largest error. Below, it is the root mean square over the outputs' spread.
+    """
     y = problem.y[:MARKED_ROWS]
     outputs = outputs.astype(np.float64).reshape(len(y), -1)
     if workload.task != TRAIN:
-        return float(np.abs(outputs - first_outputs(workload, problem)).max())
+        exact = first_outputs(workload, problem)
+        if workload.precision == FULL:
+            return float(np.abs(outputs - exact).max())
+        return float(np.sqrt(np.square(outputs - exact).mean() / exact.var(axis=0).mean()))
     if workload.loss == "squared_error":
         return float(0.5 * np.square(outputs - y).sum(axis=1).mean())
     softmax = workload.output == "softmax"

@@ -6,13 +6,16 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import chain
 from pathlib import Path
 
 from .problems import first_outputs, make_problem, mark
+from .verdict import peer_times
 from .workloads import TRAIN, Workload
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 MAX_THREADS = 2
+WORTH_COMPILING = 2  # compiling takes many seconds, and does not make up for being this many times slower
 
 
 def race_cores() -> list[int]:
@@ -33,18 +36,14 @@ def run_python(arguments: list[str], threads: int) -> subprocess.CompletedProces
     )
 
 
-def peer_times(entries: dict) -> dict[str, float]:
-    return {name: entry["seconds"] for name, entry in entries.items() if name != "mlpcore"}
-
-
 def run_race(workloads: list[Workload], contestants: list[str], record: dict) -> None:
-    """Add to record["results"][workload.key][contestant], and name what is absent in record["missing"]."""
+    """Add to record["results"][workload.key][contestant], or say why not in "not_timed" or "missing"."""
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         ready = _lay_out(workloads, folder, record)
         for name in contestants:
             start = time.perf_counter()
-            for threads in range(1, len(race_cores()) + 1):
+            for threads in range(1, record["threads"] + 1):
                 _run_contestant(name, threads, ready, folder, record)
             print(f"{name}: {time.perf_counter() - start:.0f} s", file=sys.stderr)
 
@@ -53,6 +52,7 @@ def _lay_out(workloads: list[Workload], folder: Path, record: dict) -> dict[int,
     ready = {}
     for stem, workload in enumerate(workloads):
         record["results"].setdefault(workload.key, {})
+        record["not_timed"].setdefault(workload.key, {})
         try:
             problem = make_problem(workload)
         except FileNotFoundError as error:
@@ -65,14 +65,28 @@ def _lay_out(workloads: list[Workload], folder: Path, record: dict) -> dict[int,
     return ready
 
 
+def _plan(name: str, ready: dict[int, Workload], record: dict) -> list[tuple[int, Workload, float]]:
+    """The workloads left to time, each with the fastest peer's time so far in that precision or float32."""
+    plan = []
+    for stem, workload in ready.items():
+        entries, not_timed = record["results"][workload.key], record["not_timed"][workload.key]
+        peers = peer_times(workload, record).values(), peer_times(workload.in_float32, record).values()
+        fastest = min(chain(*peers), default=float("inf"))
+        if name == "pytorch-compiled" and (
+            "pytorch" in not_timed or entries.get("pytorch", {}).get("seconds", 0) > WORTH_COMPILING * fastest
+        ):
+            not_timed[name] = "not tried"
+        if name not in not_timed:
+            plan.append((stem, workload, fastest))
+    return plan
+
+
 def _run_contestant(name: str, threads: int, ready: dict[int, Workload], folder: Path, record: dict) -> None:
-    results = record["results"]
-    plan = [
-        (stem, workload, min(peer_times(results[workload.key]).values(), default=float("inf")))
-        for stem, workload in ready.items()
-    ]
+    if name in record["missing"] or not (plan := _plan(name, ready, record)):
+        return
     (folder / "plan").write_bytes(pickle.dumps(plan))
     process = run_python(["-m", f"{__package__}.worker", name, str(threads), str(folder)], threads)
+    print(process.stdout, end="", file=sys.stderr)
     if process.returncode:
         absent = process.stderr.startswith("missing")
         record["missing"][name] = (
@@ -80,10 +94,14 @@ def _run_contestant(name: str, threads: int, ready: dict[int, Workload], folder:
         )
         print(f"{name}: {process.stderr.strip()}", file=sys.stderr)
     for path in folder.glob("*.answer"):
-        seconds, megabytes, outputs = pickle.loads(path.read_bytes())
+        answer, workload = pickle.loads(path.read_bytes()), ready[int(path.stem)]
         path.unlink()
-        workload = ready[int(path.stem)]
-        entry = results[workload.key].setdefault(name, {"seconds": float("inf"), "by_threads": {}})
+        if isinstance(answer, str):
+            record["not_timed"][workload.key][name] = answer
+            continue
+        seconds, megabytes, outputs = answer
+        entries = record["results"][workload.key]
+        entry = entries.setdefault(name, {"seconds": float("inf"), "by_threads": {}})
         entry["by_threads"][str(threads)] = seconds
         if seconds < entry["seconds"]:
             problem = pickle.loads(path.with_suffix(".problem").read_bytes())

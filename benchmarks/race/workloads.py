@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 TRAIN, ONE_ROW, MANY_ROWS = "training", "one row", "many rows"
+FULL, BFLOAT16, INT8 = PRECISIONS = "full", "bfloat16", "int8"
 MOMENTUM = 0.6
 
 
@@ -26,10 +27,16 @@ class Workload:
     learning_rate: float = 0.001
     classic: bool = False  # no biases, and squared error on sigmoid outputs
     task: str = TRAIN
+    precision: str = FULL
 
     @property
     def key(self) -> str:
-        return f"{self.task}: {self.name}"
+        return f"{self.task}: {self.name}" + ("" if self.precision == FULL else f", {self.precision}")
+
+    @property
+    def in_float32(self) -> "Workload":
+        """The same work in full precision, with which lower precisions are compared."""
+        return replace(self, precision=FULL)
 
     @property
     def loss(self) -> str:
@@ -72,32 +79,63 @@ TRAINING = [
       for name in ("leaky_relu", "silu", "gelu")),
     *(Workload(f"wide-{name}", (200, 256, 256, 10), name, "softmax", "dense", "adam", 128, 12_800, 2)
       for name in ("leaky_relu", "silu", "gelu")),
+    Workload("many-outputs", (54, 130, 260), "relu", "softmax", "dense", "adam", 100, 10_000, 4),
+    Workload("small-batch", (90, 250, 1), "relu", "linear", "dense", "adam", 7, 2100, 4),
+    Workload("dense-784", (784, 512, 512, 10), "relu", "softmax", "dense", "adam", 256, 10_240, 2),
+    Workload("dense-768", (768, 512, 100), "relu", "softmax", "dense", "adam", 256, 10_240, 2),
+    Workload("dense-200", (200, 256, 256, 2), "relu", "softmax", "dense", "adam", 256, 25_600, 2),
+]
+PREDICTION_ONLY = [
+    Workload("narrow-300", (300, 7, 1), "relu", "linear", "dense"),
+    Workload("narrow-371", (371, 8, 1), "relu", "linear", "dense"),
+    Workload("scores-200", (200, 256, 256, 1), "relu", "linear", "dense"),
 ]
 # fmt: on
 ONE_ROW_TARGETS = {"sentiment": 10, "classic": 10, "tabular": 10, "fashion-32": 3}
 MANY_ROWS_TARGET = 1.3
+BFLOAT16_TRAINING_TARGETS = {"dense-784": 1.6, "dense-768": 1.6, "dense-200": 2.5}
+FROZEN = ("tabular", "scores-200", "fashion-32", "dense-768")  # predicted in bfloat16 and int8 too
+INT8_TARGET, INT8_TARGET_WIDTH = 1.5, 96  # narrower layers need only be ahead
 
 
-def _predictions(workload: Workload, one: float | None = None, many: float | None = None) -> list[Workload]:
+def _one_row(workload: Workload, target: float | None = None) -> Workload:
+    return replace(workload, task=ONE_ROW, n_rows=200, target=target)
+
+
+def _many_rows(workload: Workload, target: float | None = None) -> Workload:
+    return replace(workload, task=MANY_ROWS, n_rows=10_000, target=target)
+
+
+def _frozen(workload: Workload) -> list[Workload]:
+    int8_target = INT8_TARGET if min(workload.sizes[:-1]) >= INT8_TARGET_WIDTH else 1
     return [
-        replace(workload, task=ONE_ROW, n_rows=200, target=one),
-        replace(workload, task=MANY_ROWS, n_rows=10_000, target=many),
+        replace(_many_rows(workload), precision=BFLOAT16),
+        replace(_many_rows(workload, int8_target), precision=INT8),
     ]
 
 
 def named_workloads() -> list[Workload]:
     workloads = list(TRAINING)
-    for workload in TRAINING:
-        if workload.name in ONE_ROW_TARGETS:
-            workloads += _predictions(workload, ONE_ROW_TARGETS[workload.name], MANY_ROWS_TARGET)
+    for workload in TRAINING + PREDICTION_ONLY:
+        if target := BFLOAT16_TRAINING_TARGETS.get(workload.name):
+            workloads.append(replace(workload, precision=BFLOAT16, target=target))
+        if target := ONE_ROW_TARGETS.get(workload.name):
+            workloads += [_one_row(workload, target), _many_rows(workload, MANY_ROWS_TARGET)]
+        elif workload in PREDICTION_ONLY or workload.name in FROZEN:
+            workloads.append(_many_rows(workload))
+        if workload.name in FROZEN:
+            workloads += _frozen(workload)
     return workloads
 
 
 def random_workloads(count: int, seed: int) -> list[Workload]:
-    """Training and both kinds of prediction for `count` shapes, all on dense inputs."""
-    rng = np.random.default_rng(seed)
-    shapes = [_draw(f"shape-{number + 1}", rng) for number in range(count)]
-    return [workload for shape in shapes for workload in (shape, *_predictions(shape))]
+    """Training and prediction in each precision for `count` shapes, all on dense inputs."""
+    rng, workloads = np.random.default_rng(seed), []
+    for number in range(count):
+        shape = _draw(f"shape-{number + 1}", rng)
+        workloads += [shape, replace(shape, precision=BFLOAT16), _one_row(shape), _many_rows(shape)]
+        workloads += _frozen(shape)
+    return workloads
 
 
 def _draw(name: str, rng: np.random.Generator) -> Workload:

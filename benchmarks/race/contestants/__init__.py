@@ -1,23 +1,38 @@
 """The contestants. Each module has an `Entry` that drives one library as fast as it will go."""
 
+import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..problems import Problem
-from ..workloads import Workload
+from ..workloads import FULL, Workload
+
+# No peer may report home. OpenVINO falls back on a stub where its telemetry package cannot be imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+sys.modules["openvino_telemetry"] = None
 
 # Name -> module, in running order: the quick peers first, so that the slow ones need fewer repeats.
 CONTESTANTS = {
     "mlpcore": "with_mlpcore",
+    "mlpcore-frozen": "with_mlpcore_frozen",
     "jax": "with_jax",
     "onnxruntime": "with_onnxruntime",
+    "onnxruntime-dynamic": "with_onnxruntime_dynamic",
+    "openvino": "with_openvino",
     "fann": "with_fann",
     "pytorch": "with_pytorch",
+    "pytorch-compiled": "with_pytorch_compiled",
     "scikit-learn": "with_sklearn",
     "reference": "with_reference",
 }
+OURS = ("mlpcore", "mlpcore-frozen")
+
+
+class NotTimed(Exception):
+    """The contestant has no time for this workload. The message takes its place in the table."""
 
 
 class Contestant:
@@ -28,7 +43,7 @@ class Contestant:
 
     @staticmethod
     def can_run(workload: Workload) -> bool:
-        return True
+        return workload.precision == FULL
 
     def reset(self) -> None:
         """Build the network with the problem's first weights and a new optimizer."""

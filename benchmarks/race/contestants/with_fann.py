@@ -11,7 +11,7 @@ from ctypes import POINTER, c_float, c_int, c_uint, c_void_p
 import numpy as np
 
 from ..problems import Problem, layer_activations
-from ..workloads import MOMENTUM, ONE_ROW, TRAIN, Workload
+from ..workloads import FULL, MOMENTUM, ONE_ROW, TRAIN, Workload
 from . import Contestant
 
 ACTIVATIONS = {"linear": (0, 1.0), "sigmoid": (3, 0.5), "tanh": (5, 1.0)}  # FANN's code and steepness
@@ -60,7 +60,7 @@ class Entry(Contestant):
         fits = (
             recipe == ("momentum", 1, "squared_error") if workload.task == TRAIN else workload.task == ONE_ROW
         )
-        return fits and set(layer_activations(workload)) <= set(ACTIVATIONS)
+        return fits and workload.precision == FULL and set(layer_activations(workload)) <= set(ACTIVATIONS)
 
     def __init__(self, workload: Workload, problem: Problem, threads: int) -> None:
         super().__init__(workload, problem, threads)

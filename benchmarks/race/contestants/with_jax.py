@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..problems import Problem
-from ..workloads import MOMENTUM, TRAIN, Workload
+from ..workloads import BFLOAT16, INT8, MOMENTUM, TRAIN, Workload
 from . import Contestant
 
 jax.config.update("jax_cpu_enable_async_dispatch", False)  # saves a thread hand-over on each call
@@ -25,9 +25,15 @@ ACTIVATIONS = {
 }
 
 
+def product(workload: Workload, values: jax.Array, weights: jax.Array) -> jax.Array:
+    if workload.precision == BFLOAT16:
+        values, weights = values.astype(jnp.bfloat16), weights.astype(jnp.bfloat16)
+    return jnp.matmul(values, weights, preferred_element_type=jnp.float32)
+
+
 def logits(workload: Workload, layers: list, values: jax.Array) -> jax.Array:
     for number, layer in enumerate(layers):
-        values = (ACTIVATIONS[workload.activation](values) if number else values) @ layer[0]
+        values = product(workload, ACTIVATIONS[workload.activation](values) if number else values, layer[0])
         if not workload.classic:
             values += layer[1]
     return values
@@ -75,6 +81,10 @@ def train(workload: Workload, layers: list, X: jax.Array, y: jax.Array, batches:
 
 
 class Entry(Contestant):
+    @staticmethod
+    def can_run(workload: Workload) -> bool:
+        return workload.precision != INT8
+
     def __init__(self, workload: Workload, problem: Problem, threads: int) -> None:
         super().__init__(workload, problem, threads)
         jax.clear_caches()

@@ -1,4 +1,4 @@
-"""mlpcore through its public calls."""
+"""mlpcore through its public calls. Below float32, a frozen copy predicts."""
 
 from collections.abc import Callable
 
@@ -7,11 +7,11 @@ import numpy as np
 from mlpcore import MLP, SGD, Adam
 
 from ..problems import Problem
-from ..workloads import MOMENTUM, Workload
+from ..workloads import FULL, MOMENTUM, TRAIN, Workload
 from . import Contestant
 
 
-def build_network(workload: Workload, problem: Problem) -> MLP:
+def build_network(workload: Workload, problem: Problem, **settings: str) -> MLP:
     rate = workload.learning_rate
     return MLP.from_layers(
         [(weights, None if workload.classic else bias) for weights, bias in problem.layers],
@@ -21,12 +21,27 @@ def build_network(workload: Workload, problem: Problem) -> MLP:
         optimizer=Adam(rate) if workload.optimizer == "adam" else SGD(rate, momentum=MOMENTUM),
         batch_size=workload.batch_size,
         seed=0,
+        **settings,
     )
 
 
 class Entry(Contestant):
+    @staticmethod
+    def can_run(workload: Workload) -> bool:
+        return True
+
     def reset(self) -> None:
-        self.net = build_network(self.workload, self.problem)
+        workload, problem = self.workload, self.problem
+        if workload.precision == FULL:
+            self.net = build_network(workload, problem)
+        elif workload.task == TRAIN:
+            self.net = build_network(workload, problem, precision=workload.precision)
+        else:
+            self.freeze()
+
+    def freeze(self) -> None:
+        network = build_network(self.workload, self.problem)
+        self.net = network.freeze(self.workload.precision, calibration=self.problem.calibration)
 
     def train(self) -> None:
         self.net.train(self.problem.X, self.problem.y, epochs=self.workload.epochs, threads=self.threads)

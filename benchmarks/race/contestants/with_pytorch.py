@@ -1,4 +1,7 @@
-"""PyTorch with fused optimizers, denormals flushed, and neither a DataLoader nor nn.Module's overhead."""
+"""PyTorch with fused optimizers, denormals flushed, and neither a DataLoader nor nn.Module's overhead.
+
+In bfloat16 it trains under autocast, and predicts with weights that were converted beforehand.
+"""
 
 from functools import partial
 
@@ -6,7 +9,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from ..workloads import MOMENTUM, TRAIN
+from ..workloads import BFLOAT16, INT8, MOMENTUM, TRAIN, Workload
 from . import Contestant
 
 torch.set_flush_denormal(True)
@@ -24,11 +27,17 @@ ACTIVATIONS = {
 
 
 class Entry(Contestant):
+    @staticmethod
+    def can_run(workload: Workload) -> bool:
+        return workload.precision != INT8
+
     def reset(self) -> None:
         workload = self.workload
         torch.set_num_threads(self.threads)
         torch.manual_seed(0)
-        tensor = partial(torch.tensor, requires_grad=workload.task == TRAIN)
+        self.converts = workload.precision == BFLOAT16 and workload.task != TRAIN
+        dtype = torch.bfloat16 if self.converts else torch.float32
+        tensor = partial(torch.tensor, dtype=dtype, requires_grad=workload.task == TRAIN)
         self.layers = [
             [tensor(weights.T.copy())] + ([] if workload.classic else [tensor(bias)])
             for weights, bias in self.problem.layers
@@ -48,7 +57,15 @@ class Entry(Contestant):
             values = self.hidden(functional.linear(values, *layer))
         return functional.linear(values, *self.layers[-1])
 
-    def loss(self, z: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    def outputs(self, rows: torch.Tensor) -> torch.Tensor:
+        return self.output(self.logits(rows.bfloat16()).float() if self.converts else self.logits(rows))
+
+    def loss(self, X: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+        if self.workload.precision == BFLOAT16:
+            with torch.autocast("cpu", torch.bfloat16):
+                z = self.logits(X).float()
+        else:
+            z = self.logits(X)
         if self.workload.loss == "squared_error":
             return functional.mse_loss(self.output(z), y, reduction="sum") * (0.5 / len(z))
         if self.workload.output == "softmax":
@@ -61,13 +78,13 @@ class Entry(Contestant):
         for epoch in range(self.workload.epochs):
             for rows in torch.randperm(len(X)).split(self.workload.batch_size):
                 self.optimizer.zero_grad()
-                loss = self.loss(self.logits(X.index_select(0, rows)), y.index_select(0, rows))
+                loss = self.loss(X.index_select(0, rows), y.index_select(0, rows))
                 loss.backward()
                 self.optimizer.step()
                 self.losses[epoch] += loss.item()
 
     def predict(self, rows: torch.Tensor) -> np.ndarray:
-        return self.output(self.logits(rows)).detach().numpy()
+        return self.outputs(rows).detach().numpy()
 
     def rows(self, X: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(X)

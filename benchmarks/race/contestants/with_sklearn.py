@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
-from ..workloads import MOMENTUM, Workload
+from ..workloads import FULL, MOMENTUM, Workload
 from . import Contestant
 
 warnings.simplefilter("ignore", ConvergenceWarning)
@@ -15,7 +15,7 @@ warnings.simplefilter("ignore", ConvergenceWarning)
 class Entry(Contestant):
     @staticmethod
     def can_run(workload: Workload) -> bool:
-        return workload.activation in ("relu", "tanh", "sigmoid")
+        return workload.precision == FULL and workload.activation in ("relu", "tanh", "sigmoid")
 
     def reset(self) -> None:
         workload, (X, y, layers) = self.workload, self.problem
