@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from mlpcore.fitting.problem import Problem
-from mlpcore.metrics.measuring import as_values
+from mlpcore.metrics.values import as_values
 from mlpcore.model.ensemble import Ensemble
 from mlpcore.model.explaining import average_row, measure_importance
 from mlpcore.model.insights import Insights

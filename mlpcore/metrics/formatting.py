@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 
 from mlpcore.base.text import aligned, counted, printable
-from mlpcore.metrics.measuring import Metrics
+from mlpcore.metrics.tallies import Metrics
 from mlpcore.model.target import EVEN
 
 Table = list[list[str]]

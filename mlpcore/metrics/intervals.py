@@ -52,17 +52,13 @@ class Sample:
     def total(self) -> float:
         return float(self.weights.sum())
 
-    @cached_property
-    def draws(self) -> float:
-        """How many independent rows of equal weight would tell as much (Kish's effective sample size)."""
-        return self.total**2 / _sum_of_squares(self._by_group(self.weights))
+    @property
+    def squares(self) -> float:
+        """The sum of the squares of the draws' weights."""
+        return _sum_of_squares(self.by_group(self.weights))
 
     def average(self, values: np.ndarray) -> float:
         return float((self.weights * values).sum()) / self.total
-
-    def mean(self, values: np.ndarray) -> Estimate:
-        mean = self.average(values)
-        return Estimate(mean, self.spread(self.weights * (values - mean)) / self.total, self.draws)
 
     def spread(self, influences: np.ndarray, chances: np.ndarray | None = None) -> float:
         """A figure's standard deviation. Rows that were picked from a larger sample had these `chances`."""
@@ -70,10 +66,10 @@ class Sample:
         apart = float((scaled * influences).sum())
         if self.groups is None:
             return math.sqrt(apart)
-        between_rows = _sum_of_squares(self._by_group(scaled)) - _sum_of_squares(scaled)
+        between_rows = _sum_of_squares(self.by_group(scaled)) - _sum_of_squares(scaled)
         return math.sqrt(apart + max(between_rows, 0))
 
-    def _by_group(self, values: np.ndarray) -> np.ndarray:
+    def by_group(self, values: np.ndarray) -> np.ndarray:
         return values if self.groups is None else np.bincount(self.groups, values)
 
 
@@ -83,10 +79,9 @@ class Estimate:
 
     value: float
     spread: float
-    draws: float
-    stake: float = (
-        1.0  # what a mistake costs a share. In ROC AUC, a row ranked at random loses half its pairs.
-    )
+    draws: float  # how many independent rows of equal weight would tell as much (Kish's effective size)
+    #: what a mistake costs a share. In ROC AUC, a row ranked at random loses half its pairs.
+    stake: float = 1.0
 
     @property
     def standard_error(self) -> float:

@@ -6,8 +6,10 @@ from typing import Literal
 
 import numpy as np
 
+from mlpcore.metrics.summaries import Histogram
 
-class _Tally:
+
+class _Sorted:
     """Scores in order, with the running sum of their weights."""
 
     def __init__(self, scores: np.ndarray, weights: np.ndarray | None) -> None:
@@ -35,12 +37,15 @@ class _Tally:
 
 
 class Ranking:
-    """How well `scores` put the rows marked as `actual` first. There must be rows of both kinds."""
+    """How well the scores of one class's rows stand above those of the others. There must be some of each."""
 
-    def __init__(self, scores: np.ndarray, actual: np.ndarray, weights: np.ndarray | None) -> None:
-        self._positives, self._negatives = positives, negatives = [
-            _Tally(scores[rows], None if weights is None else weights[rows]) for rows in (actual, ~actual)
-        ]
+    def __init__(self, own: Histogram, others: Histogram) -> None:
+        own.match(others)
+        self._binned = own.binned
+        self._positives, self._negatives = positives, negatives = (
+            _Sorted(*own.contents()),
+            _Sorted(*others.contents()),
+        )
         # With each positive's score as the threshold: the weight that is claimed, and the share of hits.
         hits = np.maximum(positives.total - positives.below(positives.scores), positives.weights)
         self._claimed = hits + (negatives.total - negatives.below(positives.scores))
@@ -52,7 +57,7 @@ class Ranking:
         """The derivatives of the two figures by the weight of each of these rows, (2, rows)."""
         positives, negatives = self._positives, self._negatives
         order = scores.argsort()  # searches in rising order stay in the cache
-        scores, actual = scores[order], actual[order]
+        scores, actual = self._binned(scores[order]), actual[order]
         by_auc = (1 - positives.share_beaten(scores) - self.roc_auc) / negatives.total
         by_auc[actual] = (negatives.share_beaten(scores[actual]) - self.roc_auc) / positives.total
         # A row is claimed at the threshold of each positive that it reaches, and so changes that precision.

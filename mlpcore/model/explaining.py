@@ -9,7 +9,7 @@ import numpy as np
 
 from mlpcore.base.encoded import Encoded
 from mlpcore.base.labels import Label, label_indices
-from mlpcore.metrics.measuring import as_values
+from mlpcore.metrics.values import as_values
 from mlpcore.model.attribution import Attribution, blocks, slope
 from mlpcore.model.ensemble import Ensemble
 from mlpcore.model.target import Target

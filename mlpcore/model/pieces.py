@@ -10,11 +10,15 @@ import numpy as np
 from mlpcore.base.encoded import Encoded
 from mlpcore.extras import require
 from mlpcore.metrics.intervals import MEASURED
-from mlpcore.model.evaluation import Evaluation
+from mlpcore.metrics.summaries import RowSample
+from mlpcore.model.evaluation import Evaluation, Tallies
 from mlpcore.model.model import Model
 
 if TYPE_CHECKING:
     from mlpcore.tables.encoding import TableEncoding
+
+CHARTED_ROWS = 250_000
+_CHARTED_OUTPUTS = 1 << 21  # many classes leave room for fewer rows
 
 
 def pieces_of(
@@ -37,14 +41,17 @@ def pieces_of(
 
 
 def judge_pieces(model: Model, pieces: Iterable[Encoded], threads: int | None) -> Evaluation:
-    """As `Model.judge`. Of a table, only the answers, weights and outputs are kept."""
+    """As `Model.judge`. Of a table, only a sample of the answers, weights and outputs is kept, for charts."""
     if model.encoding.kind != "table":
         return model.judge(*pieces, threads=threads)
-    parts = [(model.outputs(data, threads=threads), data.answers, data.weights) for data in pieces]
-    outputs, answers, weights = (
-        None if own[0] is None else np.concatenate(own) for own in zip(*parts, strict=True)
+    tallies = Tallies(model.targets)
+    sample = RowSample(min(CHARTED_ROWS, _CHARTED_OUTPUTS // model.network.sizes[-1]), n_strata=1)
+    for data in pieces:
+        tallies.add(data, outputs := model.outputs(data, threads=threads))
+        columns = [own for own in (outputs, data.answers, data.weights) if own is not None]
+        sample.add(np.zeros(len(outputs), np.int8), columns)
+    chances, (outputs, answers, *weights) = sample.contents()
+    data = Encoded(
+        np.empty((len(outputs), 0), np.float32), answers=answers, weights=next(iter(weights), None)
     )
-    del parts
-    assert outputs is not None
-    data = Encoded(np.empty((len(outputs), 0), np.float32), answers=answers, weights=weights)
-    return Evaluation.of(model.targets, data, outputs, margin=MEASURED, split=None, groups=None)
+    return Evaluation(data, outputs, tallies.metrics(MEASURED), is_sample=bool((chances < 1).any()))

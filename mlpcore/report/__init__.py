@@ -13,8 +13,8 @@ from mlpcore.base.labels import label_indices
 from mlpcore.base.text import counted
 from mlpcore.history import History
 from mlpcore.metrics import Metrics, formatting
-from mlpcore.metrics.measuring import as_values
 from mlpcore.metrics.thresholds import Decisions
+from mlpcore.metrics.values import as_values
 from mlpcore.model.evaluation import Evaluation
 from mlpcore.model.model import Model
 from mlpcore.report import charts, decisions
@@ -48,6 +48,10 @@ def write_report(
     )
     tasks = " and a ".join(target.describe() for target in model.targets)
     summary = f"A {tasks}" + (f", measured on {measured_on}." if measured_on else ".")
+    if evaluation.is_sample:
+        summary += (
+            f" The charts and thresholds are from {counted(len(evaluation.outputs), 'row')} picked at random."
+        )
     header = tag("header", tag("h1", title), tag("p", summary))
     page = tag("html", head, tag("body", header, tag("main", *_sections(model, evaluation))), lang="en")
     with atomic_write(path) as file:

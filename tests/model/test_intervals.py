@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mlpcore import metrics
-from mlpcore.metrics import measuring
+from mlpcore.metrics import classes
 from mlpcore.metrics.formatting import summary_table
 from mlpcore.metrics.intervals import HELD_OUT, OUT_OF_FOLD
 
@@ -90,7 +90,7 @@ def test_bad_weights_are_refused(weights):
 
 def test_a_sample_of_a_large_table_gives_nearly_the_same_standard_errors(monkeypatch):
     exact = judge(2, np.random.default_rng(0), 30_000)["standard_errors"]
-    monkeypatch.setattr(measuring, "_RANKED_SCORES", 5000)
+    monkeypatch.setattr(classes, "_RANKED_SCORES", 5000)
     sampled = judge(2, np.random.default_rng(0), 30_000)["standard_errors"]
     assert sampled != exact and sampled == pytest.approx(exact, rel=0.1)
 

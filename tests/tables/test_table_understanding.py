@@ -118,6 +118,21 @@ def test_a_threshold_moves_labels_and_metrics_and_is_saved(rare, tmp_path):
     assert recall == pytest.approx(flagged[TRUTH > 10].mean())
 
 
+def test_a_threshold_reaches_the_other_split_too():
+    rng = np.random.default_rng(0)
+    table = {"day": np.datetime64("2020-01-01") + np.arange(300), "x": (x := rng.normal(size=300))}
+    model = fit(table, x + rng.normal(size=300) > 1, effort="quick")
+    before = model.held_out.metrics["other_split"]
+    model.threshold = 0.05
+    after = model.held_out.metrics["other_split"]
+    assert (after["threshold"], after["split"], after["roc_auc"]) == (
+        0.05,
+        before["split"],
+        before["roc_auc"],
+    )
+    assert after["classes"][1]["recall"] > before["classes"][1]["recall"]
+
+
 def test_onnx_labels_follow_the_threshold(tmp_path):
     runtime = pytest.importorskip("onnxruntime")
     from mlpcore.exchange import export

@@ -106,7 +106,7 @@ class ColumnEncoding:
         remark = ""
         if self.kind == "number":
             scale = _scale(self.features)
-            usual = scale and math.hypot(scale.center, scale.spread)
+            usual = math.hypot(scale.center, scale.spread) if scale else None
             values, remark = in_trained_unit(column, values, notation, self.unit, usual)
         if self.kind in ("category", "boolean"):
             surprise = self.expected.unseen(column, values)
