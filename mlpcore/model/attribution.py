@@ -8,60 +8,46 @@ layer's weights for a row's non-zero inputs are read.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import cache
 
 import numpy as np
 
 from mlpcore.base.sparse import SparseRows
-from mlpcore.model.ensemble import LOGIT_OUTPUTS, Ensemble, member_sums
+from mlpcore.model import attribution_kernels as kernels
+from mlpcore.model.ensemble import LOGIT_OUTPUTS, Ensemble
 from mlpcore.network.mlp import MLP
 from mlpcore.network.rows import Rows
 
-_BLOCK_ENTRIES = 1 << 15  # times a layer's width, the weights gathered at once: a few megabytes
-_LEAST_CHANGE = 1e-5  # below this, a slope would be float32's rounding
+_BLOCK_ROWS, _BLOCK_ENTRIES = 512, 1 << 17  # a block's entries and one member's states stay in the cache
 
 
-class Block(NamedTuple):
-    """Some rows' inputs, padded with zeros to one length."""
-
-    rows: slice
-    values: np.ndarray  # (rows, length)
-    places: np.ndarray  # which input each value is
-
-    def sparse(self, width: int) -> Rows:
-        n_rows, length = self.values.shape
-        starts = np.arange(n_rows + 1) * length
-        return Rows(SparseRows(self.values.ravel(), self.places.ravel(), starts, (n_rows, width)))
-
-
-def blocks(inputs: np.ndarray | Rows) -> Iterator[Block]:
+def blocks(inputs: np.ndarray | Rows) -> Iterator[tuple[slice, SparseRows]]:
+    """Some rows at a time, with their places, in the types that the kernels take."""
     rows = inputs if isinstance(inputs, Rows) else Rows(inputs)
-    step = max(1, int(_BLOCK_ENTRIES / (rows.nonzeros or rows.width)))
+    step = int(np.clip(_BLOCK_ENTRIES / (rows.nonzeros or rows.width), 1, _BLOCK_ROWS))
     for first in range(0, len(rows), step):
-        yield from _padded(rows, first, min(first + step, len(rows)))
+        end = min(first + step, len(rows))
+        piece = rows.piece(None, first, end)
+        if piece.starts is None or piece.columns is None:
+            values = piece.values[first - piece.origin : end - piece.origin].ravel()
+            places, starts = (
+                np.tile(np.arange(rows.width), end - first),
+                np.arange(end - first + 1) * rows.width,
+            )
+        else:
+            starts = piece.starts[first - piece.origin : end - piece.origin + 1]
+            values, places = piece.values[starts[0] : starts[-1]], piece.columns[starts[0] : starts[-1]]
+        yield slice(first, end), _sparse(values, places, starts - starts[0], rows.width)
 
 
-def _padded(rows: Rows, first: int, end: int) -> Iterator[Block]:
-    piece = rows.piece(None, first, end)
-    if piece.starts is None or piece.columns is None:
-        values = piece.values[first - piece.origin : end - piece.origin]
-        yield Block(slice(first, end), values, np.broadcast_to(np.arange(rows.width), values.shape))
-        return
-    starts = piece.starts[first - piece.origin : end - piece.origin + 1]
-    filled = np.arange(max(np.diff(starts).max(), 1)) < np.diff(starts)[:, None]
-    if filled.size > 2 * _BLOCK_ENTRIES and end - first > 1:  # one long text would pad all the others
-        yield from _padded(rows, first, (first + end) // 2)
-        yield from _padded(rows, (first + end) // 2, end)
-        return
-    values, places = np.zeros(filled.shape, np.float32), np.zeros(filled.shape, np.int32)
-    entries = slice(starts[0], starts[-1])
-    values[filled], places[filled] = piece.values[entries], piece.columns[entries]
-    yield Block(slice(first, end), values, places)
+def _sparse(values: np.ndarray, places: np.ndarray, starts: np.ndarray, width: int) -> SparseRows:
+    arrays = np.asarray(values, np.float32), np.asarray(places, np.int32), np.asarray(starts, np.int64)
+    return SparseRows(*arrays, (len(starts) - 1, width))
 
 
 def slope(rise: np.ndarray, run: np.ndarray, flat: np.ndarray | float = 0.0) -> np.ndarray:
     """`rise / run`, or `flat` where the run is too short to tell."""
-    is_short = np.abs(run) < _LEAST_CHANGE
+    is_short = np.abs(run) < kernels.LEAST_CHANGE
     return np.where(is_short, flat, rise / np.where(is_short, 1, run))
 
 
@@ -69,57 +55,77 @@ class Attribution:
     """For an ensemble, a `reference` row of inputs, and the number of inputs that each column has."""
 
     def __init__(self, ensemble: Ensemble, reference: np.ndarray, widths: list[int]) -> None:
-        self._ensemble, self._width, self._n_columns = ensemble, len(reference), len(widths)
-        self._owners = np.repeat(np.arange(len(widths)), widths)
-        self._members = [_Member(network, reference, widths) for network in ensemble.networks]
-        own = np.array([member.states[-1][0] for member in self._members])
+        self._ensemble, self._owners = ensemble, np.repeat(np.arange(len(widths), dtype=np.int32), widths)
+        used = np.flatnonzero(reference)
+        starts = np.searchsorted(used, np.cumsum([0, *widths]))
+        by_column = _sparse(reference[used], used, starts, len(reference))
+        self._members = [_Member(network, by_column) for network in ensemble.networks]
+        own = np.array([member.states[-1][1][0] for member in self._members])
         #: the reference row's sums, (outputs,)
         self.start = ensemble.bias + (ensemble.weights * own).sum(axis=0)
 
-    def sums(self, block: Block) -> np.ndarray:
-        return self._ensemble.sums(block.sparse(self._width), 1)
+    def sums(self, block: SparseRows) -> np.ndarray:
+        return self._ensemble.sums(Rows(block), 1)
 
-    def effects(self, block: Block, mixes: np.ndarray) -> np.ndarray:
+    def effects(self, block: SparseRows, mixes: np.ndarray) -> np.ndarray:
         """Each column's part in `mixes @ (sums - start)`. `mixes` is (rows, n, outputs).
 
         The result is (rows, n, columns).
         """
-        rows, shape = block.sparse(self._width), (*mixes.shape[:2], self._n_columns)
-        by_entry, of_reference = np.zeros((*shape[:2], block.values.shape[1])), np.zeros(shape)
+        n_rows, n_mixes = mixes.shape[:2]
+        shape = n_rows * n_mixes, len(self._members[0].column_sums)
+        own, of_reference = np.zeros((*shape, kernels.PARTS), np.float32), np.zeros(shape, np.float32)
         for member, weights in zip(self._members, self._ensemble.weights, strict=True):
-            gathered = member.weights[0][block.places]
-            first_sums = block.values[:, None] @ gathered
-            slopes = member.first_slopes(rows, first_sums, (mixes * weights).astype(np.float32))
-            by_entry += slopes @ gathered.transpose(0, 2, 1)
+            slopes = member.first_slopes(block, (mixes * weights).astype(np.float32).reshape(len(own), -1))
+            kernels.add_effects(*block[:3], member.weights[0], slopes, self._owners, own)
             of_reference += slopes @ member.column_sums.T
-        firsts = np.arange(shape[0] * shape[1]).reshape(*shape[:2], 1) * self._n_columns
-        cells = firsts + self._owners[block.places][:, None]
-        totals = np.bincount(cells.ravel(), (by_entry * block.values[:, None]).ravel(), of_reference.size)
-        return totals.reshape(shape) - of_reference
+        return (own @ np.ones(kernels.PARTS) - of_reference).reshape(n_rows, n_mixes, -1)
 
 
 class _Member:
-    """One network, and its state for the reference row."""
+    """One network, and its state for the reference row, which is given as a sparse row for each column."""
 
-    def __init__(self, network: MLP, reference: np.ndarray, widths: list[int]) -> None:
-        self._network, self.weights = network, [layer.weights for layer in network.layers]
-        self.states = self._states(reference[None])
-        ends, first = np.cumsum(widths).tolist(), self.weights[0]
-        spans = [slice(end - width, end) for end, width in zip(ends, widths, strict=True)]
+    def __init__(self, network: MLP, by_column: SparseRows) -> None:
+        layers = network.layers
+        self.weights = [np.asarray(layer.weights, np.float32) for layer in layers]
+        self._biases = [0.0 if layer.bias is None else np.asarray(layer.bias, np.float32) for layer in layers]
+        last = "linear" if network.output in LOGIT_OUTPUTS else network.output
+        self._activations = *network.activations, last
         #: what each column of the reference adds to the first layer's sums, (columns, units)
-        self.column_sums = np.array([reference[span] @ first[span] for span in spans])
+        self.column_sums = kernels.product(*by_column[:3], self.weights[0])
+        self.states = self._states(self.column_sums.sum(axis=0, keepdims=True))
 
-    def _states(self, rows: np.ndarray | Rows) -> list[np.ndarray]:
-        hidden = [self._network.hidden(rows, i, threads=1) for i in range(len(self.weights) - 1)]
-        return [*hidden, member_sums(self._network, rows, 1)]
+    def _states(self, sums: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each layer's sums and outputs, from the first layer's sums without their bias."""
+        states: list[tuple[np.ndarray, np.ndarray]] = []
+        for weights, bias, activation in zip(self.weights, self._biases, self._activations, strict=True):
+            sums = states[-1][1] @ weights if states else sums
+            sums += bias
+            states.append((sums, _activated(sums, activation)))
+        return states
 
-    def first_slopes(self, rows: Rows, first_sums: np.ndarray, mixes: np.ndarray) -> np.ndarray:
-        """The slopes of the mixed outputs by the first layer's sums, (rows, n, units)."""
-        rises = [(now - then)[:, None] for now, then in zip(self._states(rows), self.states, strict=True)]
-        runs = [first_sums - self.column_sums.sum(axis=0)]
-        runs += [rise @ weights for rise, weights in zip(rises[:-1], self.weights[1:], strict=True)]
-        is_linear = self._network.output in ("linear", *LOGIT_OUTPUTS)
-        slopes = mixes if is_linear else mixes * slope(rises[-1], runs[-1])
-        for layer in reversed(range(len(self.weights) - 1)):
-            slopes = (slopes @ self.weights[layer + 1].T) * slope(rises[layer], runs[layer])
+    def first_slopes(self, block: SparseRows, slopes: np.ndarray) -> np.ndarray:
+        """Carry `slopes` by the outputs, (rows * n, outputs), back to the first layer's sums."""
+        states = self._states(kernels.product(*block[:3], self.weights[0]))
+        for layer in reversed(range(len(states))):
+            if self._activations[layer] != "linear":
+                kernels.rescale(slopes, *states[layer], *self.states[layer])
+            if layer:
+                slopes = np.dot(slopes, self.weights[layer].T)
         return slopes
+
+
+def _activated(sums: np.ndarray, activation: str) -> np.ndarray:
+    if activation == "linear":
+        return sums
+    if activation == "relu":  # it is most members', and much quicker here than in a call to the engine
+        return np.maximum(sums, 0)
+    return _lone_neuron(activation).predict(sums.reshape(-1, 1), threads=1).reshape(sums.shape)
+
+
+@cache
+def _lone_neuron(activation: str) -> MLP:
+    """A network that only applies the activation."""
+    network = MLP([1, 1], output=activation, bias=False)
+    network.weights[:] = 1
+    return network

@@ -24,9 +24,9 @@ if TYPE_CHECKING:
 def average_row(inputs: np.ndarray | Rows, width: int) -> np.ndarray:
     """Each input's mean, blurred to a few percent of its usual size."""
     sums, sizes = np.zeros(width), np.zeros(width)
-    for block in blocks(inputs):
-        sums += np.bincount(block.places.ravel(), block.values.ravel(), width)
-        sizes += np.bincount(block.places.ravel(), np.abs(block.values.ravel()), width)
+    for _, block in blocks(inputs):
+        sums += np.bincount(block.indices, block.data, width)
+        sizes += np.bincount(block.indices, np.abs(block.data), width)
     used = sizes > 0
     sums[used] = blurred(sums[used] / len(inputs), sizes[used] / len(inputs) / 32)
     return sums.astype(np.float32)
@@ -65,11 +65,11 @@ class Explainer:
         """(rows, columns). With more than two labels and none named, each row's is for its likeliest."""
         effects, start = np.empty((len(data.rows), self._n_columns)), self._attribution.start[None, self._own]
         slopes = self._label_slopes if self._target.labels else self._value_slopes
-        for block in blocks(data.rows):
+        for rows, block in blocks(data.rows):
             sums = self._attribution.sums(block)
             mixes = np.zeros_like(sums)
             mixes[:, self._own] = slopes(sums[:, self._own], start)
-            effects[block.rows] = self._attribution.effects(block, mixes[:, None])[:, 0]
+            effects[rows] = self._attribution.effects(block, mixes[:, None])[:, 0]
         return effects
 
     def _value_slopes(self, sums: np.ndarray, start: np.ndarray) -> np.ndarray:
@@ -98,9 +98,9 @@ def measure_importance(model: Model, parts: Sequence[tuple[Ensemble | None, Enco
         answers = np.asarray(data.answers).reshape(len(data.rows), -1)
         weights = np.ones(len(answers)) if data.weights is None else data.weights
         identity, sums, pieces = np.eye(len(attribution.start)), [], []
-        for block in blocks(data.rows):
+        for _, block in blocks(data.rows):
             sums.append(attribution.sums(block))
-            mixes = np.broadcast_to(identity, (len(block.values), *identity.shape))
+            mixes = np.broadcast_to(identity, (block.shape[0], *identity.shape))
             pieces.append(attribution.effects(block, mixes))
         whole, effects = np.concatenate(sums)[:, :, None], np.concatenate(pieces)
         swapped = np.concatenate([whole, whole - effects + np.roll(effects, 1, axis=0)], axis=2)

@@ -32,10 +32,10 @@ def size_inputs(inputs: np.ndarray | Rows, places: np.ndarray, standardised: np.
     slots = np.full(inputs.width if isinstance(inputs, Rows) else inputs.shape[1], width)
     slots[places] = np.arange(width)
     picked = np.empty((len(inputs), width + 1), np.float32)
-    for block in blocks(inputs):
-        cells = slots[block.places] + (width + 1) * np.arange(len(block.values))[:, None]
-        dense = np.bincount(cells.ravel(), block.values.ravel(), len(cells) * (width + 1))
-        picked[block.rows] = dense.reshape(len(cells), -1)
+    for rows, block in blocks(inputs):
+        n_rows = block.shape[0]
+        cells = slots[block.indices] + np.repeat((width + 1) * np.arange(n_rows), np.diff(block.indptr))
+        picked[rows] = np.bincount(cells, block.data, n_rows * (width + 1)).reshape(n_rows, -1)
     picked[:, width] = np.arcsinh(standardised)
     return picked
 
