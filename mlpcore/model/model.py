@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mlpcore import metrics
-from mlpcore.base.checks import check_int
 from mlpcore.base.encoded import Encoded
 from mlpcore.base.files import FilePath
 from mlpcore.base.labels import Label
@@ -33,7 +32,6 @@ from mlpcore.tables.options import READING_OPTIONS
 if TYPE_CHECKING:
     from mlpcore.model.prediction_intervals import ErrorModel
     from mlpcore.model.reading import Reading
-    from mlpcore.model.serving import RecordServer
     from mlpcore.tables.encoding import TableEncoding
 
 _RECORDS = (dict, list, np.ndarray)
@@ -54,7 +52,6 @@ class Model(Scorer):
         self, network: MLP | Ensemble, encoding: Encoding, target: Target | Sequence[Target]
     ) -> None:
         super().__init__(network, encoding, target)
-        self._server: RecordServer | None = None
         self.verifier: MLP | None = None  # for `read`: it has one more output, for what is not a character
         self.held_out: Evaluation | None = None  # set by fit; it holds data, so it is never saved
 
@@ -86,12 +83,10 @@ class Model(Scorer):
 
         Several targets give a column each, as objects unless all are of one type.
         """
-        columns = [
-            own if target.labels is None else target.labels_at(target.winners(own))
-            for target, own in self.by_target(self._outputs_for(source, threads, reading))
-        ]
-        if len(columns) == 1:
-            return columns[0]
+        outputs = self._outputs_for(source, threads, reading)
+        if len(self.targets) == 1:
+            return self.targets[0].predictions(outputs)
+        columns = [target.predictions(own) for target, own in self.by_target(outputs)]
         is_mixed = len({column.dtype.kind for column in columns}) > 1
         return np.column_stack([column.astype(object) if is_mixed else column for column in columns])
 
@@ -240,28 +235,13 @@ class Model(Scorer):
         return given == sorted(target.name.casefold() for target in self.targets)
 
     def _outputs_for(self, source: Any, threads: int | None, reading: dict[str, str | None]) -> np.ndarray:
-        if not reading and type(source) in _RECORDS and self.encoding.kind == "table":
-            outputs = self._outputs_for_records(source, threads)
+        if not reading and type(source) in _RECORDS:
+            outputs = self.record_outputs(source, threads)
             if outputs is not None:
                 return outputs
         data = self.encode(source, labelled=False, keep=(), threads=threads, **reading)
         warn(data.notes)
         return self.outputs(data, threads=threads)
-
-    def _outputs_for_records(self, source: object, threads: int | None) -> np.ndarray | None:
-        """The compiled way. None if the source has to be read as a table."""
-        server = self._server
-        if server is None or server.predictor is not self._predictor or server.encoding is not self.encoding:
-            from mlpcore.model.serving import RecordServer
-
-            server = self._server = RecordServer(cast("TableEncoding", self.encoding), self._predictor)
-        if (values := server.read(source)) is None:
-            return None
-        if threads is not None:
-            check_int("threads", threads, 1)
-        if (sums := server.sums(values)) is None:
-            return self.outputs(Encoded(server.rows(values)), threads=threads)
-        return self.targets[0].from_sums(sums) if len(self.targets) == 1 else self._from_sums(sums)
 
     def save(self, path: FilePath) -> None:
         """Write one file. If that fails, a file already at `path` is left as it was."""

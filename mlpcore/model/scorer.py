@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mlpcore.base.checks import check_int
 from mlpcore.base.encoded import Encoded
 from mlpcore.base.labels import Label
 from mlpcore.metrics.intervals import HELD_OUT, MEASURED, OUT_OF_FOLD
@@ -19,6 +21,10 @@ from mlpcore.model.target import Target
 from mlpcore.network.mlp import MLP
 from mlpcore.network.rows import Rows
 
+if TYPE_CHECKING:
+    from mlpcore.model.serving import RecordServer
+    from mlpcore.tables.encoding import TableEncoding
+
 
 class Scorer:
     """A model's parts. Its methods take what `Model.encode` gives, so one reading serves several results."""
@@ -30,6 +36,7 @@ class Scorer:
         self.targets = (target,) if isinstance(target, Target) else tuple(target)
         check_parts_agree(network, encoding, self.targets)
         self._predictor = network
+        self._server: RecordServer | None = None
         self.insights = Insights()
 
     @property
@@ -91,6 +98,23 @@ class Scorer:
         if self.labels is None:
             return self.target.values(scores)
         return self.target.probabilities(scores, self.network.output)
+
+    def record_outputs(self, source: object, threads: int | None) -> np.ndarray | None:
+        """`outputs` for a dict, a list of dicts or an array, or None if compiled code cannot read it."""
+        server = self._server
+        if server is None or server.predictor is not self._predictor or server.encoding is not self.encoding:
+            if self.encoding.kind != "table":
+                return None
+            from mlpcore.model.serving import RecordServer
+
+            server = self._server = RecordServer(cast("TableEncoding", self.encoding), self._predictor)
+        if (values := server.read(source)) is None:
+            return None
+        if threads is not None:
+            check_int("threads", threads, 1)
+        if (sums := server.sums(source, values)) is None:
+            return self.outputs(Encoded(server.rows(source, values)), threads=threads)
+        return self.targets[0].from_sums(sums) if len(self.targets) == 1 else self._from_sums(sums)
 
     def target_index(self, name: str | None) -> int:
         """The place in `targets` of the one with this name, or of the only one."""

@@ -116,8 +116,12 @@ class Target:
         return 1 if self.labels is None or len(self.labels) == 2 else len(self.labels)
 
     def from_sums(self, sums: np.ndarray) -> np.ndarray:
-        """An ensemble's sums, (n, n_sums), as probabilities, (n, n_labels), or as values, (n,)."""
-        return self.values(sums) if self.labels is None else softmax(sums.astype(np.float64, copy=False))
+        """An ensemble's float64 sums, (n, n_sums), as probabilities, (n, n_labels), or as values, (n,)."""
+        return softmax(sums) if self.labels else rescaled(sums, self.scale, self.mean, self.never_negative)
+
+    def predictions(self, outputs: np.ndarray) -> np.ndarray:
+        """The values as they are, or the label that each row of probabilities gives."""
+        return self.labels_at(self.winners(outputs)) if self.labels else outputs
 
     def to_column(self, outputs: np.ndarray) -> np.ndarray:
         """As one of several targets it has one column: the value, or the second label's probability."""

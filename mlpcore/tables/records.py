@@ -8,22 +8,28 @@ from __future__ import annotations
 
 import datetime
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from mlpcore.base.sparse import SparseRows
 from mlpcore.tables.addresses import address_number
 from mlpcore.tables.cells.categories import OTHER, TRUTH, category_keys, depends_on_mark
 from mlpcore.tables.cells.dates import lone_date, missing_dates
-from mlpcore.tables.cells.missing import is_gap
+from mlpcore.tables.cells.missing import is_blank, is_gap
 from mlpcore.tables.cells.numbers import LARGEST, SECONDS, Notation, fits_unit, lone_number, missing_codes
 from mlpcore.tables.cells.times import counts_days, duration, time_of_day
 from mlpcore.tables.cells.zones import lone_instant
 from mlpcore.tables.encoding import TableEncoding
 from mlpcore.tables.features.columns import FEWEST_TO_BE_EMPTY, ColumnEncoding
+from mlpcore.tables.features.definitions import Words
+from mlpcore.tables.features.words import count_in, weigh_words
 from mlpcore.tables.reading.plain import cell_text, is_absent, is_plain
 from mlpcore.tables.record_kernels import RecordReader
 from mlpcore.tables.table import tidy
+
+Record = dict[str, object]
 
 
 class CellRule:
@@ -33,6 +39,7 @@ class CellRule:
         self.name, self._column, self._notation = column.name, column, notation
         self._is_category = column.kind in ("category", "boolean")
         self.takes_numbers = column.kind == "number" and column.unit != SECONDS and fits_unit("", column.unit)
+        self.is_text = column.words is not None
         self.other = OTHER if self._is_category else math.nan
         low, high = column.expected.low, column.expected.high
         self.low = -LARGEST if low is None else max(low, -LARGEST)
@@ -46,6 +53,14 @@ class CellRule:
             return None
         if is_absent(cell):
             return math.nan
+        if self.is_text:  # the reader puts the number of its row in place of the 0
+            return (
+                None
+                if not isinstance(cell, str)
+                else math.nan
+                if is_blank(tidy(cell), self._notation.missing)
+                else 0.0
+            )
         if isinstance(cell, str):
             text = tidy(cell)
         elif self._column.kind == "number" and not isinstance(cell, datetime.timedelta):
@@ -62,7 +77,7 @@ class CellRule:
 
     def is_ordinary(self, n_rows: int, n_missing: int, n_other: int) -> bool:
         """Whether a column with these counts needs no note."""
-        is_empty = n_missing == n_rows >= FEWEST_TO_BE_EMPTY
+        is_empty = not self.is_text and n_missing == n_rows >= FEWEST_TO_BE_EMPTY
         return not is_empty and self._column.expected.accounts_for(n_other, n_rows)
 
     def _typed_number(self, cell: object) -> float | None:
@@ -96,10 +111,23 @@ class CellRule:
         return None if math.isnan(value) else value
 
 
+def bags_of_words(
+    source: Record | list[Record], texts: Sequence[tuple[int, str, Words]]
+) -> dict[int, SparseRows]:
+    """The inputs of each column of `texts` (its place, name and words), a row for each record."""
+    records = [source] if isinstance(source, dict) else source
+    return {
+        place: weigh_words(
+            count_in([tidy(cell) if isinstance(cell := row[name], str) else "" for row in records]), words
+        )
+        for place, name, words in texts
+    }
+
+
 def record_reader(encoding: TableEncoding) -> RecordReader | None:
-    """None if there is a column of text, or a word for "no value" that depends on the decimal mark."""
+    """None if there is a word for "no value" that depends on the decimal mark."""
     notation = replace(encoding.notation, decimal=".")
-    if any(column.words for column in encoding.columns) or any(map(depends_on_mark, notation.missing)):
+    if any(map(depends_on_mark, notation.missing)):
         return None
     inputs = [name for name in encoding.names if name not in encoding.target_names]
     places = {name: place for place, name in enumerate(inputs)}

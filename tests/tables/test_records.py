@@ -123,6 +123,38 @@ def test_one_dense_row_agrees_with_many():
     np.testing.assert_allclose(model.predict_proba(X[:3]), expected[:3], atol=1e-5)
 
 
+def test_a_lone_dense_row_has_the_inputs_of_a_block():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 160))
+    X[:, 0], X[:, 1], X[:, 2] = 1.7e9 + X[:, 0], np.exp(4 * X[:, 1]), X[:, 2].round()
+    X[:100, 3] += 1e9  # too far from the rest for float32 knots
+    X[rng.random(X.shape) < 0.02] = np.nan
+    inputs = fit(X, rng.normal(size=200), hidden=[2], epochs=1).encoding.inputs
+    write, rows = inputs.writer().write, np.vstack([X, 1e100 * X[:2], np.zeros(160)])
+    assert not inputs.is_sparse
+    np.testing.assert_allclose([write(row[None])[0] for row in rows], inputs.expand(rows), atol=2e-5)
+
+
+@pytest.mark.parametrize("options", [{"effort": "quick"}, {"hidden": [4], "epochs": 2}])
+@pytest.mark.parametrize("n_words", [2, 40])
+def test_records_with_text_are_compiled(options, n_words):
+    rng, words = np.random.default_rng(0), [f"w{i}" for i in range(n_words)]
+    texts = {name: [" ".join(rng.choice(words, 6)) for _ in range(120)] for name in ("title", "body")}
+    frame = pd.DataFrame(texts | {"stars": rng.integers(2, size=120)})
+    model = fit(
+        frame, frame.body.str.count("w1").to_numpy() + rng.normal(size=120), text=list(texts), **options
+    )
+    records = frame.to_dict("records")
+    for record, cell in zip(
+        records, [None, "", " NA ", "W1,  \uff571!", "new words", NAN, "w0 " * 500], strict=False
+    ):
+        record["title"] = cell
+    expected = model.predict(pd.DataFrame(records, dtype=object))
+    for rows in (*(slice(i, i + 1) for i in range(8)), slice(8), slice(None)):
+        np.testing.assert_allclose(model.record_outputs(records[rows], None), expected[rows], atol=1e-5)
+    np.testing.assert_allclose(model.record_outputs(records[9], None), expected[9:10], atol=1e-5)
+
+
 def test_the_sums_are_those_of_the_members(model, table):
     rows, ensemble = model.encode(pd.concat([table] * 20)).rows, model.ensemble
     each = [

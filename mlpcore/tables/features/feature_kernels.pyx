@@ -1,15 +1,9 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
 """Compute the features of definitions.py, straight into dense or sparse rows of a network's inputs."""
 
-from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport M_PI, cosf, floor, sinf, sqrtf
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memmove, memset
-
-import numpy
-
-cdef object empty = numpy.empty
-cdef object FLOAT32 = numpy.dtype("float32"), INT32 = numpy.dtype("int32"), INT64 = numpy.dtype("int64")
 
 cpdef enum:
     STANDARDISED, QUANTILE, RAMPS, KNOTS, CYCLE, MISSING, ONE_HOT, CODES, WORDS
@@ -70,40 +64,6 @@ def fill_sparse(
     cdef Bags bags = bags_of(texts)
     with nogil:
         write_sparse(values, steps, &constants[0], &bags, &room[0], 1, &data[0], &indices[0], &indptr[0])
-
-
-cdef class RowWriter:
-    """Fills a few rows that have no text, with the least cost for each call."""
-    cdef const int64_t[:, ::1] steps
-    cdef const double[::1] constants
-    cdef int64_t room
-    cdef readonly bint is_sparse
-
-    def __init__(self, steps, constants, room, is_sparse):
-        """`room` is the most entries in a sparse row, or the width of a dense one."""
-        self.steps, self.constants, self.room, self.is_sparse = steps, constants, room, is_sparse
-
-    def write(self, const double[:, :] values):
-        """(data, indices, indptr), of which the first two may have room to spare. Dense rows have only data."""
-        size = values.shape[0] * self.room
-        data = empty(size, FLOAT32)
-        if not self.is_sparse:
-            write_dense(values, self.steps, &self.constants[0], NULL, <float*>address(data), self.room)
-            return data, None, None
-        indices, indptr = empty(size, INT32), empty(values.shape[0] + 1, INT64)
-        write_sparse(
-            values, self.steps, &self.constants[0], NULL, &self.room, 0,
-            <float*>address(data), <int32_t*>address(indices), <int64_t*>address(indptr),
-        )
-        return data, indices, indptr
-
-
-cdef void* address(array) except? NULL:
-    cdef Py_buffer view
-    PyObject_GetBuffer(array, &view, PyBUF_WRITABLE)
-    cdef void* start = view.buf
-    PyBuffer_Release(&view)
-    return start
 
 
 cdef void write_dense(
@@ -208,7 +168,7 @@ cdef inline void write(Block out, Step step, const double* constants, double* x,
         for i in range(n):
             if x[i] == x[i]:
                 z = <float>clipped((x[i] - constants[0]) / constants[1], constants[3], constants[4])
-                put(out, i, step.first, z / sqrtf(1 + (z / <float>constants[2]) * (z / <float>constants[2])))
+                put(out, i, step.first, soft_clipped(z, <float>constants[2]))
     elif step.kind == CYCLE:  # period
         for i in range(n):
             if x[i] == x[i]:
@@ -231,6 +191,10 @@ cdef void quantile(
         k = below[i]
         if x[i] == x[i]:
             put(out, i, first, <float>(levels[k] + slopes[k] * max(x[i] - knots[k], 0.0)))
+
+
+cdef inline float soft_clipped(float z, float limit) noexcept nogil:
+    return z / sqrtf(1 + (z / limit) * (z / limit))
 
 
 cdef void ramps(
@@ -316,3 +280,6 @@ cdef inline double clipped(double x, double low, double high) noexcept nogil:
 
 cdef inline double modulo(double x, double period) noexcept nogil:
     return x - period * floor(x / period)
+
+
+include "row_writer.pxi"

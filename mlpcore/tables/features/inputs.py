@@ -101,8 +101,6 @@ class Inputs:
 
     def writer(self) -> feature_kernels.RowWriter:
         """A quicker `rows` for a few of them, which trusts their shape."""
-        if self._texts:
-            raise ValueError("a column of text needs its bags of words")
         room = self._room if self.is_sparse else self.width
         return feature_kernels.RowWriter(self._steps, self._constants, room, self.is_sparse)
 

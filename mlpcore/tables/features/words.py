@@ -20,13 +20,17 @@ def count_words(column: Column, missing: Collection[str]) -> tuple[np.ndarray, S
     """Each row's place among the column's different texts, or NaN; and how often each text has each hash."""
     texts, places = column.distinct()
     blank = np.array([is_blank(text, missing) for text in texts], bool)
+    return np.where(blank[places], np.nan, places), count_in(texts)
+
+
+def count_in(texts: list[str]) -> SparseRows:
+    """How often each tidied text has each hash."""
     folded = [text.casefold() for text in texts]
     room = 2 * sum(map(len, folded))
     counts, hashes = np.empty(room, np.float32), np.empty(room, np.uint32)
     indptr = np.empty(len(texts) + 1, np.int64)
     word_kernels.count_words(folded, counts, hashes, indptr)
-    counted = SparseRows(counts[: indptr[-1]], hashes[: indptr[-1]], indptr, (len(texts), 2**32))
-    return np.where(blank[places], np.nan, places), counted
+    return SparseRows(counts[: indptr[-1]], hashes[: indptr[-1]], indptr, (len(texts), 2**32))
 
 
 def choose_words(counted: SparseRows, places: np.ndarray) -> Words | None:

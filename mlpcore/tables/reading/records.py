@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ MAX_RECORD = 1 << 26  # characters
 
 _BLOCK_BYTES = 1 << 21
 _BLOCK_BYTES_PER_COLUMN = 1000  # each block has a fixed cost for each column
+_MERGED_BLOCKS = 16
 _QUOTED = r'"[^"]*(?:""[^"]*)*"'
 
 
@@ -120,12 +122,21 @@ def parse_all(
     """
     held: list[Records] = []
     spare: list[Records] = []
-    for records in _parse_blocks(pieces, source, separator, width):
+    blocks = _parse_blocks(pieces, source, separator, width)
+    for records in _merged(blocks) if n_rows == math.inf else blocks:
         (held if sum(map(len, held)) < n_rows else spare).append(records)
         if 4 * sum(map(len, spare)) >= n_rows:
             yield _joined(held), False
             held, spare = spare, []
     yield _joined(held + spare), True
+
+
+def _merged(blocks: Iterator[Records]) -> Iterator[Records]:
+    """Small chunks share pages with other columns', so freeing one column would give no memory back."""
+    while parts := list(islice(blocks, _MERGED_BLOCKS)):
+        joined = _joined(parts)
+        table = pa.table(joined.columns, names=[""] * len(joined.columns))
+        yield replace(joined, columns=table.combine_chunks().columns)
 
 
 def _joined(parts: Sequence[Records]) -> Records:
