@@ -6,13 +6,14 @@ A label keeps the type and spelling that the user gave it. Only the blanks aroun
 from __future__ import annotations
 
 import math
-import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from decimal import Decimal
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from mlpcore.base.patterns import lazy_pattern
 
 Label = str | int | float | bool
 
@@ -21,7 +22,7 @@ MISSING = -2  # the index of an answer that is None, NaN or empty
 
 _TRUTH_WORDS = {"yes": True, "true": True, "no": False, "false": False}
 _TRUTH_LETTERS = {"y": True, "t": True, "n": False, "f": False}
-_NUMERAL = re.compile(r"[-+]?[0-9]{1,40}(\.[0-9]*)?")
+_NUMERAL = lazy_pattern(r"[-+]?[0-9]{1,40}(\.[0-9]*)?")
 
 
 def as_label(answer: object) -> Label | None:

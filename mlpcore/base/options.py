@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import field
 from typing import Any
 
+READING_OPTIONS = ("date_order", "decimal", "encoding")  # those of a table that also apply to new rows
+
 
 def declare(
     summary: str,

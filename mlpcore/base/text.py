@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from mlpcore.base.patterns import lazy_pattern
+
 # Control characters, line separators, direction overrides, and the undecodable bytes of file names.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@].", re.DOTALL)
-_NUMBER = re.compile(r"\s*[+-][\d.,]+([eE][+-]?\d+)?%?\s*")
-_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')  # spreadsheets also split at semicolons and tabs
+_UNPRINTABLE = lazy_pattern("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_FORMULA = lazy_pattern(r"[\t\r]|\s*[=+\-@].", re.DOTALL)
+_NUMBER = lazy_pattern(r"\s*[+-][\d.,]+([eE][+-]?\d+)?%?\s*")
+_NEEDS_QUOTES = lazy_pattern(r'[",;\t\r\n]')  # spreadsheets also split at semicolons and tabs
 
 
 def printable(value: object) -> str:

@@ -14,6 +14,7 @@ import numpy as np
 from mlpcore.base.encoded import Encoded
 from mlpcore.base.labels import Label
 from mlpcore.base.notes import say
+from mlpcore.base.options import READING_OPTIONS
 from mlpcore.base.text import counted, csv_cell, printable
 from mlpcore.cli.extra_columns import ExtraColumns
 from mlpcore.cli.outputs import check_outputs
@@ -24,7 +25,6 @@ from mlpcore.metrics import format_metrics
 from mlpcore.model.model import Model
 from mlpcore.model.pieces import judge_pieces, pieces_of
 from mlpcore.model.target import Target
-from mlpcore.tables.options import READING_OPTIONS
 
 CSV_CHUNK_ROWS = 8192
 MAX_BLANKS_NAMED = 10

@@ -9,9 +9,10 @@ from dataclasses import fields
 from typing import NoReturn
 
 from mlpcore import __version__
+from mlpcore.base.options import READING_OPTIONS
 from mlpcore.base.text import printable
 from mlpcore.fitting.options import ImageOptions, Options, TrainingOptions
-from mlpcore.tables.options import READING_OPTIONS, TableOptions
+from mlpcore.tables.options import TableOptions
 
 
 class _Parser(argparse.ArgumentParser):

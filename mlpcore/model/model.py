@@ -1,4 +1,7 @@
-"""`Model`: a network or ensemble, with its encoding and targets. Raw data in, labels or values out."""
+"""`Model`: a network or ensemble, with its encoding and targets. Raw data in, labels or values out.
+
+What only judging and explaining need is imported on use, so that a new process answers sooner.
+"""
 
 from __future__ import annotations
 
@@ -10,26 +13,25 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlpcore import metrics
 from mlpcore.base.encoded import Encoded
 from mlpcore.base.files import FilePath
 from mlpcore.base.labels import Label
 from mlpcore.base.notes import warn
+from mlpcore.base.options import READING_OPTIONS
 from mlpcore.base.text import aligned, printable
 from mlpcore.base.wording import option_name
 from mlpcore.history import History
 from mlpcore.model import storage
 from mlpcore.model.encoding import Encoding
 from mlpcore.model.ensemble import Ensemble
-from mlpcore.model.evaluation import Evaluation
-from mlpcore.model.explaining import Explainer
 from mlpcore.model.scorer import Scorer
 from mlpcore.model.target import Target, with_threshold
 from mlpcore.network import modelfile
 from mlpcore.network.mlp import MLP
-from mlpcore.tables.options import READING_OPTIONS
 
 if TYPE_CHECKING:
+    from mlpcore.metrics.tallies import Metrics
+    from mlpcore.model.evaluation import Evaluation
     from mlpcore.model.prediction_intervals import ErrorModel
     from mlpcore.model.reading import Reading
     from mlpcore.tables.encoding import TableEncoding
@@ -129,6 +131,8 @@ class Model(Scorer):
         For classes the answer is the probability of `label`: by default the positive one of two, or each
         row's likeliest of more. `target` names one of several.
         """
+        from mlpcore.model.explaining import Explainer
+
         explainer = Explainer(self, target, label)
         data = self.encode(source, labelled=False, keep=(), threads=None, **reading)
         warn(data.notes)
@@ -136,6 +140,8 @@ class Model(Scorer):
 
     def baseline(self, *, target: str | None = None, label: Label | None = None) -> float:
         """The answer that `explain` starts from: that for an average row."""
+        from mlpcore.model.explaining import Explainer
+
         return Explainer(self, target, label).baseline()
 
     def read(self, picture: Any) -> Reading:
@@ -163,7 +169,7 @@ class Model(Scorer):
         *,
         threads: int | None = None,
         **reading: str | None,
-    ) -> metrics.Metrics:
+    ) -> Metrics:
         """Metrics, with intervals and the baseline's. The answers come from the source unless given.
 
         With several targets, the result's "targets" has each one's metrics by its name.

@@ -10,7 +10,6 @@ import numpy as np
 from mlpcore.base.checks import check_int, check_number
 from mlpcore.base.text import counted
 from mlpcore.base.wording import option_name
-from mlpcore.model.attribution import blocks
 from mlpcore.network.mlp import MLP
 from mlpcore.network.modelfile import by_prefix
 from mlpcore.network.rows import Rows
@@ -28,6 +27,8 @@ _MOST_LOG_SIZE = 4.0  # no row's error is expected to be over 55 times the usual
 
 def size_inputs(inputs: np.ndarray | Rows, places: np.ndarray, standardised: np.ndarray) -> np.ndarray:
     """What tells an error's size: the model's inputs at the rising `places`, and its prediction."""
+    from mlpcore.model.attribution import blocks  # loading a model does without it
+
     width = len(places)
     slots = np.full(inputs.width if isinstance(inputs, Rows) else inputs.shape[1], width)
     slots[places] = np.arange(width)

@@ -11,10 +11,8 @@ from numpy.typing import ArrayLike
 from mlpcore.base.checks import check_int
 from mlpcore.base.encoded import Encoded
 from mlpcore.base.labels import Label
-from mlpcore.metrics.intervals import HELD_OUT, MEASURED, OUT_OF_FOLD
 from mlpcore.model.encoding import Encoding
 from mlpcore.model.ensemble import Ensemble
-from mlpcore.model.evaluation import Evaluation
 from mlpcore.model.insights import Insights
 from mlpcore.model.parts import check_parts_agree
 from mlpcore.model.target import Target
@@ -22,6 +20,7 @@ from mlpcore.network.mlp import MLP
 from mlpcore.network.rows import Rows
 
 if TYPE_CHECKING:
+    from mlpcore.model.evaluation import Evaluation
     from mlpcore.model.serving import RecordServer
     from mlpcore.tables.encoding import TableEncoding
 
@@ -141,6 +140,9 @@ class Scorer:
 
         `split` says how these rows were held out of training. The intervals are then for fresh rows.
         """
+        from mlpcore.metrics.intervals import HELD_OUT, MEASURED
+        from mlpcore.model.evaluation import Evaluation
+
         outputs, margin = self.outputs(data, threads=threads), MEASURED if split is None else HELD_OUT
         return Evaluation.of(self.targets, data, outputs, margin=margin, split=split, groups=groups)
 
@@ -148,6 +150,9 @@ class Scorer:
         self, data: Encoded, sums: np.ndarray, *, split: str, groups: ArrayLike | None = None
     ) -> Evaluation:
         """As `judge`, but from an ensemble's out-of-fold `sums`, (n, outputs), in place of the inputs."""
+        from mlpcore.metrics.intervals import OUT_OF_FOLD
+        from mlpcore.model.evaluation import Evaluation
+
         outputs = self._from_sums(np.asarray(sums, np.float64))
         return Evaluation.of(self.targets, data, outputs, margin=OUT_OF_FOLD, split=split, groups=groups)
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,9 +15,11 @@ from mlpcore.base.encoded import Encoded
 from mlpcore.base.text import printable
 from mlpcore.network.modelfile import by_prefix
 from mlpcore.tables.cells.numbers import Notation
-from mlpcore.tables.encoder import TableEncoder, TargetLabels
 from mlpcore.tables.features.columns import ColumnEncoding
 from mlpcore.tables.features.inputs import Inputs
+
+if TYPE_CHECKING:
+    from mlpcore.tables.encoder import TargetLabels
 
 _MOST_DESCRIBED = 60  # in a wider table, columns that are read alike share a line
 
@@ -88,6 +90,8 @@ class TableEncoding:
         `encoding` is a text file's character encoding.
         If `labelled`, also read the answers: as classes where a target has `labels`, else as quantities.
         """
+        from mlpcore.tables.encoder import TableEncoder  # records are served without it
+
         reader = TableEncoder(
             self, labels, labelled=labelled, keep=keep, decimal=decimal, date_order=date_order
         )
@@ -95,6 +99,8 @@ class TableEncoding:
 
     def with_answers(self, data: Encoded, answers: ArrayLike, labels: TargetLabels) -> Encoded:
         """Add answers that were given apart from the table, read as target columns are."""
+        from mlpcore.tables.encoder import TableEncoder
+
         return TableEncoder(self, labels).with_answers(data, answers)
 
     def describe(self) -> list[str]:

@@ -27,6 +27,3 @@ class TableOptions:
     encoding: str | None = declare(
         "a text file's character encoding, such as cp1252 (default: UTF-8)", "NAME"
     )
-
-
-READING_OPTIONS = ("date_order", "decimal", "encoding")  # those that also apply to new rows

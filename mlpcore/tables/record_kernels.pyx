@@ -114,7 +114,7 @@ cdef class RecordReader:
 
     cdef read_array(self, array, Py_ssize_t n_rows):
         """`array` holds float64 in C order."""
-        cdef Py_ssize_t n_columns = len(self.columns), row, i
+        cdef Py_ssize_t n_columns = len(self.columns), i
         result = empty((n_rows, n_columns))
         cdef const double* numbers = <double*>address(array)
         cdef const Py_ssize_t* places = &self.places[0]
@@ -124,7 +124,7 @@ cdef class RecordReader:
         cdef double* value = values
         cdef double number
         cdef bint has_codes = self.has_codes
-        for row in range(n_rows):
+        for _ in range(n_rows):
             for i in range(n_columns):
                 value[i] = number = numbers[places[i]]
                 if has_codes or number < lows[i] or number > highs[i]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -12,10 +10,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from mlpcore.base.patterns import lazy_pattern
 from mlpcore.base.text import counted, printable
 from mlpcore.tables.arrow import pa, pc
 
-_UNNAMED = re.compile(r"unnamed: \d{1,6}")
+_UNNAMED = lazy_pattern(r"unnamed: \d{1,6}")
 
 
 class TableError(ValueError):
@@ -191,6 +190,8 @@ class Table:
             return index
         if str(name).isdecimal() and 1 <= int(name) <= len(self.names):
             return int(name) - 1
+        import difflib  # slow to import, and needed only for this mistake
+
         if not self.has_header:
             hint = f"it has no header, so give a column number from 1 to {len(self.names)}"
         elif close := difflib.get_close_matches(str(name), self.names, n=1):

@@ -186,6 +186,17 @@ def test_many_threads_get_their_own_answers(model, table):
             np.testing.assert_allclose(answers, expected[span], atol=1e-5)
 
 
+def test_a_first_answer_imports_nothing_for_judging_or_reading_tables(model, tmp_path):
+    model.save(tmp_path / "model.mlp")
+    record = {name: cells[0] for name, (cells, _) in CELLS.items()}
+    program = f"import sys, mlpcore; mlpcore.Model.load(sys.argv[1]).predict({record}); print(*sys.modules)"
+    imported = subprocess.check_output(
+        [sys.executable, "-c", program, tmp_path / "model.mlp"], text=True
+    ).split()
+    assert "mlpcore.tables.records" in imported
+    assert not {"pandas", "pyarrow", "mlpcore.metrics", "mlpcore.tables.encoder"}.intersection(imported)
+
+
 def test_numpy_is_enough(model, table, tmp_path):
     model.save(tmp_path / "model.mlp")
     record = {name: cells[0] for name, (cells, _) in CELLS.items()}

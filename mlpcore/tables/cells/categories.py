@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
@@ -11,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlpcore.base.patterns import lazy_pattern
 from mlpcore.tables.cells.missing import is_blank
 from mlpcore.tables.cells.numbers import BOOLEANS, Notation
 from mlpcore.tables.table import Column
@@ -20,11 +20,11 @@ TRUTH = dict.fromkeys(("true", "yes", "t", "y", "1"), 1.0) | dict.fromkeys(
     ("false", "no", "f", "n", "0"), 0.0
 )
 
-_NUMBER = re.compile(r"(?:-?[0-9]+[.,]?[0-9]*|-?[.,][0-9]+)(?:[eE][-+][0-9]{1,3})?")  # but 12E3 is a code
-_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}(?:([.,])[0-9]{3})(?:\1[0-9]{3})*")
-_TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(?:\.0+)?")
-_PADDED = re.compile(r"0[0-9]+(?:\.[0-9]+)?|[0-9]+\.[0-9]*[1-9]0+")
-_WHOLE_IN_VERSION_1 = re.compile(r"0*(\d+?)(?:[.,]0{1,2}|[.,]0{4,})?")
+_NUMBER = lazy_pattern(r"(?:-?[0-9]+[.,]?[0-9]*|-?[.,][0-9]+)(?:[eE][-+][0-9]{1,3})?")  # but 12E3 is a code
+_THOUSANDS = lazy_pattern(r"-?[1-9][0-9]{0,2}(?:([.,])[0-9]{3})(?:\1[0-9]{3})*")
+_TIMESTAMP = lazy_pattern(r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(?:\.0+)?")
+_PADDED = lazy_pattern(r"0[0-9]+(?:\.[0-9]+)?|[0-9]+\.[0-9]*[1-9]0+")
+_WHOLE_IN_VERSION_1 = lazy_pattern(r"0*(\d+?)(?:[.,]0{1,2}|[.,]0{4,})?")
 
 
 class Categories(NamedTuple):

@@ -13,6 +13,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from mlpcore.base.patterns import lazy_pattern
 from mlpcore.base.wording import option
 from mlpcore.tables.arrow import pa, pc
 from mlpcore.tables.cells.missing import BLANKS, is_gap
@@ -24,18 +25,18 @@ from mlpcore.tables.table import Column, TableError, shown
 
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
-_ENDS_WITH_TIME = re.compile(rf"(.{{6,}}?)(?:T|(?<=/\d{{4}}):|,? (?:at )?)({CLOCK})", re.I)
-_YEAR_AFTER_TIME = re.compile(r"(.+) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})")  # as the date command writes
-_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
-_MONTH_AND_YEAR = re.compile(r"(\d\d?)[-/]((?:19|20)\d\d)")
-_YEAR_FIRST = re.compile(
+_ENDS_WITH_TIME = lazy_pattern(rf"(.{{6,}}?)(?:T|(?<=/\d{{4}}):|,? (?:at )?)({CLOCK})", re.I)
+_YEAR_AFTER_TIME = lazy_pattern(r"(.+) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})")  # as the date command writes
+_WEEKDAY = lazy_pattern(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
+_MONTH_AND_YEAR = lazy_pattern(r"(\d\d?)[-/]((?:19|20)\d\d)")
+_YEAR_FIRST = lazy_pattern(
     r"(\d{4})([-/.])(\d\d?)\2(\d\d?)|((?:19|20)\d\d)(\d\d)(\d\d)|((?:19|20)\d\d)[-/](\d\d)"
 )
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
+_YEAR_LAST = lazy_pattern(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:n]: number for number, name in enumerate(_NAMES.split(), 1) for n in (3, 4, 9)}
 _NAMED = [
-    re.compile(pattern.replace("~", "[-/ .,]*").replace("DAY", r"(?P<d>\d\d?)(?:st|nd|rd|th)?"))
+    lazy_pattern(pattern.replace("~", "[-/ .,]*").replace("DAY", r"(?P<d>\d\d?)(?:st|nd|rd|th)?"))
     for pattern in (
         r"DAY~(?P<m>[a-z]+)~(?P<y>\d{4}|\d\d)",
         r"(?P<m>[a-z]+)~DAY[-/ .,]+(?P<y>\d{4}|\d\d)",

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mlpcore.base.patterns import lazy_pattern
 from mlpcore.base.wording import option
 from mlpcore.tables.arrow import pa, pc
 from mlpcore.tables.cells.missing import BLANKS, is_gap
@@ -24,8 +25,8 @@ LARGEST = 1e150  # larger numbers overflow when squared
 SECONDS = "s"  # the unit of durations
 BOOLEANS = {"true": 1, "false": 0}
 
-_IPV4 = re.compile(r"(\d{1,3}\.){3}\d{1,3}")
-_SCALES = re.compile(r"%|.*\b(k|m|mm|mn|b|bn|thousand|million|billion|lakh|crore)", re.I)
+_IPV4 = lazy_pattern(r"(\d{1,3}\.){3}\d{1,3}")
+_SCALES = lazy_pattern(r"%|.*\b(k|m|mm|mn|b|bn|thousand|million|billion|lakh|crore)", re.I)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from mlpcore.base.patterns import lazy_pattern
 from mlpcore.tables.arrow import pa
 from mlpcore.tables.cells.missing import is_gap
 from mlpcore.tables.cells.odd import OddCells
@@ -20,9 +21,9 @@ CLOCK = (
     rf" ?(?:([ap])\.?m\.?)? ?({OFFSET})"
 )
 
-_TIME = re.compile(CLOCK, re.I)
-_ELAPSED = re.compile(r"(-?)(\d{1,5}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?")
-_WITH_DAYS = re.compile(r"(-?\d{1,6}) days?(?:,? \+?(\d\d?:\d\d:\d\d(?:\.\d+)?))?")
+_TIME = lazy_pattern(CLOCK, re.I)
+_ELAPSED = lazy_pattern(r"(-?)(\d{1,5}):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?")
+_WITH_DAYS = lazy_pattern(r"(-?\d{1,6}) days?(?:,? \+?(\d\d?:\d\d:\d\d(?:\.\d+)?))?")
 _TICKS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _NO_TIME = (math.nan, math.nan)
 

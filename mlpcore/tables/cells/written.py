@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 import math
-import re
 from typing import NamedTuple
 
+from mlpcore.base.patterns import lazy_pattern
 from mlpcore.tables.cells.times import counts_days, duration
 
 _SYMBOL = "[$\xa2-\xa5\u20a0-\u20bf]"
 _CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|HKD|SGD|NZD|MXN|BRL|ZAR|KRW|AED|CZK|HUF|IDR|MYR"
 CURRENCY = rf"[A-Z]{{0,2}}{_SYMBOL}|{_CODES}|R[sp]\.?|RM|R(?= )|kr\.?"
-_WRITTEN = re.compile(
+_WRITTEN = lazy_pattern(
     rf"'?(?P<open>\()?(?P<sign>[-+])? ?(?P<currency>{CURRENCY})? ?(?P<inner>[-+(])?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?:,--?|(?P<exponent>[eE][-+]?[0-9]+)?(?P<after>-)?)"
     rf" ?(?P<unit>(?:[^\W\d_]|[%\xb0/]|{_SYMBOL})(?:[^\d()]{{0,14}}[23]?))?(?P<close>\))?"
 )
 _DIGITS = {
-    mark: re.compile(
+    mark: lazy_pattern(
         rf"(?:[0-9]*|[1-9][0-9]{{0,2}}(?P<group>[{other}' ])(?:[0-9]{{2,3}}(?P=group))*[0-9]{{3}})"
         rf"(?:[{mark}][0-9]*)?"
     )
     for mark, other in (".,", ",.")
 }
-_ZERO = re.compile(rf"({CURRENCY}) ?-|- ?({CURRENCY})")
+_ZERO = lazy_pattern(rf"({CURRENCY}) ?-|- ?({CURRENCY})")
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\u2019", "--'")
 
 

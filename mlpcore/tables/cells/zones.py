@@ -6,11 +6,11 @@ A column's zone is a name such as "Asia/Tokyo", an offset such as "+09:00", NO_Z
 from __future__ import annotations
 
 import math
-import re
 from typing import NamedTuple
 
 import numpy as np
 
+from mlpcore.base.patterns import lazy_pattern
 from mlpcore.tables.arrow import pa, pc
 from mlpcore.tables.cells.odd import OddCells
 from mlpcore.tables.table import Column
@@ -19,7 +19,7 @@ NO_ZONE = ""
 SEVERAL_ZONES = "several"  # text that spans a change to summer time shows two offsets and no name
 OFFSET = r"(?:z|utc|gmt)? ?(?:[-+]\d\d:?(?:\d\d)?)?"  # matches the empty text too
 
-_SIGNED = re.compile(r"([-+])(\d\d):?(\d\d)?$")
+_SIGNED = lazy_pattern(r"([-+])(\d\d):?(\d\d)?$")
 
 
 class Instants(NamedTuple):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime
-import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from importlib.util import find_spec
@@ -11,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from mlpcore.base.patterns import lazy_pattern
 from mlpcore.tables.table import Column, Table, tidy
 
 IN_MEMORY = "the table"  # how messages name it
 
 _MOST_ROWS = 300  # beyond this Arrow is quicker, where it is installed
-_THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_THREE_DECIMALS = lazy_pattern(r"-?[1-9]\d{0,2}\.\d{3}")
 _NUMBERS = (int, float, np.integer, np.floating)
 _BOOLEANS = (bool, np.bool_)
 _PLAIN = (str, type(None), *_NUMBERS, *_BOOLEANS, Decimal, datetime.date, datetime.time, datetime.timedelta)
