@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,8 +15,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mlpcore.extras import require
 from mlpcore.fitting import fit
+from mlpcore.model.ensemble import Ensemble
+from mlpcore.model.model import Model
+from mlpcore.network.mlp import MLP
 
 _Self = TypeVar("_Self", bound="_TableEstimator")
+#: Kept apart from the estimators, since predicting may not change one and a pickle needs no second copy.
+_FLOAT64_COPIES: WeakKeyDictionary[Model, tuple[tuple[MLP, ...], MLP | Ensemble]] = WeakKeyDictionary()
 
 
 class _TableEstimator(BaseEstimator):
@@ -86,6 +92,19 @@ class _TableEstimator(BaseEstimator):
         return self._table(X, reset=False)
 
 
+def _in_float64(model: Model) -> Model:
+    """In float32 a row's answer moves in its last bits with the rows beside it, which scikit-learn forbids."""
+    originals, predictor = _FLOAT64_COPIES.get(model, ((), None))
+    if predictor is None or list(map(id, originals)) != list(map(id, model.networks)):
+        copies, whole = (
+            [MLP.from_layers(own.layers, dtype="float64") for own in model.networks],
+            model.ensemble,
+        )
+        predictor = copies[0] if whole is None else Ensemble(copies, whole.weights, whole.bias)
+        _FLOAT64_COPIES[model] = model.networks, predictor
+    return Model(predictor, model.encoding, model.targets)
+
+
 def _weights(sample_weight: ArrayLike | None, y: ArrayLike) -> np.ndarray | None:
     if sample_weight is None:
         return None
@@ -116,14 +135,14 @@ class TableClassifier(ClassifierMixin, _TableEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each of `classes_`, (rows, classes)."""
         table = self._fitted_table(X)
-        known = self.model_.predict_proba(table, threads=self.threads)
+        known = _in_float64(self.model_).predict_proba(table, threads=self.threads)
         probabilities = np.zeros((len(known), len(self.classes_)))  # a class may have had no weight
         probabilities[:, np.array(self.model_.labels, np.intp)] = known
         return probabilities / probabilities.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> np.ndarray:
         table = self._fitted_table(X)
-        return self.classes_[self.model_.predict(table, threads=self.threads).astype(np.intp)]
+        return self.classes_[_in_float64(self.model_).predict(table, threads=self.threads).astype(np.intp)]
 
 
 class TableRegressor(RegressorMixin, _TableEstimator):
@@ -139,7 +158,7 @@ class TableRegressor(RegressorMixin, _TableEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         table = self._fitted_table(X)
-        return self.model_.predict(table, threads=self.threads)
+        return _in_float64(self.model_).predict(table, threads=self.threads)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """As `Model.predict_interval`: (rows, 2)."""

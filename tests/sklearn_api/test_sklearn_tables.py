@@ -29,11 +29,7 @@ def flats(request):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("kind", [TableClassifier, TableRegressor])
 def test_estimator_checks(kind):
-    excused = {
-        "check_sample_weight_equivalence_on_dense_data": "repeated rows make other batches",
-        "check_methods_sample_order_invariance": "it allows less than float32's rounding",
-        "check_methods_subset_invariance": "it allows less than float32's rounding",
-    }
+    excused = {"check_sample_weight_equivalence_on_dense_data": "repeated rows make other batches and folds"}
     results = check_estimator(kind(**SMALL), expected_failed_checks=excused, on_fail=None)
     assert len(results) > 40
     assert [(own["check_name"], own["exception"]) for own in results if own["status"] == "failed"] == []
