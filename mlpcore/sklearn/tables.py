@@ -93,7 +93,7 @@ class _TableEstimator(BaseEstimator):
 
 
 def _in_float64(model: Model) -> Model:
-    """In float32 a row's answer moves in its last bits with the rows beside it, which scikit-learn forbids."""
+    """In float32 a row's last bits depend on the rows beside it, which scikit-learn forbids."""
     originals, predictor = _FLOAT64_COPIES.get(model, ((), None))
     if predictor is None or list(map(id, originals)) != list(map(id, model.networks)):
         copies, whole = (

@@ -101,6 +101,16 @@ def test_rows_keep_their_cells_and_numbers_across_blocks(saved, monkeypatch, siz
         read_table(saved(text + '1,"open\n2,b\n'))
 
 
+@pytest.mark.parametrize("late", [' "a, b"', ' "a b"', '"a\nb"'])
+def test_awkward_quotes_after_plain_blocks(saved, monkeypatch, late):
+    monkeypatch.setattr(delimited, "_PIECE_CHARACTERS", 40)
+    monkeypatch.setattr(records, "_BLOCK_BYTES", 40)
+    monkeypatch.setattr(records, "_BLOCK_BYTES_PER_COLUMN", 0)
+    plain = '"1","x"\n' * 100
+    table = read_table(saved(f"n,text\n{plain}2,{late}\n{plain}"))
+    assert len(table) == 201 and table["text"][102] == " ".join(late.strip(' "').split())
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

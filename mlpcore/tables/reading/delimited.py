@@ -34,6 +34,7 @@ MAX_RAGGED_SHARE = 0.05
 _HEAD_BYTES = 1 << 22  # past this, a few lines are enough to show the layout
 _FEWEST_HEAD_LINES = 10
 _PIECE_CHARACTERS = 1 << 17  # small enough to be decoded in the cache
+_BLANK = b" \n\x1a"
 _ARFF = re.compile(rb"(?i)(?:\s|%[^\n]*\n)*@relation\s")
 _LIBSVM = re.compile(rb"[-+\d.,eE]+(?:\s+(?:qid|\d+):[-+\d.eE]+)*")
 _NOT_A_CLOCK = re.compile(rb":(?![0-5]\d(?:\s|$))")
@@ -111,11 +112,17 @@ def _pieces(head: bytes, lines: IO[str], source: str) -> Iterator[bytes]:
     """The whole text in UTF-8, in pieces of whole lines. The blank lines at its end are no rows."""
     piece, n_blank = head, 0
     while piece:
-        if filled := piece.rstrip(b" \n\x1a"):
-            yield b"\n" * n_blank + filled + b"\n"
-            n_blank = 0
-        n_blank += piece.count(b"\n", len(filled)) - bool(filled)
-        piece = (lines.read(_PIECE_CHARACTERS) + _read_line(lines, source)).replace("\0", "").encode()
+        if (
+            not n_blank and piece[-1:] == b"\n" and piece[-2:-1] not in _BLANK
+        ):  # the usual piece needs no copy
+            yield piece
+        else:
+            if filled := piece.rstrip(_BLANK):
+                yield b"\n" * n_blank + filled + b"\n"
+                n_blank = 0
+            n_blank += piece.count(b"\n", len(filled)) - bool(filled)
+        piece = (lines.read(_PIECE_CHARACTERS) + _read_line(lines, source)).encode()
+        piece = piece.replace(b"\0", b"") if b"\0" in piece else piece  # the search alone is far quicker
 
 
 def _refuse_other_formats(head: bytes, source: str) -> None:

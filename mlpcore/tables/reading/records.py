@@ -151,12 +151,18 @@ def _joined(parts: Sequence[Records]) -> Records:
 
 def _parse_blocks(pieces: Iterable[bytes], source: str, separator: str, width: int) -> Iterator[Records]:
     """A stray quote is refused, since it would swallow the rows after it."""
-    n_done, unfinished = 0, b""
+    n_done, unfinished, is_plain = 0, b"", False
     for block in _blocks(pieces, max(_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN * width)):
         # The last record is the empty line added here, unless a quote is open and goes on in the next block.
-        text = normalised(b"".join([unfinished, *block, b"\n"]), separator)
+        given = b"".join([unfinished, *block, b"\n"])
+        # After a plain block, it is quicker to parse and then see from the cells that this one was plain too.
+        text = given if is_plain else normalised(given, separator)
         records = parse(text, separator, width)
-        spanning, unfinished = _spanning_records(text, records)
+        is_unquoted = b'"' not in text or _is_unquoted(records)
+        if is_plain and not is_unquoted and (text := normalised(given, separator)) is not given:
+            records = parse(text, separator, width)
+        is_plain = is_unquoted and text is given
+        spanning, unfinished = ([], b"") if is_unquoted else _spanning_records(text, records)
         for number, written in spanning:
             if _has_stray_quote(written, separator, width):
                 raise _open_quote(source, n_done + number)
@@ -189,10 +195,15 @@ def _open_quote(source: str, number: int) -> TableError:
     return TableError(f"{source}: row {number} opens a quote and does not close it")
 
 
+def _is_unquoted(records: Records) -> bool:
+    """Whether the parser took every quote off, and none of them held a line break."""
+    buffers = (chunk.buffers()[2] for column in records.columns for chunk in column.chunks)
+    characters = map(bytes, filter(None, buffers))
+    return not records.ragged and not any(b'"' in own or b"\n" in own for own in characters)
+
+
 def _spanning_records(text: bytes, records: Records) -> tuple[list[tuple[int, str]], bytes]:
     """The number and text of each record of several lines but the last, and the last one's text."""
-    if b'"' not in text:
-        return [], b""
     line_ends = np.frombuffer(text, np.uint8) == ord("\n")
     if np.count_nonzero(line_ends) == len(records):
         return [], b""
