@@ -17,6 +17,7 @@ from mlpcore.tables.features.definitions import Feature, Knots, OneHot, Quantile
 _SCHEDULE = Cosine(warmup=0.2)
 _LEAST_STEPS = 300
 _WORDS_HEIGHT = 2.0  # a text's inputs have a length of 1, spread over dozens of words
+_TEXT_EPOCHS = 0.1  # times the usual number, for nothing but text. Two public tables did worse with more.
 _MOST_L1_INPUTS = 5000  # L1 makes each step visit every weight, whatever the batch's non-zeros
 
 
@@ -30,7 +31,7 @@ class Member:
         heights = [_height(kind, own.feature) for own in placed]
         self._heights = np.repeat(np.array(heights, np.float32), [own.feature.width for own in placed])
         batch_size = options.batch_size or _batch_size(kind, len(rows))
-        self.epochs = options.epochs or usual_epochs(kind, len(rows), batch_size)
+        self.epochs = options.epochs or usual_epochs(problem, kind, len(rows), batch_size)
         self.network = MLP(
             [
                 self._inputs.width,
@@ -95,9 +96,11 @@ class Member:
                     own[:] = own[np.arange(feature.width).clip(*ends)]
 
 
-def usual_epochs(kind: Kind, n_rows: int, batch_size: int) -> int:
+def usual_epochs(problem: Problem, kind: Kind, n_rows: int, batch_size: int) -> int:
     """For a kind's factor of 1: 90 for 500 rows, 30 for 15,000 and 3 for a million."""
     epochs = 30 * (15_000 / n_rows) ** (1 / 3) * min(1, 50_000 / n_rows) ** (1 / 4)
+    if kind.hidden:  # hidden layers learn rare words by heart within a few epochs
+        epochs *= max(1 - problem.inputs.word_share, _TEXT_EPOCHS)
     return max(1, round(kind.epochs * max(epochs, _LEAST_STEPS / math.ceil(n_rows / batch_size))))
 
 

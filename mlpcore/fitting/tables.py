@@ -58,7 +58,7 @@ def _plan_one_network(table: TrainingTable, options: Options) -> Plan:
     if options.target_loss is not None or len(problem) < _FEWEST_TO_SPLIT:
         kind = kind._replace(l1=0)  # it puts a floor under the loss
     watched, train = np.flatnonzero(held), dict[str, Any]()
-    usual = usual_epochs(kind, len(training), options.batch_size or 1)
+    usual = usual_epochs(problem, kind, len(training), options.batch_size or 1)
     if len(watched) >= 20 and (options.epochs or 0) > 2 * usual:
         # So long a run may overfit. Other rows than the scored ones bring its best epoch back.
         watched = np.sort(

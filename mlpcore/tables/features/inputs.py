@@ -57,6 +57,8 @@ class Inputs:
         self._room = sum(_most_nonzeros(own.feature) for own in self.features)
         #: about how many of a row's inputs are not zero
         self.nonzeros = self._room + sum(len(own.data) / max(own.shape[0], 1) for own in used)
+        #: the share of those that are words
+        self.word_share = 1 - self._room / self.nonzeros if self.nonzeros else 0.0
 
     def with_bags(self, bags: Mapping[int, SparseRows]) -> Inputs:
         """The same inputs, for values whose text columns refer to these bags of words."""
