@@ -28,8 +28,6 @@ from mlpcore.network.training.progress import Bar
 from mlpcore.tables.folds import Folds
 from mlpcore.tables.table import shown
 
-N_FOLDS = 5
-_LEAST_SHARE = 0.02  # of the weight on the trial fold, for a kind to go on
 _ROWS_FOR_ALL_FOLDS = 250_000  # over all the folds' members; past it, averaging more of them gains little
 
 
@@ -142,7 +140,7 @@ class _Run:
         """Drop the kind with the least weight on the trial fold, until few remain and each has a real say."""
         while len(kinds) > 1:
             weights = self._stack(kinds, [self.trial]).weights.sum(axis=1)
-            least = _LEAST_SHARE * weights.sum()
+            least = self.plan.effort.least_share * weights.sum()
             if len(kinds) <= self.plan.effort.n_kept and weights.min() > least:
                 break
             kinds = [kind for kind in kinds if kind != kinds[weights.argmin()]]

@@ -55,7 +55,11 @@ FREE     = Kind("free",     (32, 64, 32), 0.005, 1.0,  1,   smoothing=0.1, knots
 CAUTIOUS = Kind("cautious", (32, 32),     0.01,  0.25, 6,   l1=3e-4, knots=0.15, batch=4)
 SPARSE   = Kind("sparse",   (48, 32),     0.008, 0.7,  2.5, l1=1.2e-4, dropout=0.2, knots=0.25)
 PLAIN    = Kind("plain",    (64, 64),     0.02,  1.5,  6,   l1=1e-5, smoothing=0.1, codes=1, batch=2)
-LINEAR   = Kind("linear",   (),           0.005, 0.3,  4,   codes=1, quantiles=False)
+TANH     = Kind("tanh",     (32, 32),     0.015, 1.5,  4,   l1=2e-5, smoothing=0.02, activation="tanh",
+                batch=2)
+LONG     = Kind("long",     (32, 32),     0.02,  6,    12,  smoothing=0.02, activation="gelu", codes=1, batch=4,
+                betas=(0.95, 0.99))
+LINEAR   = Kind("linear",   (),           0.008, 0.3,  4,   codes=1, quantiles=False)
 WIDE     = Kind("wide",     (128, 128),   0.008, 1.5,  2.5, smoothing=0.02, knots=0.15, codes=1, batch=2,
                 needs=_underfitted)
 SMOOTH   = Kind("smooth",   (32, 32),     0.02,  48,   7,   activation="gelu", quantiles=False, batch=2,
@@ -66,16 +70,17 @@ SMOOTH   = Kind("smooth",   (32, 32),     0.02,  48,   7,   activation="gelu", q
 class Effort(NamedTuple):
     kinds: tuple[Kind, ...]  # all are tried on one fold
     n_kept: int  # the most that go on to the other folds
-    n_folds: int  # of five, the most that are trained
+    n_folds: int  # the most that are trained. The rows are split into five at least.
+    least_share: float = 0.06  # of the weight on the trial fold, for a kind to go on
     epochs: float = 1  # times each kind's
     width: int = 1  # times each kind's layers, and the rows for which all folds are trained
 
 
-_ALL = BALANCED, FREE, CAUTIOUS, SPARSE, PLAIN, LINEAR, WIDE, SMOOTH
+_USUAL = BALANCED, FREE, CAUTIOUS, SPARSE, PLAIN, TANH, LINEAR, WIDE, SMOOTH
 EFFORTS = {
-    "quick": Effort((BALANCED, FREE, CAUTIOUS, LINEAR), 3, 3, epochs=0.6),
-    "default": Effort(_ALL, 5, 5),
-    "best": Effort(_ALL, 8, 5, epochs=1.3, width=2),
+    "quick": Effort((BALANCED, FREE, CAUTIOUS, TANH, LINEAR), 3, 3, epochs=0.5),
+    "default": Effort(_USUAL, 5, 5),
+    "best": Effort((*_USUAL, LONG), 8, 10, least_share=0.02, epochs=1.3, width=2),
 }
 #: The only network, where the user chooses its size or its training, or there are too few rows to choose by.
 SINGLE = Kind("single", (128, 128), 0.008, 1.3, 2.5, l1=1e-5, knots=0.2, codes=1)

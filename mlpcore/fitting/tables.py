@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mlpcore.base.wording import option
-from mlpcore.fitting.cross_validation import N_FOLDS, EnsemblePlan
+from mlpcore.fitting.cross_validation import EnsemblePlan
 from mlpcore.fitting.insights import measure
 from mlpcore.fitting.kinds import EFFORTS, SINGLE, Kind
 from mlpcore.fitting.members import Member, usual_epochs
@@ -27,6 +27,7 @@ from mlpcore.tables.table import TableError, shown
 from mlpcore.tables.training_table import TrainingTable
 
 _FEWEST_TO_SPLIT = 50  # rows
+_FEWEST_FOLDS = 5
 _LATEST_SHARE = 0.2
 _CHOICES = ("hidden", "epochs", "learning_rate", "momentum", "batch_size", "target_loss", "validation")
 
@@ -37,11 +38,12 @@ def plan(source: Any, target: Any, options: Options, *, one_network: bool = Fals
     chosen = any(getattr(options, name) is not None for name in _CHOICES)
     if one_network or chosen or len(table.usable) < _FEWEST_TO_SPLIT:
         return _plan_one_network(table, options)
-    folds = table.folds(N_FOLDS, options.seed)
+    effort = EFFORTS[options.effort or "default"]
+    folds = table.folds(max(effort.n_folds, _FEWEST_FOLDS), options.seed)
     if folds.count < 2:
         return _plan_one_network(table, options)
     problem, latest = Problem(table), _latest(table, options)
-    return EnsemblePlan(problem, EFFORTS[options.effort or "default"], folds, latest, table.notes)
+    return EnsemblePlan(problem, effort, folds, latest, table.notes)
 
 
 def _latest(table: TrainingTable, options: Options) -> tuple[str, np.ndarray] | None:
