@@ -34,6 +34,7 @@ class Kind(NamedTuple):
     batch: float = 1  # times the usual size
     activation: str = "relu"
     quantiles: bool = True
+    integers: bool = True  # whether a whole number is also a category
     betas: tuple[float, float] = (0.9, 0.95)  # Adam's
     #: None, or a test of how the other kinds did on the trial fold. A costly kind is tried only if it passes.
     needs: Callable[[Trial], bool] | None = None
@@ -57,13 +58,13 @@ SPARSE   = Kind("sparse",   (48, 32),     0.008, 0.7,  2.5, l1=1.2e-4, dropout=0
 PLAIN    = Kind("plain",    (64, 64),     0.02,  1.5,  6,   l1=1e-5, smoothing=0.1, codes=1, batch=2)
 TANH     = Kind("tanh",     (32, 32),     0.015, 1.5,  4,   l1=2e-5, smoothing=0.02, activation="tanh",
                 batch=2)
-LONG     = Kind("long",     (32, 32),     0.02,  6,    12,  smoothing=0.02, activation="gelu", codes=1, batch=4,
-                betas=(0.95, 0.99))
+LONG     = Kind("long",     (32, 32),     0.02,  6,    12,  smoothing=0.02, activation="gelu", codes=1,
+                batch=4, betas=(0.95, 0.99))
 LINEAR   = Kind("linear",   (),           0.008, 0.3,  4,   codes=1, quantiles=False)
 WIDE     = Kind("wide",     (128, 128),   0.008, 1.5,  2.5, smoothing=0.02, knots=0.15, codes=1, batch=2,
                 needs=_underfitted)
-SMOOTH   = Kind("smooth",   (32, 32),     0.02,  48,   7,   activation="gelu", quantiles=False, batch=2,
-                betas=(0.99, 0.999), needs=_noiseless)
+SMOOTH   = Kind("smooth",   (32, 32),     0.02,  96,   15,  activation="gelu", quantiles=False,
+                integers=False, batch=3, betas=(0.98, 0.99), needs=_noiseless)
 # fmt: on
 
 

@@ -12,10 +12,12 @@ from mlpcore.fitting.problem import Problem
 from mlpcore.network.mlp import MLP
 from mlpcore.network.optimizers import SGD, Adam, Cosine
 from mlpcore.network.rows import Rows
+from mlpcore.tables.features import choosing
 from mlpcore.tables.features.definitions import Feature, Knots, OneHot, Quantile, Words
 
 _SCHEDULE = Cosine(warmup=0.2)
 _LEAST_STEPS = 300
+_MOST_ROWS_SEEN = 12_000_000  # over all epochs. It keeps the long-trained kinds affordable on large tables.
 _WORDS_HEIGHT = 2.0  # a text's inputs have a length of 1, spread over dozens of words
 _TEXT_EPOCHS = 0.1  # times the usual number, for nothing but text. Two public tables did worse with more.
 _MOST_L1_INPUTS = 5000  # L1 makes each step visit every weight, whatever the batch's non-zeros
@@ -101,7 +103,8 @@ def usual_epochs(problem: Problem, kind: Kind, n_rows: int, batch_size: int) -> 
     epochs = 30 * (15_000 / n_rows) ** (1 / 3) * min(1, 50_000 / n_rows) ** (1 / 4)
     if kind.hidden:  # hidden layers learn rare words by heart within a few epochs
         epochs *= max(1 - problem.inputs.word_share, _TEXT_EPOCHS)
-    return max(1, round(kind.epochs * max(epochs, _LEAST_STEPS / math.ceil(n_rows / batch_size))))
+    epochs = kind.epochs * max(epochs, _LEAST_STEPS / math.ceil(n_rows / batch_size))
+    return max(1, round(min(epochs, _MOST_ROWS_SEEN / n_rows)))
 
 
 def _batch_size(kind: Kind, n_rows: int) -> int:
@@ -125,6 +128,8 @@ def _height(kind: Kind, feature: Feature) -> float:
     match feature:
         case Knots():  # their ramps all move together, so the more there are, the lower each is
             return kind.knots * math.sqrt(16 / feature.width)
+        case OneHot(height=choosing.INTEGER_HEIGHT):
+            return kind.codes * kind.integers
         case OneHot():
             return kind.codes
         case Quantile():

@@ -51,6 +51,8 @@ def stack(problem: Problem, sums: np.ndarray, rows: np.ndarray, *, drifting: boo
         shifts = target.n_sums == 1 and problem.output != "exp"
         if target.labels is None:  # one wild cell's answer must not shrink the answers to all other rows
             sums[:, :, own] = sums[:, :, own].clip(truth.min() - _REACH, truth.max() + _REACH)
+        if problem.output == "exp":
+            counts = counts * _poisson_weights(sums[:, :, index], truth[rows])
         features = np.concatenate([sums[:, :, own], np.ones((int(shifts), len(rows), target.n_sums))])
         fitted, loss = _fit(target, features, truth[rows], counts, len(sums))
         if drifting and target.labels is None:
@@ -61,6 +63,12 @@ def stack(problem: Problem, sums: np.ndarray, rows: np.ndarray, *, drifting: boo
             bias[own] = _shortfall(float(weights[:, index].sum()), truth[rows])
         unexplained.append(loss / max(_constant_loss(target, truth[rows], counts), 1e-300))
     return Stack(weights, bias, float(np.mean(unexplained)))
+
+
+def _poisson_weights(answers: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Noise grows with a long-tailed value. Unweighted, the few largest rows would choose the kinds."""
+    weights = 1 / np.maximum(np.median(answers, axis=0), max(truth.mean() / 20, 1e-12))
+    return np.asarray(weights / weights.mean())
 
 
 def _shortfall(total: float, truth: np.ndarray) -> float:
