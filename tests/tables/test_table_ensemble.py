@@ -6,7 +6,11 @@ import pytest
 
 from mlpcore import Model, fit
 from mlpcore.fitting import TrainingInterrupted, workers
-from mlpcore.fitting.kinds import EFFORTS
+from mlpcore.fitting.kinds import EFFORTS, LINEAR, PLAIN
+from mlpcore.fitting.members import usual_epochs
+from mlpcore.fitting.options import Options
+from mlpcore.fitting.problem import Problem
+from mlpcore.tables.training_table import TrainingTable
 
 pytestmark = pytest.mark.filterwarnings("ignore::mlpcore.DataWarning")
 
@@ -133,10 +137,12 @@ def test_small_values_of_a_long_tailed_target_are_learned_too():
     assert np.median(np.abs(np.log(ratios[y[2000:] < np.median(y)]))) < 0.4
 
 
-def test_a_smooth_function_is_fitted_closely():
-    X = np.random.default_rng(0).uniform(size=(1500, 2))
-    y = np.sin(4 * X[:, 0]) * np.exp(X[:, 1])
-    assert np.std(fit(X[:500], y[:500]).predict(X[500:]) - y[500:]) < 0.003 * y.std()
+def test_a_smooth_function_is_fitted_closely_with_no_steps_at_whole_numbers():
+    random = np.random.default_rng(0)
+    X = np.column_stack([random.uniform(size=1500), random.integers(20, size=1500)])
+    X[500:, 1] = random.integers(38, size=1000) / 2
+    y = np.sin(4 * X[:, 0]) * np.exp(X[:, 1] / 20)
+    assert np.std(fit(X[:500], y[:500]).predict(X[500:]) - y[500:]) < 0.002 * y.std()
 
 
 def test_thousands_of_categories_each_keep_their_effect():
@@ -201,3 +207,19 @@ def test_one_wild_cell_does_not_shrink_the_answers_to_other_rows():
     table = X.assign(y=2 * X.x0 + 0.3 * random.normal(size=1500))
     table.loc[3, "x0"] = 999
     assert fit(table[:500], "y").evaluate(table[500:])["rmse"] < 0.4
+
+
+def test_the_best_effort_has_ten_folds():
+    model = fit(noisy(100), "y", effort="best")
+    assert len(model.networks) % 10 == 0 and model.held_out.metrics["rows"] == 90
+
+
+def test_only_hidden_layers_train_less_on_text():
+    random = np.random.default_rng(0)
+    texts = [" ".join(f"w{word}" for word in random.integers(300, size=30)) for _ in range(2000)]
+    table = pd.DataFrame({"x": random.normal(size=2000), "text": texts, "y": random.normal(size=2000)})
+    with_text, without = (
+        Problem(TrainingTable(own, "y", Options.of())) for own in (table, table[["x", "y"]])
+    )
+    assert 5 * usual_epochs(with_text, PLAIN, 2000, 32) < usual_epochs(without, PLAIN, 2000, 32)
+    assert usual_epochs(with_text, LINEAR, 2000, 32) == usual_epochs(without, LINEAR, 2000, 32)
