@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reads this on import
+
 
 @pytest.fixture(scope="session")
 def shared_data():

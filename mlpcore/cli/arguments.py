@@ -44,8 +44,10 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     draw = command("training.draw", "draw digits in a browser and watch the scores", model=False)
     draw.add_argument("model", metavar="MODEL", nargs="?", help="default: train the demo's")
     draw.add_argument("--port", type=_port, default=0, help="default: any free port")
-    export = command("models.export", "write a model as ONNX or Keras")
-    export.add_argument("output", metavar="OUT", help="a name that ends in .onnx or .keras")
+    export = command("models.export", "write a model as ONNX, Keras or C")
+    export.add_argument(
+        "output", metavar="OUT", help="a name that ends in .onnx, .keras or .c; NAME.c also writes NAME.h"
+    )
     info = command("models.info", "describe this installation, or a model", model=False)
     info.add_argument("model", metavar="MODEL", nargs="?", help="a model or network file")
 

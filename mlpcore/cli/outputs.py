@@ -13,7 +13,7 @@ _ENDINGS = {
     "model": (".mlp",),
     "report": (".html", ".htm"),
     "picture": (".png",),
-    "export": (".onnx", ".keras"),
+    "export": (".onnx", ".keras", ".c"),
 }
 
 

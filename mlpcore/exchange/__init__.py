@@ -1,4 +1,4 @@
-"""Take networks to and from ONNX and Keras. Each format's library is imported on first use."""
+"""Take networks to and from ONNX and Keras, and to C. Each format's library is imported on first use."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ __all__ = ["export", "from_keras", "from_onnx"]
 
 
 def export(model: Model | MLP, path: FilePath) -> str:
-    """Write ONNX or Keras, by the ending of `path`, and say what the file takes and gives."""
+    """Write ONNX, Keras or C, by the ending of `path`, and say what the file takes and gives."""
     if not isinstance(model, Model | MLP):
         raise ValueError(f"expected an MLP or a Model, not {type(model).__name__}: give its network")
     ending = os.path.splitext(path)[1].lower()
@@ -24,7 +24,11 @@ def export(model: Model | MLP, path: FilePath) -> str:
         from mlpcore.exchange.keras_export import write_keras
 
         return write_keras(model, path)
-    raise ValueError(f"cannot tell which format to write: {os.fspath(path)} must end in .onnx or .keras")
+    if ending == ".c":
+        from mlpcore.exchange.c import write_c
+
+        return write_c(model, path)
+    raise ValueError(f"cannot tell which format to write: {os.fspath(path)} must end in .onnx, .keras or .c")
 
 
 def from_onnx(path: FilePath) -> MLP:

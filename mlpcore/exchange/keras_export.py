@@ -12,10 +12,17 @@ import numpy as np
 
 from mlpcore.base.checks import check_choice
 from mlpcore.base.files import FilePath, atomic_write
-from mlpcore.exchange.interface import encoded_inputs, listed_labels, listed_targets, stated_threshold
+from mlpcore.exchange.interface import (
+    encoded_inputs,
+    listed_labels,
+    listed_targets,
+    meanings,
+    stated_threshold,
+)
 from mlpcore.exchange.keras_files import Layer, ranked
+from mlpcore.exchange.steps.networks import member_activations
 from mlpcore.extras import require
-from mlpcore.model.ensemble import LOGIT_OUTPUTS, Ensemble
+from mlpcore.model.ensemble import Ensemble
 from mlpcore.model.model import Model
 from mlpcore.model.target import Target
 from mlpcore.network.activations import ACTIVATIONS
@@ -69,11 +76,9 @@ def write_keras(model: Model | MLP, path: FilePath) -> str:
         interface = f"Input: (rows, {model.sizes[0]}).\nOutput: (rows, {model.sizes[-1]})."
     else:
         architecture, weights = _functional(model, model.ensemble) if model.ensemble else _lone(model)
-        interface = f"Input: {encoded_inputs(model, 'a Keras model')}\nOutput: {_outputs(model)}"
-        labels = {target.name: target.labels for target in model.targets}
-        meanings: dict[str, object] = {"targets": labels} if len(labels) > 1 else {"labels": model.labels}
-        meanings |= {} if model.threshold is None else {"threshold": model.threshold}
-        metadata["mlpcore"] = {"interface": interface, **meanings}
+        interface = f"Input: (rows, {model.encoding.n_inputs}), {encoded_inputs(model.encoding)}"
+        interface += f"\nOutput: {_outputs(model)}"
+        metadata["mlpcore"] = {"interface": interface, "labels": None, **meanings(model)}
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr("metadata.json", json.dumps(metadata))
         archive.writestr("config.json", json.dumps(architecture))
@@ -117,7 +122,7 @@ def _functional(model: Model, ensemble: Ensemble) -> _Network:
     graph = _Functional(model.network.sizes[0], dtype)
     members, weights = [], dict[str, np.ndarray]()
     for i, network in enumerate(ensemble.networks):
-        dense = _dense_layers(network, "linear" if network.output in LOGIT_OUTPUTS else None)
+        dense = _dense_layers(network, member_activations(network))
         member = _sequential(f"member_{i}", network, [*_pixel_scale(model), *dense])
         members.append(graph.call(member.architecture, "input"))
         weights |= {f"layers/{ranked('sequential', i)}/{path}": own for path, own in member.weights.items()}
@@ -142,9 +147,9 @@ def _head(target: Target, index: int, n_sums: int, *, alone: bool) -> tuple[np.n
     return np.array([[0.0, 1.0]]) if n_sums == 1 else np.eye(n_sums), "softmax", 0.0
 
 
-def _dense_layers(network: MLP, output: str | None = None) -> list[Layer]:
+def _dense_layers(network: MLP, activations: Sequence[str] = ()) -> list[Layer]:
     layers, dtype = [], network.dtype
-    for i, name in enumerate((*network.activations, output or network.output)):
+    for i, name in enumerate(activations or (*network.activations, network.output)):
         activation = ACTIVATIONS[check_choice("activation", name, ACTIVATIONS)]
         if activation.keras is None:
             raise ValueError(f"the activation {name} cannot be exported to Keras")
@@ -179,13 +184,12 @@ def _hdf5(weights: dict[str, np.ndarray]) -> bytes:
 
 def _outputs(model: Model) -> str:
     if len(model.targets) > 1:
-        return listed_targets(model)
+        return f"(rows, {len(model.targets)}), {listed_targets(model)}"
     if model.labels is None:
         return f"(rows, 1), {model.target.name} in its own units."
     if model.network.sizes[-1] == 1 and not model.ensemble:
         meaning = f"the probability of {model.labels[1]} as against {model.labels[0]}"
-        return f"(rows, 1), {meaning}.{stated_threshold(model)}"
+        return f"(rows, 1), {meaning}.{stated_threshold(model.target)}"
     what = "probability" if model.ensemble or model.network.output == "softmax" else "score"
-    return (
-        f"(rows, {len(model.labels)}), the {what} of each of {listed_labels(model)}.{stated_threshold(model)}"
-    )
+    meaning = f"the {what} of each of {listed_labels(model)}"
+    return f"(rows, {len(model.labels)}), {meaning}.{stated_threshold(model.target)}"

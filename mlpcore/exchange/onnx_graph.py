@@ -27,7 +27,7 @@ class Graph:
         self._graph = onnx.GraphProto(name="mlpcore")
 
     def __call__(self, operator: str, *operands: Value | ArrayLike, **attributes: int | list[int]) -> Value:
-        inputs = [operand if isinstance(operand, str) else self._constant(operand) for operand in operands]
+        inputs = [operand if isinstance(operand, str) else self.constant(operand) for operand in operands]
         name = f"{operator.lower()}_{len(self._graph.node)}"
         self._graph.node.append(onnx.helper.make_node(operator, inputs, [name], name, **attributes))
         return name
@@ -55,7 +55,7 @@ class Graph:
         onnx.helper.set_model_props(model, metadata)
         return model.SerializeToString()
 
-    def _constant(self, values: ArrayLike) -> Value:
+    def constant(self, values: ArrayLike) -> Value:
         name = f"constant_{len(self._graph.initializer)}"
         self._graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(values), name))
         return name

@@ -23,15 +23,24 @@ class Activation(NamedTuple):
     onnx_formula: Callable[[Callable[..., str], str], str] | None = None
     #: Where Keras's function has other defaults, `keras` names a layer, and these are its arguments.
     keras_arguments: dict[str, float] | None = None
+    c: str | None = None  # an expression of the double z, which may call libm and `logistic`
 
 
 ACTIVATIONS = {
-    "sigmoid": Activation("Sigmoid", "sigmoid", "logistic", 0, 1, ("cross_entropy", *_VALUE_LOSSES)),
-    "tanh": Activation("Tanh", "tanh", "tanh", -1, 1),
-    "relu": Activation("Relu", "relu", "relu", 0),
-    "leaky_relu": Activation("LeakyRelu", "LeakyReLU", keras_arguments={"negative_slope": 0.01}),
+    "sigmoid": Activation(
+        "Sigmoid", "sigmoid", "logistic", 0, 1, ("cross_entropy", *_VALUE_LOSSES), c="logistic(z)"
+    ),
+    "tanh": Activation("Tanh", "tanh", "tanh", -1, 1, c="tanh(z)"),
+    "relu": Activation("Relu", "relu", "relu", 0, c="z < 0 ? 0 : z"),
+    "leaky_relu": Activation(
+        "LeakyRelu", "LeakyReLU", keras_arguments={"negative_slope": 0.01}, c="z * (z < 0 ? 0.01 : 1)"
+    ),
     "silu": Activation(
-        "Swish", "silu", low=-0.27847, onnx_formula=lambda op, x: op("Mul", x, op("Sigmoid", x))
+        "Swish",
+        "silu",
+        low=-0.27847,
+        onnx_formula=lambda op, x: op("Mul", x, op("Sigmoid", x)),
+        c="z * logistic(z)",
     ),
     "gelu": Activation(
         "Gelu",
@@ -40,9 +49,12 @@ ACTIVATIONS = {
         onnx_formula=lambda op, x: op(
             "Mul", op("Mul", x, 0.5), op("Add", op("Erf", op("Div", x, 2**0.5)), 1)
         ),
+        c="0.5 * z * (1 + erf(0.7071067811865476 * z))",
     ),
     "linear": Activation("Identity", "linear", "identity"),
     "softmax": Activation("Softmax", "softmax", "softmax", 0, 1, ("cross_entropy", "squared_error"), False),
-    "exp": Activation("Exp", "exponential", "exp", 0, losses=("poisson", *_VALUE_LOSSES), hidden=False),
+    "exp": Activation(
+        "Exp", "exponential", "exp", 0, losses=("poisson", *_VALUE_LOSSES), hidden=False, c="exp(z)"
+    ),
 }
 HIDDEN = tuple(name for name, activation in ACTIVATIONS.items() if activation.hidden)

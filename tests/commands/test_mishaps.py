@@ -49,7 +49,7 @@ def start(*words, program=("-m", "mlpcore"), **options):
         ("predict m.mlp {images} --threads 0", "threads"),
         ("predict m.mlp {images} --decimal ,", "for tables"),
         ("evaluate m.mlp {images} --report m.mlp", "would replace"),
-        ("export m.mlp new.pt", ".onnx or .keras"),
+        ("export m.mlp new.pt", ".onnx, .keras or .c"),
         ("draw --port 70000", "port"),
         ("teach", "invalid choice"),
     ],

@@ -1,4 +1,4 @@
-"""Exported files answer as mlpcore does, in ONNX Runtime and in Keras."""
+"""Exported files answer as mlpcore does, in ONNX Runtime, in Keras and as C."""
 
 import json
 from functools import partial
@@ -61,6 +61,12 @@ def test_network_in_onnx_runtime_and_back(network, run_onnx, rng, tmp_path):
     np.testing.assert_array_equal(back.weights, network.weights)
 
 
+def test_network_in_c(network, run_c, rng, tmp_path):
+    export(network, path := tmp_path / "net.c")
+    rows = (rng.normal(size=(30, 5)) * np.logspace(-3, 0.5, 30)[:, None]).astype(network.dtype)
+    assert_close(run_c(path, rows)[0], network.predict(rows).reshape(30, -1))
+
+
 @pytest.mark.filterwarnings("ignore:Explicitly requested dtype")
 def test_network_in_keras_and_back(network, keras, rng, tmp_path):
     export(network, path := tmp_path / "net.keras")
@@ -71,24 +77,32 @@ def test_network_in_keras_and_back(network, keras, rng, tmp_path):
 
 @pytest.mark.parametrize("classic", [False, True])
 @pytest.mark.parametrize("dark_ink", [False, True])
-def test_onnx_holds_an_image_models_scale_polarity_and_labels(digits, classic, dark_ink, run_onnx, tmp_path):
+def test_onnx_and_c_hold_an_images_scale_and_polarity(digits, classic, dark_ink, run_onnx, run_c, tmp_path):
     images, labels = digits
     names = np.array([f"número {label}" for label in labels])
     model = fit(~images if dark_ink else images, names, classic=classic, hidden=16, epochs=3)
     export(model, path := tmp_path / "m.onnx")
     faint, resampled = 150 - images // 3, images / np.float32(200) - 0.1
-    for given in (images, ~images, images / np.float32(255), faint, resampled, images * 0):
-        outputs = run_onnx(path, given.reshape(len(given), -1).astype(np.float32))
-        assert_close(outputs["probabilities"], model.predict_proba(given))
-        assert outputs["label"].tolist() == model.predict(given).tolist()
+    forms = images, ~images, images / np.float32(255), faint, resampled, images * 0
+    rows = np.concatenate(forms, dtype=np.float32).reshape(-1, 784)
+    expected = np.concatenate(list(map(model.predict_proba, forms)))
+    predicted = np.concatenate(list(map(model.predict, forms))).tolist()
+    outputs = run_onnx(path, rows)
+    assert_close(outputs["probabilities"], expected)
+    assert outputs["label"].tolist() == predicted
+    export(model, path := tmp_path / "m.c")
+    probabilities, places = run_c(path, rows)
+    assert_close(probabilities, expected)
+    assert [model.labels[place] for place in places] == predicted
 
 
-def test_handwriting_export_says_what_it_expects(digits, run_onnx, keras, tmp_path):
+def test_handwriting_export_says_what_it_expects(digits, run_onnx, run_c, keras, tmp_path):
     model = fit(*digits, handwriting=True, hidden=16, epochs=2)
     rows, expected = model.encode(digits[0]).inputs.astype(np.float32), model.predict_proba(digits[0])
-    for name in ("m.onnx", "m.keras"):
+    for name in ("m.onnx", "m.keras", "m.c"):
         assert "NOT the raw data" in export(model, tmp_path / name)
     assert_close(run_onnx(tmp_path / "m.onnx", rows)["probabilities"], expected)
+    assert_close(run_c(tmp_path / "m.c", rows)[0], expected)
     assert_close(np.asarray(keras.saving.load_model(tmp_path / "m.keras")(rows)), expected)
     assert_close(MLP.from_onnx(tmp_path / "m.onnx").predict(rows), expected)
 
@@ -116,7 +130,7 @@ def generated_table(rng, n_rows, reach=1.0):
 
 @pytest.mark.filterwarnings("ignore:.*training did not see")
 @pytest.mark.parametrize("task", ["regression", "classification"])
-def test_onnx_holds_a_tables_whole_encoding(task, run_onnx, rng, tmp_path):
+def test_onnx_and_c_hold_a_tables_whole_encoding(task, run_onnx, run_c, rng, tmp_path):
     table, _ = generated_table(rng, 2500)
     price = table["rooms"] * 5e4 + rng.normal(1e6, 1e4, len(table))
     table["y"] = price if task == "regression" else price > 1.2e6
@@ -132,6 +146,8 @@ def test_onnx_holds_a_tables_whole_encoding(task, run_onnx, rng, tmp_path):
         assert outputs["label"].dtype == bool and (outputs["label"] == model.predict(new)).all()
     metadata = {entry.key: entry.value for entry in pytest.importorskip("onnx").load(path).metadata_props}
     assert [column["name"] for column in json.loads(metadata["columns"])] == list(new.columns)
+    assert "0 for Ayr, 1 for Bath, 2 for Cork" in export(model, tmp_path / "m.c")
+    assert_close(run_c(tmp_path / "m.c", matrix)[0], model.outputs(model.encode(new)).reshape(300, -1))
 
 
 def test_keras_answers_a_table_in_its_units(keras, rng, tmp_path):
@@ -143,16 +159,18 @@ def test_keras_answers_a_table_in_its_units(keras, rng, tmp_path):
     assert_close(np.asarray(outputs)[:, 0], model.predict(table))
 
 
-def test_one_sigmoid_output_stands_for_two_labels(digits, run_onnx, tmp_path):
+def test_one_sigmoid_output_stands_for_two_labels(digits, run_onnx, run_c, tmp_path):
     encoding = fit(*digits, hidden=2, epochs=1).encoding
     model = Model(MLP([784, 1], output="sigmoid", seed=0), encoding, Target(labels=(-1, 1)))
     export(model, path := tmp_path / "m.onnx")
     outputs = run_onnx(path, digits[0].reshape(-1, 784).astype(np.float32))
     assert_close(outputs["probabilities"], model.predict_proba(digits[0]))
     assert outputs["label"].tolist() == model.predict(digits[0]).tolist()
+    export(model, path := tmp_path / "m.c")
+    assert_close(run_c(path, digits[0].reshape(-1, 784))[0], model.predict_proba(digits[0]))
 
 
-@pytest.mark.parametrize(("ending", "library"), [("onnx", "onnx"), ("keras", "h5py")])
+@pytest.mark.parametrize(("ending", "library"), [("onnx", "onnx"), ("keras", "h5py"), ("c", "numpy")])
 def test_an_activation_that_a_format_lacks_is_refused(ending, library, monkeypatch, tmp_path):
     pytest.importorskip(library)
     export(net := MLP([2, 3, 1], activation="tanh"), tmp_path / f"first.{ending}")  # loads the modules
@@ -163,7 +181,7 @@ def test_an_activation_that_a_format_lacks_is_refused(ending, library, monkeypat
 
 
 def test_an_unknown_ending_is_refused(tmp_path):
-    with pytest.raises(ValueError, match=r"\.onnx or \.keras"):
+    with pytest.raises(ValueError, match=r"\.onnx, \.keras or \.c"):
         export(MLP([2, 1]), tmp_path / "net.pt")
     assert not list(tmp_path.iterdir())
 

@@ -1,4 +1,4 @@
-"""Ensembles of untrained networks, on a generated table, answer the same in ONNX and Keras."""
+"""Ensembles of untrained networks, on a generated table, answer the same in ONNX, Keras and C."""
 
 from dataclasses import replace
 
@@ -46,7 +46,7 @@ def encoding_of(columns, **options):
 def ensemble_for(encoding, targets, outputs):
     n_sums = sum(target.n_sums for target in targets)
     networks = [
-        MLP([encoding.n_inputs, *[4 + i] * (i % 3), n_sums], activation="tanh", output=output, seed=i)
+        MLP([encoding.n_inputs, *[4 + i % 3] * (i % 3), n_sums], activation="tanh", output=output, seed=i)
         for i, output in enumerate(outputs)
     ]
     weights, bias = RANDOM.normal(size=(len(outputs), n_sums)), RANDOM.normal(size=n_sums)
@@ -70,10 +70,19 @@ def test_onnx(model, run_onnx, tmp_path):
     np.testing.assert_allclose(found, model.outputs(model.encode(NEW)), rtol=1e-5, atol=1e-6)
 
 
+def test_c(model, run_c, tmp_path):
+    export(model, path := tmp_path / "m.c")
+    found, places = run_c(path, NEW_AS_NUMBERS)
+    np.testing.assert_allclose(found, model.outputs(model.encode(NEW)).reshape(5, -1), rtol=1e-5, atol=1e-6)
+    if len(model.targets) == 1 and model.labels:
+        assert [model.labels[place] for place in places] == model.predict(NEW).tolist()
+    assert "\n *   299 s299\n" in path.with_suffix(".h").read_text(encoding="utf-8")
+
+
 def test_keras(model, keras, tmp_path):
     export(model, path := tmp_path / "m.keras")
     data = model.encode(NEW)
-    found = np.asarray(keras.saving.load_model(path)(data.inputs))
+    found = keras.saving.load_model(path).predict_on_batch(data.inputs)  # compiled once, not layer by layer
     np.testing.assert_allclose(found, model.outputs(data).reshape(5, -1), rtol=1e-5, atol=1e-6)
 
 
@@ -95,8 +104,10 @@ def test_text_goes_to_keras_only(keras, tmp_path):
     pytest.importorskip("onnx")
     table = {"note": ["red car", "blue van", "red van"] * (N // 3)}
     model = ensemble_for(encoding_of(table, text=["note"]), *TARGETS["two classes"])
-    with pytest.raises(ValueError, match="cannot read the text in 'note'"):
-        export(model, tmp_path / "m.onnx")
+    for name in ("m.onnx", "m.c"):
+        with pytest.raises(ValueError, match="cannot read the text in 'note'"):
+            export(model, tmp_path / name)
+    assert not list(tmp_path.iterdir())
     export(model, path := tmp_path / "m.keras")
-    found = keras.saving.load_model(path)(model.encode(table).inputs)
+    found = keras.saving.load_model(path).predict_on_batch(model.encode(table).inputs)
     np.testing.assert_allclose(found, model.predict_proba(table), rtol=1e-5)
