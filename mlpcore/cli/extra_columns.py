@@ -17,7 +17,7 @@ class ExtraColumns:
     """Made before any data is read, so that a model that cannot give them is refused at once."""
 
     def __init__(self, model: Model, arguments: Namespace) -> None:
-        self._model = model
+        self._model, self._threads = model, arguments.threads
         self.names: list[str] = []
         self._parts: list[Callable[[Encoded, np.ndarray], np.ndarray]] = []
         suffixes = [f"_{target.name}" if len(model.targets) > 1 else "" for target in model.targets]
@@ -39,4 +39,4 @@ class ExtraColumns:
         return self._model.error_model(index).intervals(self._model, index, data, outputs, coverage)
 
     def _effects(self, explainer: Explainer, data: Encoded, outputs: np.ndarray) -> np.ndarray:
-        return np.column_stack([explainer.baselines(outputs), explainer.effects(data)])
+        return np.column_stack([explainer.baselines(outputs), explainer.effects(data, self._threads)])

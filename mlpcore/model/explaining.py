@@ -36,7 +36,8 @@ class Explainer:
     """Explains one target's value, or a label's probability."""
 
     def __init__(self, model: Model, target: str | None = None, label: Label | None = None) -> None:
-        self._attribution = _attribution(model, _as_ensemble(model))
+        self._ensemble = _as_ensemble(model)
+        self._attribution = _attribution(model, self._ensemble)
         index = model.target_index(target)
         self._target = model.targets[index]
         self._own = slice(None) if len(model.targets) == 1 else slice(index, index + 1)
@@ -61,15 +62,17 @@ class Explainer:
             return self._answers[outputs.argmax(axis=1)]
         return np.full(len(outputs), self.baseline())
 
-    def effects(self, data: Encoded) -> np.ndarray:
+    def effects(self, data: Encoded, threads: int | None = None) -> np.ndarray:
         """(rows, columns). With more than two labels and none named, each row's is for its likeliest."""
         effects, start = np.empty((len(data.rows), self._n_columns)), self._attribution.start[None, self._own]
         slopes = self._label_slopes if self._target.labels else self._value_slopes
+        if not len(effects):
+            return effects
+        sums = self._ensemble.sums(data.rows, threads)
+        mixes = np.zeros_like(sums)
+        mixes[:, self._own] = slopes(sums[:, self._own], start)
         for rows, block in blocks(data.rows):
-            sums = self._attribution.sums(block)
-            mixes = np.zeros_like(sums)
-            mixes[:, self._own] = slopes(sums[:, self._own], start)
-            effects[rows] = self._attribution.effects(block, mixes[:, None])[:, 0]
+            effects[rows] = self._attribution.effects(block, mixes[rows, None])[:, 0]
         return effects
 
     def _value_slopes(self, sums: np.ndarray, start: np.ndarray) -> np.ndarray:

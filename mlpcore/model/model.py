@@ -124,7 +124,13 @@ class Model(Scorer):
         return errors.intervals(self, index, data, self.outputs(data, threads=threads), coverage)
 
     def explain(
-        self, source: Any, *, target: str | None = None, label: Label | None = None, **reading: str | None
+        self,
+        source: Any,
+        *,
+        target: str | None = None,
+        label: Label | None = None,
+        threads: int | None = None,
+        **reading: str | None,
     ) -> np.ndarray:
         """What each of `columns` adds to each answer, (n, columns). A row adds up to it less `baseline`.
 
@@ -134,9 +140,9 @@ class Model(Scorer):
         from mlpcore.model.explaining import Explainer
 
         explainer = Explainer(self, target, label)
-        data = self.encode(source, labelled=False, keep=(), threads=None, **reading)
+        data = self.encode(source, labelled=False, keep=(), threads=threads, **reading)
         warn(data.notes)
-        return explainer.effects(data)
+        return explainer.effects(data, threads)
 
     def baseline(self, *, target: str | None = None, label: Label | None = None) -> float:
         """The answer that `explain` starts from: that for an average row."""

@@ -27,6 +27,7 @@ from mlpcore.model.target_kernels import rescaled, softmax
 from mlpcore.tables.features.blurring import blurred_scale
 
 EVEN = 0.5  # the threshold at which the likelier label wins
+_LEAST_SCALE = 2**-10  # of the unweighted one
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,8 @@ class Target:
         """
         # An exact mean and scale could give a row's value away.
         mean, scale = blurred_scale(values[training], None if weights is None else weights[training])
+        if weights is not None:  # a few heavy rows that agree must not blow the others up past float32
+            scale = max(scale, _LEAST_SCALE * blurred_scale(values[training])[1])
         return cls(name, None, mean, scale, never_negative=not (values < 0).any())
 
     @classmethod

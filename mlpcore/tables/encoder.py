@@ -128,6 +128,8 @@ class TableEncoder:
 
     def _opened(self, source: object, encoding: str | None) -> Table:
         one_column = len(self.learned.input_names) == 1
+        if isinstance(source, list | tuple) and not source:  # no records, so no names to match
+            source = {name: [] for name in self.learned.names}
         table = None if self._labelled or self._keep else read_plain(source, one_column)
         if table is None:
             require("pyarrow", extra="tables")

@@ -10,6 +10,7 @@ import datetime
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from decimal import Decimal
 
 import numpy as np
 
@@ -63,7 +64,7 @@ class CellRule:
             )
         if isinstance(cell, str):
             text = tidy(cell)
-        elif self._column.kind == "number" and not isinstance(cell, datetime.timedelta):
+        elif self._column.kind == "number" and not isinstance(cell, datetime.timedelta | Decimal):
             return self._typed_number(cell)
         elif self._notation.version == 1:  # its keys tell 1.5 from 1.50
             return None
@@ -81,7 +82,7 @@ class CellRule:
         return not is_empty and self._column.expected.accounts_for(n_other, n_rows)
 
     def _typed_number(self, cell: object) -> float | None:
-        if not (self.takes_numbers and isinstance(cell, np.integer)):
+        if not (self.takes_numbers and isinstance(cell, np.integer | np.floating)):
             return None
         return math.nan if float(cell) in self.missing_codes else float(cell)
 

@@ -101,3 +101,8 @@ def test_a_huge_weight_is_named_as_such(waits):
         ValueError, match=r"row 1 has '1e\+300', but a weight must be a number from 0 to 1e\+150"
     ):
         quick(waits, weight=[1e300, *[1] * 59])
+    with pytest.raises(ValueError, match=r"row 1 has '1e\+100', beside which all the other weights"):
+        quick(waits, weight=[1e100, *[1] * 59])
+    copies = pd.concat([waits[:1]] * 20 + [waits])
+    model = quick(copies, weight=[1e100] * 20 + [1] * 60)
+    assert model.predict(waits[:1]) == pytest.approx(waits.y[0], abs=1)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -94,6 +95,23 @@ def test_every_container_gives_the_same_answers_and_notes(model):
             np.testing.assert_allclose(answers, expected, atol=1e-5, err_msg=str(source))
         n_compiled += reader.read(records) is not None
     assert n_compiled > len(awkward)
+
+
+def test_rarer_containers(model, table):
+    rows = table[table.columns[::-1]][:3]
+    expected = model.predict(rows)
+    np.testing.assert_allclose(model.predict(rows.to_dict()), expected, atol=1e-5)
+    for row in (next(rows.itertuples()), rows.to_records()[0]):
+        np.testing.assert_allclose(model.predict(row), expected[:1], atol=1e-5)
+    for kind in (np.float32, Decimal):
+        record = rows.iloc[0].to_dict() | {"size": kind(str(rows["size"][0]))}
+        np.testing.assert_allclose(model.record_outputs(record, None), expected[:1], atol=1e-5)
+
+
+def test_no_records_get_no_answers(model):
+    assert model.predict([]).shape == (0,)
+    assert model.predict_interval([]).shape == (0, 2)
+    assert model.explain([], threads=1).shape == (0, len(CELLS))
 
 
 def test_records_agree_with_a_file(model, table, tmp_path):

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from mlpcore.extras import require
 from mlpcore.tables.reading.layout import Expected
-from mlpcore.tables.reading.plain import IN_MEMORY, cell_text
+from mlpcore.tables.reading.plain import IN_MEMORY, as_record, cell_text
 from mlpcore.tables.table import Column, Table, TableError, tidy
 
 if TYPE_CHECKING:
@@ -86,10 +86,12 @@ def _as_frame(source: Any, expected: Expected, one_column: bool) -> pd.DataFrame
     if hasattr(source, "to_pandas"):
         return source.to_pandas()
     try:
-        source = list(source) if isinstance(source, Iterator) else source
+        source = list(source) if isinstance(source, Iterator) else as_record(source)
         if isinstance(source, Mapping):
             columns = {name: _exact(values) for name, values in source.items()}
-            is_row = all(np.ndim(values) == 0 for values in columns.values())
+            is_row = all(
+                np.ndim(values) == 0 and not isinstance(values, Mapping) for values in columns.values()
+            )
             source = [columns] if is_row else columns
         if isinstance(source, list | tuple | np.ndarray) and len(source) and _is_cell(source[0]):
             source = list(source) if one_column else [list(source)]

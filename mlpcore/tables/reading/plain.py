@@ -64,11 +64,20 @@ def read_plain(source: object, one_column: bool) -> Table | None:
     if not columns or len({len(cells) for cells in columns.values()}) > 1:
         return None
     typed = [_typed(cells) for cells in columns.values()]
-    if None in typed or not typed[0] or not all(isinstance(name, str | int) for name in columns):
+    if None in typed or not all(isinstance(name, str | int) for name in columns):
         return None
     names = tuple(tidy(str(name)) or f"column {index + 1}" for index, name in enumerate(columns))
     has_header = list(columns) != list(range(len(columns)))
     return PlainTable(IN_MEMORY, names, tuple(typed), np.arange(len(typed[0])) + 1, has_header, typed=True)
+
+
+def as_record(source: Any) -> Any:
+    """A named tuple, or a row of a structured array, as a dict. Anything else stays as it is."""
+    if isinstance(source, tuple) and hasattr(source, "_fields"):
+        return dict(zip(source._fields, source, strict=True))
+    if isinstance(source, np.void) and source.dtype.names:
+        return {name: source[name] for name in source.dtype.names}
+    return source
 
 
 def is_plain(cell: object) -> bool:
@@ -98,6 +107,7 @@ def typed_text(cell: object) -> str:
 
 
 def _columns(source: Any, one_column: bool) -> Mapping[Any, Sequence[object]] | None:
+    source = as_record(source)
     if isinstance(source, Mapping):
         if all(map(is_plain, source.values())):
             return {name: [cell] for name, cell in source.items()}
