@@ -92,6 +92,16 @@ def wide_row(effort: str) -> list[str]:
     )
 
 
+def with_text(table: pd.DataFrame) -> list[str]:
+    """Twenty words from 2,000 in each row, beside the other columns."""
+    words = np.random.default_rng(0).zipf(1.2, (len(table), 20)) % 2000
+    table = table.assign(review=[" ".join(f"w{word}" for word in row) for row in words])
+    model, rows = fit(table, "y", text=["review"], effort="quick"), table[:200].drop(columns="y")
+    ours = time_per_call(model.predict, rows.to_dict("records"), 0.2)
+    theirs = time_per_call(model.predict, [rows[i : i + 1] for i in range(20)], 0.2)
+    return compared("One dict with a text of 20 words, quick effort", ours, "a DataFrame of one row", theirs)
+
+
 def run(program: str, *arguments: object) -> str:
     command = [sys.executable, "-c", program, *map(str, arguments)]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
@@ -103,33 +113,37 @@ def cold_start(path: Path, record: dict) -> list[str]:
     return compared("A new process, without pandas or pyarrow", ours, "import numpy", numpy)
 
 
-def peak_memory(table: pd.DataFrame, folder: Path) -> list[str]:
+def peak_memory(table: pd.DataFrame, folder: Path) -> list[list[str]]:
     """On eight columns, to keep the file small."""
     table = table[[*NUMBERS[:5], *CATEGORIES[:2], "y"]]
     fit(table, "y", effort="quick").save(model := folder / "narrow.mlp")
     header, body = table.to_csv(index=False).split("\n", 1)
-    peaks = []
+    options = {"predict": ("-o", folder / "out.csv"), "evaluate": ()}
+    peaks: dict[str, list[float]] = {command: [] for command in options}
     for n_rows in (300_000, 3_000_000):
-        with (path := folder / "long.csv").open("w") as file:
+        with (path := folder / "long.csv").open("w", encoding="utf-8") as file:
             file.writelines([f"{header}\n", *[body] * (n_rows // len(table))])
-        peaks.append(float(run(PEAK_MEMORY, "predict", model, path, "-o", folder / "out.csv")))
-    few, many = peaks
+        for command, own in peaks.items():
+            own.append(float(run(PEAK_MEMORY, command, model, path, *options[command]).split()[-1]))
     return [
-        "Memory for 3,000,000 rows",
-        f"{many:.0f} MB",
-        "300,000 rows",
-        f"{few:.0f} MB",
-        f"{few / many:.2f}x",
+        [
+            f"Memory to {command} 3,000,000 rows",
+            f"{many:.0f} MB",
+            "300,000 rows",
+            f"{few:.0f} MB",
+            f"{few / many:.2f}x",
+        ]
+        for command, (few, many) in peaks.items()
     ]
 
 
 def main() -> None:
     table = generate(2000)
     models = {effort: fit(table, "y", effort=effort) for effort in ("default", "quick")}
-    lines = [*against_catboost(table, models), *map(wide_row, models)]
+    lines = [*against_catboost(table, models), with_text(table), *map(wide_row, models)]
     with tempfile.TemporaryDirectory() as name:
         models["default"].save(path := Path(name) / "model.mlp")
-        lines += [cold_start(path, table[:1].to_dict("records")[0]), peak_memory(table, Path(name))]
+        lines += [cold_start(path, table[:1].to_dict("records")[0]), *peak_memory(table, Path(name))]
     print(describe_machine())
     print(format_table(["Job", "mlpcore", "Against", "Its figure", "Theirs / ours"], lines))
 

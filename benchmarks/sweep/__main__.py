@@ -20,6 +20,7 @@ GROUPS = {
     "images": (pictures.images, "images", 70, 130_000),
     "photos": (pictures.photos, "pixels wide", 45, 4100),
     "tables": (tabular.tables, "rows", 170, 230_000),
+    "understanding": (tabular.understanding, "rows", 170, 23_000),
     "quotes": (tabular.quotes, "days", 170, 31_000),
 }
 WORST = 8

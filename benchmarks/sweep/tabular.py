@@ -8,7 +8,7 @@ import pandas as pd
 
 from mlpcore import Model, fit
 from mlpcore.report import write_report
-from mlpcore.sklearn import TableRegressor
+from mlpcore.sklearn import TableClassifier, TableRegressor
 from mlpcore.tables import read_quotes, read_table, windows
 
 from . import Case, Cases, command_case
@@ -60,13 +60,6 @@ def tables(n_rows: int, folder: Path) -> Cases:
             ("Model.evaluate", partial(model.evaluate, source), predict),
         ]:
             yield Case(f"{call}, {name}", run, against, lambda read=read, engine=engine: (read(), engine()))
-    intervals = partial(model.predict_interval, coverage=0.8)  # the small table has too few errors for 0.9
-    for name, call in (("predict_interval", intervals), ("explain", model.explain)):
-        yield Case(f"Model.{name}", partial(call, frame), "Model.predict", partial(model.predict, frame))
-    yield Case("Model._repr_html_", model._repr_html_, "Model.describe", model.describe)
-    estimator, columns = TableRegressor(epochs=EPOCHS), frame.drop(columns="price")
-    plain = partial(fit, frame, "price", epochs=EPOCHS)
-    yield Case("TableRegressor.fit", partial(estimator.fit, columns, frame.price), "fit", plain)
     records = frame.to_dict("records")
     yield Case("Model.predict, dicts", partial(model.predict, records), "the engine alone", predict)
     one = partial(spare.predict, data.inputs[0])
@@ -82,6 +75,40 @@ def tables(n_rows: int, folder: Path) -> Cases:
     arguments = ["predict", saved, csv, "-o", folder / "predictions.csv"]
     yield command_case(arguments, "pandas", partial(model.predict, csv), "CSV, -o")
     yield command_case(["evaluate", saved, csv], "pandas", partial(model.evaluate, csv), "CSV")
+
+
+def understanding(n_rows: int, folder: Path) -> Cases:
+    """Against `predict` on the same ensemble, which is trained on at most 2,000 of the rows."""
+    frame, saved, csv = generate(n_rows), folder / "model.mlp", folder / "table.csv"
+    model = fit(frame[:2000], "price", effort="quick")
+    model.save(saved)
+    frame.to_csv(csv, index=False)
+    predict = partial(model.predict, frame)
+    intervals = partial(model.predict_interval, coverage=0.8)  # the small table has too few errors for 0.9
+    for name, call in (("predict_interval", intervals), ("explain", model.explain)):
+        yield Case(f"Model.{name}", partial(call, frame), "Model.predict", predict)
+    for flags, call in ((["--interval", 0.8], intervals), (["--explain"], model.explain)):
+        yield command_case(["predict", saved, csv, *flags], "pandas", partial(call, csv), str(flags[0]))
+    yield Case("Model.baseline", model.baseline, "Model.describe", model.describe)
+    yield Case("Model.importance", lambda: model.importance, "Model.describe", model.describe)
+    yield Case("Model._repr_html_", model._repr_html_, "Model.describe", model.describe)
+
+    columns, is_dear = frame.drop(columns="price"), frame.price > frame.price.quantile(0.9)
+    for estimator, y in (
+        (TableRegressor(epochs=EPOCHS), frame.price),
+        (TableClassifier(epochs=EPOCHS), is_dear),
+    ):
+        name, train = type(estimator).__name__, partial(estimator.fit, columns, y)
+        yield Case(f"{name}.fit", train, "fit", partial(fit, columns, y, epochs=EPOCHS))
+        lone = train().model_
+        yield Case(
+            f"{name}.predict",
+            partial(estimator.predict, columns),
+            "Model.predict",
+            partial(lone.predict, columns),
+        )
+    again = partial(lone.judge, lone.held_out.data)
+    yield Case("Model.threshold, assigned", partial(setattr, lone, "threshold", 0.2), "Model.judge", again)
 
 
 def quotes(n_days: int, folder: Path) -> Cases:

@@ -36,7 +36,9 @@ class ExtraColumns:
         return np.hstack([np.empty((len(outputs), 0)), *(part(data, outputs) for part in self._parts)])
 
     def _intervals(self, index: int, coverage: float, data: Encoded, outputs: np.ndarray) -> np.ndarray:
-        return self._model.error_model(index).intervals(self._model, index, data, outputs, coverage)
+        return self._model.error_model(index).intervals(
+            self._model, index, data, outputs, coverage, self._threads
+        )
 
     def _effects(self, explainer: Explainer, data: Encoded, outputs: np.ndarray) -> np.ndarray:
         return np.column_stack([explainer.baselines(outputs), explainer.effects(data, self._threads)])

@@ -15,6 +15,7 @@ _ENDINGS = {
     "picture": (".png",),
     "export": (".onnx", ".keras", ".c"),
 }
+_NOT_CSV = (".parquet", ".pq", ".feather", ".xlsx", ".xls", ".ods", ".json", ".jsonl", ".tsv", ".gz", ".zip")
 
 
 def check_outputs(*, inputs: tuple[str, ...] = (), **outputs: str | None) -> None:
@@ -30,6 +31,10 @@ def check_outputs(*, inputs: tuple[str, ...] = (), **outputs: str | None) -> Non
                 f"writing {path} would replace another of this command's files: choose a new name"
             )
         if kind == "output":
+            if (ending := Path(path).suffix.lower()) in _NOT_CSV:
+                raise ValueError(
+                    f"predictions are written as CSV, not {ending}: choose a name that ends in .csv"
+                )
             if _holds_data(path) and not _holds_predictions(path):
                 raise ValueError(f"{path} exists and holds no predictions: choose a new name")
         elif _holds_data(path) and not _may_replace(path, kind):

@@ -121,7 +121,7 @@ class Model(Scorer):
         coverage = errors.check_coverage(coverage)
         data = self.encode(source, labelled=False, keep=(), threads=threads, **reading)
         warn(data.notes)
-        return errors.intervals(self, index, data, self.outputs(data, threads=threads), coverage)
+        return errors.intervals(self, index, data, self.outputs(data, threads=threads), coverage, threads)
 
     def explain(
         self,

@@ -88,7 +88,13 @@ class ErrorModel:
         return np.exp(self.power * np.mean([log_sizes(own, picked) for own in self.networks], axis=0))
 
     def intervals(
-        self, model: Model, index: int, data: Encoded, outputs: np.ndarray, coverage: float
+        self,
+        model: Model,
+        index: int,
+        data: Encoded,
+        outputs: np.ndarray,
+        coverage: float,
+        threads: int | None,
     ) -> np.ndarray:
         """(rows, 2): low and high for the target at `index`. The prediction always lies between them."""
         target, predictions = model.by_target(outputs)[index]
@@ -97,7 +103,9 @@ class ErrorModel:
         low, high = np.interp([(1 - coverage) / 2, (1 + coverage) / 2], LEVELS, self.quantiles)
         sizes = self.sizes(data.rows, target.standardised(predictions))
         if self.usual_disagreement and model.ensemble is not None:  # it marks rows unlike any in training
-            sizes = np.maximum(sizes, model.ensemble.disagreement(data.rows, index) / self.usual_disagreement)
+            sizes = np.maximum(
+                sizes, model.ensemble.disagreement(data.rows, index, threads) / self.usual_disagreement
+            )
         ends = predictions[:, None] + target.scale * sizes[:, None] * [min(low, 0), max(high, 0)]
         return np.maximum(ends, 0) if target.never_negative else ends
 

@@ -78,7 +78,9 @@ def _style() -> str:
 def _fragment(*content: Html) -> Html:
     """The page's style is nested under one class, so that it leaves the notebook's own alone."""
     nested = _style().replace(":root {", "& {").replace("body {", "& {")
-    return tag("div", tag("style", Html(f".mlpcore {{ {nested} }}")), *content, class_="mlpcore")
+    style = tag("style", Html(f".mlpcore {{ {nested} }}"))
+    # A notebook would otherwise typeset what lies between two dollar signs in the user's names.
+    return tag("div", style, *content, class_="mlpcore tex2jax_ignore mathjax_ignore")
 
 
 def _scores(evaluation: Evaluation) -> list[Html]:

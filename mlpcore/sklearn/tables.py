@@ -66,6 +66,8 @@ class _TableEstimator(BaseEstimator):
         """A frame keeps its columns' types. Anything else becomes a checked array."""
         if not hasattr(X, "columns"):
             X = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=1 + reset)
+        elif hasattr(X, "reset_index") and (self.split_by is None or self.split_by not in X.index.names):
+            X = X.reset_index(drop=True)  # `fit` reads a named index, but to scikit-learn it is no feature
         named = X
         if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
             # scikit-learn 1.7 does not find the names of a recent polars frame.

@@ -143,7 +143,7 @@ class TrainingTable:
                 raise TableError(f"{shown(column.name)} cannot be both a target and the weights")
             self._weight_name = column.name
         elif np.shape(weight) == (len(table),):
-            column = column_of(weight, "weight")
+            column = replace(column_of(weight, "weight"), source="the weights")
         else:
             raise TableError(
                 f"{option('weight')} must name a column or give a number for each of the"

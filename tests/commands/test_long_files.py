@@ -107,6 +107,9 @@ def test_the_output_file_is_whole_or_as_it_was(command, model, frame, shorten):
     assert "absent.csv" in command("predict", model, "absent.csv", "-o", "out.csv", fails=True).err
     command("predict", model, "bad.csv", "-o", "out.csv", fails=True)
     assert Path("out.csv").read_text() == expected
+    assert (
+        "as CSV, not .parquet" in command("predict", model, "good.csv", "-o", "out.parquet", fails=True).err
+    )
 
 
 @pytest.mark.parametrize("name", ["a.csv", "b.csv"])

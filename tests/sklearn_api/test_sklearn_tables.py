@@ -48,6 +48,12 @@ def test_the_regressor_in_pipelines_and_inspection(flats):
     assert list(np.argsort(-worth)[:2]) == [1, 2]
 
 
+def test_an_index_is_no_feature():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.random(60)}, pd.Index(y := rng.random(60), name="leak"))
+    assert TableRegressor(epochs=1, **SMALL).fit(X, y).model_.columns == ("x",)
+
+
 def test_the_classifier_keeps_its_labels_and_is_calibrated(flats):
     X, y = flats
     labels = np.where(y > 150, "NA", "na")  # a table's reader would merge these, or take them for gaps

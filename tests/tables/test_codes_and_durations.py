@@ -43,6 +43,12 @@ def test_padding_that_tells_nothing_apart_leaves_numbers():
     assert kind({"x": ["01", "1", "2"] * (N // 3), "y": y}, numeric=["x"]) == "number"
 
 
+def test_version_numbers_are_not_decimals():
+    y, tenths = RNG.normal(size=N), [f"1.{digit}" for digit in range(10)]
+    assert kind({"x": [*tenths, "1.10", "1.11"] * (N // 12), "y": y}) == "category"
+    assert kind({"x": [*tenths, *(f"{text}0" for text in tenths)] * (N // 20), "y": y}) == "number"
+
+
 def test_declared_categories_of_numbers_are_categories(tmp_path):
     codes, y = RNG.choice([3, 10, 20210101], N), RNG.normal(size=N)
     frame = pd.DataFrame({"x": pd.Categorical(codes), "y": y})
@@ -81,7 +87,7 @@ def test_durations_in_a_workbook_are_days(waits, tmp_path):
     with pytest.warns(DataWarning, match="read as days"):
         np.testing.assert_allclose(model.predict(path), expected, rtol=1e-5)
     with pytest.warns(DataWarning, match="if these are days"):
-        model.predict(pd.read_excel(path, engine="calamine"))
+        model.predict(waits.assign(wait=waits.wait / pd.Timedelta(days=1)))
     waits.assign(wait=waits.wait.dt.total_seconds()).to_excel(path, index=False)
     np.testing.assert_allclose(model.predict(path), expected, rtol=1e-5)
 

@@ -206,26 +206,39 @@ def _too_long_for_floats(column: Column, parsed: ParsedColumn) -> bool:
 
 
 def _spells_codes(column: Column, parsed: ParsedColumn) -> bool:
-    """Whether text that reads as whole numbers is declared to be categories, or tells 01 from 1."""
+    """Whether text that reads as numbers is declared as categories, or tells 01 from 1 or 1.10 from 1.1."""
     if parsed.kind != "number" or parsed.unit or not column.is_text:
         return False
     if not is_whole(parsed.values[~np.isnan(parsed.values)]):
-        return False
+        return _counts_versions(column, parsed)
     if column.categorical or not has_leading_zeros(column):
         return column.categorical
     texts, places = column.distinct()
-    counts = np.bincount(places)
-    padded = [count for text, count in zip(texts, counts.tolist(), strict=True) if is_padded(text)]
+    counts = np.bincount(places).tolist()
+    n_padded = sum(count for text, count in zip(texts, counts, strict=True) if is_padded(text))
     # A few padded cells among quantities are slips, and values that do not repeat are no codes.
     return (
-        sum(padded) >= _FEWEST_PADDED * len(column)
-        and _repeats(column, parsed)
-        and zeros_matter(texts, counts.tolist())
+        n_padded >= _FEWEST_PADDED * len(column) and _repeats(column, parsed) and zeros_matter(texts, counts)
     )
 
 
 def has_leading_zeros(column: Column) -> bool:
-    return column.is_text and bool(pc.any(pc.match_substring_regex(column.cells, r"^\s*0\d+\s*$")).as_py())
+    if not column.is_text:
+        return False
+    cells = column.cells  # the pattern is slow, so it sees only the cells that sort before "1"
+    suspects = cells.filter(pc.and_(pc.less(cells, "1"), pc.greater(pc.binary_length(cells), 1)))
+    return bool(pc.any(pc.match_substring_regex(suspects, r"^\s*0\d+\s*$")).as_py())
+
+
+def _counts_versions(column: Column, parsed: ParsedColumn) -> bool:
+    """Whether the digits after the point count on their own: 1.9 leads to 1.10, and there is no 1.05."""
+    fractions = parsed.values[:SAMPLE_ROWS] % 1
+    if ((fractions > 0) & (fractions < 0.095)).any() or not pc.any(pc.ends_with(column.cells, ".10")).as_py():
+        return False
+    texts, places = column.distinct()
+    padded = [text.partition(".") for text in texts if is_padded(text)]
+    previous = {f"{major}.{int(minor or 0) - 1}" for major, _, minor in padded}
+    return previous <= set(texts) and zeros_matter(texts, np.bincount(places).tolist())
 
 
 def _repeats(column: Column, parsed: ParsedColumn) -> bool:

@@ -68,7 +68,9 @@ def read_plain(source: object, one_column: bool) -> Table | None:
         return None
     names = tuple(tidy(str(name)) or f"column {index + 1}" for index, name in enumerate(columns))
     has_header = list(columns) != list(range(len(columns)))
-    return PlainTable(IN_MEMORY, names, tuple(typed), np.arange(len(typed[0])) + 1, has_header, typed=True)
+    return PlainTable(
+        IN_MEMORY, names, tuple(typed), np.arange(len(typed[0] or ())) + 1, has_header, typed=True
+    )
 
 
 def as_record(source: Any) -> Any:
