@@ -20,9 +20,11 @@ typedef uint32_t word;
 #endif
 
 /* ACCUMULATORS is how many vector registers a tile may fill, leaving some for its operands. */
-#if defined(MLPCORE_PLAIN_C) || !defined(__GNUC__)
+#ifdef MLPCORE_PLAIN_C
 #define VECTOR_BYTES 0
 #define ACCUMULATORS 9
+#elif !defined(__GNUC__)
+#error "The engine needs the vector types of GCC or Clang. CFLAGS=-DMLPCORE_PLAIN_C builds a far slower one without."
 #elif defined(__AVX512F__)
 #define VECTOR_BYTES 64
 #define ACCUMULATORS 24
