@@ -36,6 +36,7 @@ DIRECTIVES = {
     "cdivision": True,
     "binding": False,
     "auto_pickle": False,
+    "freethreading_compatible": True,  # an object whose methods share scratch space needs a critical section
 }
 
 
@@ -101,21 +102,14 @@ class BuildWithZig(build_ext):
         macros = [("MS_WIN64", "")] * (sys.maxsize > 2**32) + [("Py_GIL_DISABLED", 1)] * bool(free_threaded)
         built = Path(self.build_temp, ext.name, Path(self.get_ext_filename(ext.name)).name)
         built.parent.mkdir(parents=True, exist_ok=True)
-        command = [
-            sys.executable,
-            "-m",
-            "ziglang",
-            "cc",
-            "-target",
-            f"{processor}-windows-gnu",
-            "-shared",
-            "-s",
-        ]
-        command += ["-DNDEBUG", "-fwrapv", *os.environ.get("CFLAGS", "").split(), *ext.extra_compile_args]
-        command += [f"-D{name}={1 if value is None else value}" for name, value in macros + ext.define_macros]
-        command += [f"-I{folder}" for folder in ext.include_dirs + self.include_dirs]
-        command += [*ext.sources, Path(sys.base_exec_prefix, "libs", library), "-o", built]
-        subprocess.run(command, check=True)
+        flags = ["-DNDEBUG", "-fwrapv", *os.environ.get("CFLAGS", "").split(), *ext.extra_compile_args]
+        flags += [f"-D{name}={1 if value is None else value}" for name, value in macros + ext.define_macros]
+        flags += [f"-I{folder}" for folder in ext.include_dirs + self.include_dirs]
+        zig = [sys.executable, "-m", "ziglang", "cc", "-target", f"{processor}-windows-gnu"]
+        subprocess.run([*zig, *flags, "-c", *ext.sources, "-o", built.with_suffix(".obj")], check=True)
+        # Linking is a step of its own, or Zig would build its C runtime again for each instruction set.
+        objects = built.with_suffix(".obj"), Path(sys.base_exec_prefix, "libs", library)
+        subprocess.run([*zig, "-O3", "-shared", "-s", *objects, "-o", built], check=True)
         # The linker leaves an import library beside its output, which does not belong in the wheel.
         destination = Path(self.get_ext_fullpath(ext.name))
         destination.parent.mkdir(parents=True, exist_ok=True)

@@ -45,7 +45,10 @@ cdef inline bint holds(cnp.ndarray array, int kind, Py_ssize_t size) noexcept:
 
 @cython.final
 cdef class EnsemblePredictor:
-    """One that is `shared` holds the GIL, so that many threads can use its scratch space. Any other releases it."""
+    """One that is `shared` holds the GIL, or without one its own lock, so that many threads can use its scratch space.
+
+    Any other releases it.
+    """
     cdef Arena arena
     cdef list networks
     cdef EnsembleJob job
@@ -72,6 +75,7 @@ cdef class EnsemblePredictor:
             for rank in range(self.threads):
                 job.workspaces[rank * job.n_members + member] = new_workspace(net, block_rows, sparse, self.arena)
 
+    @cython.critical_section
     def sums(
         self, cnp.ndarray entries not None, cnp.ndarray columns, cnp.ndarray starts,
         cnp.ndarray weights not None, cnp.ndarray bias not None,

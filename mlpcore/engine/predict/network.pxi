@@ -24,7 +24,7 @@ cdef inline bint is_readable(x) noexcept:
 cdef class Network:
     """Its methods return None for any input that needs converting or explaining.
 
-    They hold the GIL throughout, so many threads can share one scratch space.
+    They hold the GIL throughout, or without one the object's lock, so many threads can share one scratch space.
     """
     cdef Arena arena
     cdef object weights
@@ -82,6 +82,7 @@ cdef class Network:
             row += self.block_rows
         return outputs
 
+    @cython.critical_section
     def predict(self, X):
         if not is_readable(X):
             return None
@@ -99,6 +100,7 @@ cdef class Network:
             return self.outputs(&source, 1, &shape[1])
         return self.outputs(&source, 1 if self.n_outputs == 1 else 2, shape)
 
+    @cython.critical_section
     cpdef populate(self, x):
         if not is_readable(x) or cnp.PyArray_SIZE(<cnp.ndarray>x) != self.n_inputs:
             return None
@@ -109,6 +111,7 @@ cdef class Network:
         self.populated = True
         return True
 
+    @cython.critical_section
     cpdef calculate(self):
         if not self.populated:
             raise ValueError("the input neurons are not set: call populate(x) first")
@@ -119,6 +122,7 @@ cdef class Network:
         )
         return self.outputs(&source, 1, &size)
 
+    @cython.critical_section
     def recall(self, x):
         """(winner, scores). A lone output wins, as label 1, from one half upwards."""
         if x is not None and self.populate(x) is None:
