@@ -1,5 +1,6 @@
 """The manual's Python examples run, and its links lead somewhere."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -30,7 +31,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
     script = script_of(page)
     if "pyspark" in script and not shutil.which("java"):
         pytest.skip("Spark needs Java")
-    monkeypatch.setenv("PYTHONPATH", str(TOP), prepend=":")
+    monkeypatch.setenv("PYTHONPATH", str(TOP), prepend=os.pathsep)
     monkeypatch.setenv("MPLBACKEND", "Agg")
     monkeypatch.setenv("KERAS_BACKEND", "jax")
     monkeypatch.setenv("PYSPARK_PYTHON", sys.executable)

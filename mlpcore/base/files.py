@@ -6,6 +6,8 @@ import errno
 import io
 import os
 import re
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
@@ -13,6 +15,8 @@ from typing import BinaryIO
 FilePath = str | os.PathLike[str]
 
 _MAX_LINKS = 40  # as many as Linux follows
+_RETRIES, _RETRY_SECONDS = 20, 0.1  # a virus scanner, or a program that is loading the file, soon lets go
+_IN_USE = "It is open in another program"
 
 
 def check_writable(path: FilePath) -> None:
@@ -24,7 +28,10 @@ def check_writable(path: FilePath) -> None:
             raise _about(path, error) from error
     elif not is_stream(path):
         with _open_beside(path) as file:
-            os.unlink(file.name)
+            pass
+        os.unlink(file.name)
+        if sys.platform == "win32" and os.path.exists(path) and not _replaced(path, path):
+            raise PermissionError(errno.EACCES, _IN_USE, os.fspath(path))
 
 
 @contextmanager
@@ -45,7 +52,10 @@ def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        os.replace(file.name, destination)
+        if not _replaced(file.name, destination):
+            stem, ending = os.path.splitext(destination)
+            os.rename(file.name, spare := f"{stem}.{os.urandom(3).hex()}{ending}")
+            raise PermissionError(errno.EACCES, f"{_IN_USE}, so the new file is {spare}")
     except OSError as error:
         if error.filename not in (None, file.name, destination):  # the block failed on another file
             raise
@@ -53,6 +63,19 @@ def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
     finally:
         with suppress(FileNotFoundError):
             os.unlink(file.name)
+
+
+def _replaced(source: FilePath, destination: FilePath) -> bool:
+    """Rename, or give False if a program keeps either file open on Windows, which forbids renaming it."""
+    for _ in range(_RETRIES):
+        try:
+            os.replace(source, destination)
+            return True
+        except PermissionError:
+            if sys.platform != "win32":
+                raise
+            time.sleep(_RETRY_SECONDS)
+    return False
 
 
 def is_stream(path: FilePath) -> bool:
@@ -78,13 +101,21 @@ def _open_beside(path: FilePath) -> BinaryIO:
     """Open a new temporary file in the folder where `path` will be."""
     destination = os.path.realpath(path)
     try:
-        if os.path.isdir(destination) or os.fspath(path).endswith(os.sep):
+        if os.path.isdir(destination) or os.fspath(path).endswith((os.sep, "/")):
             raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
-        with suppress(FileNotFoundError):
-            os.close(os.open(destination, os.O_WRONLY))  # a rename would ignore write protection
+        _check_unprotected(destination)
         return open(os.path.join(os.path.dirname(destination), f".mlpcore-{os.urandom(6).hex()}.tmp"), "xb")
     except OSError as error:
         raise _about(path, error) from error
+
+
+def _check_unprotected(path: str) -> None:
+    """A rename ignores write protection. On Windows, a file that is merely in use is left to `_replaced`."""
+    if sys.platform != "win32":
+        with suppress(FileNotFoundError):
+            os.close(os.open(path, os.O_WRONLY))
+    elif os.path.exists(path) and not os.access(path, os.W_OK):
+        raise OSError(errno.EACCES, os.strerror(errno.EACCES))
 
 
 def _about(path: FilePath, error: OSError) -> OSError:

@@ -2,29 +2,24 @@
 
 from __future__ import annotations
 
-import io
-import os
 import signal
 import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
-from typing import TextIO
 
 from mlpcore.base.notes import say
 from mlpcore.base.wording import as_command
 from mlpcore.cli.arguments import parse
 from mlpcore.cli.signals import exit_status
+from mlpcore.cli.streams import drop_unwritten, is_closed_pipe, prepare_streams
 
 _SIGPIPE = 13  # Windows has no such signal
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and give its exit status."""
-    # A stream that was closed at the start is None.
-    sys.stdout, sys.stderr = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    prepare_streams()
     arguments = parse(argv)
     module, function = arguments.run.split(".")  # a command imports only what it needs
     try:
@@ -37,14 +32,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         say("mlpcore: interrupted")
         return exit_status(signal.SIGINT)
-    except BrokenPipeError:
-        return exit_status(_SIGPIPE)
     except (ValueError, OSError, ImportError, MemoryError) as error:
+        if is_closed_pipe(error):
+            return exit_status(_SIGPIPE)
         say(f"mlpcore: {_explain(error)}")
         return 1
     finally:
-        _drop_unwritten(sys.stdout)
-        _drop_unwritten(sys.stderr)
+        drop_unwritten()
 
 
 def _explain(error: Exception) -> str:
@@ -53,11 +47,3 @@ def _explain(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return f"out of memory. {error}".strip()
     return " ".join(str(error).split("\n")).strip()
-
-
-def _drop_unwritten(stream: TextIO) -> None:
-    """Python flushes its streams as it exits, and would report a closed pipe or full disk again."""
-    try:
-        stream.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import glob
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import fields
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from mlpcore import __version__
 from mlpcore.base.options import READING_OPTIONS
@@ -18,6 +19,18 @@ from mlpcore.tables.options import TableOptions
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {printable(message)} (see {self.prog} --help)\n")
+
+
+class _Paths(argparse.Action):
+    """Windows's shells leave wildcards to the program. No name there can hold one."""
+
+    def __call__(
+        self, parser: object, namespace: argparse.Namespace, values: Any, option: object = None
+    ) -> None:
+        if sys.platform == "win32":
+            found = (sorted(glob.glob(value.replace("[", "[[]"))) or [value] for value in values)
+            values = [path for paths in found for path in paths]
+        setattr(namespace, self.dest, values)
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -37,7 +50,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     _add_demo(command("training.demo", "learn the bundled handwritten digits", model=False))
     _add_train(command("training.train", "train a model on images or a table", model=False))
     recall = command("answering.recall", "draw images in the terminal, with their scores")
-    recall.add_argument("images", metavar="IMAGE", nargs="+", help="image files or folders")
+    recall.add_argument("images", metavar="IMAGE", nargs="+", action=_Paths, help="image files or folders")
     _add_read(command("reading.read", "read whole numbers or words from pictures"))
     _add_predict(command("answering.predict", "write predictions as CSV"))
     _add_evaluate(command("answering.evaluate", "measure a model on labelled data"))
@@ -82,7 +95,7 @@ def _add_train(train: argparse.ArgumentParser) -> None:
 
 
 def _add_read(read: argparse.ArgumentParser) -> None:
-    read.add_argument("images", metavar="IMAGE", nargs="+", help="image files or folders")
+    read.add_argument("images", metavar="IMAGE", nargs="+", action=_Paths, help="image files or folders")
     read.add_argument(
         "--json", action="store_true", help="write each character's box and score, as JSON lines"
     )
@@ -92,7 +105,9 @@ def _add_read(read: argparse.ArgumentParser) -> None:
 
 
 def _add_predict(predict: argparse.ArgumentParser) -> None:
-    predict.add_argument("data", metavar="DATA", nargs="+", help="tables, images, folders or IDX files")
+    predict.add_argument(
+        "data", metavar="DATA", nargs="+", action=_Paths, help="tables, images, folders or IDX files"
+    )
     predict.add_argument("-o", "--output", metavar="FILE", help="write the CSV here, whole or not at all")
     predict.add_argument(
         "--keep", action="append", default=[], metavar="COLUMN", help="copy this column; may be repeated"

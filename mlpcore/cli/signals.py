@@ -1,4 +1,4 @@
-"""Let a scheduler's SIGTERM or a closed terminal's SIGHUP stop training as Ctrl-C does."""
+"""Let SIGTERM from a scheduler, SIGHUP from a closed terminal or Ctrl-Break stop training as Ctrl-C does."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
 
 
 @contextmanager

@@ -58,7 +58,8 @@ def serve(model: Model, port: int = 0) -> None:
 class DrawingServer(ThreadingTCPServer):
     """Listens on 127.0.0.1 from the moment it is made; `serve_forever` answers."""
 
-    allow_reuse_address = daemon_threads = True
+    daemon_threads = True
+    allow_reuse_address = sys.platform != "win32"  # there it would let two servers share a port
     request_queue_size = SOMAXCONN  # the default of 5 drops connections that come together
 
     def __init__(self, model: Model, port: int = 0) -> None:

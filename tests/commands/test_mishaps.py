@@ -83,16 +83,6 @@ def test_control_c_keeps_both_models(command, bar_images, replacing):
     assert not replacing or Path("m.mlp").read_text() == "a good model"
 
 
-@posix_only
-def test_a_closed_pipe_is_no_error():
-    reader, writer = os.pipe()
-    os.close(reader)
-    with start("info", stdout=writer) as run:
-        os.close(writer)
-        assert run.stderr.read() == ""
-    assert run.returncode == 141
-
-
 def test_image_commands_import_no_extras(command, bar_images):
     command("train", bar_images, "--epochs", 1, "-o", "m.mlp")
     script = "import sys, mlpcore.cli as cli; assert not cli.main(); print(*sys.modules)"

@@ -85,6 +85,7 @@ def test_a_second_trainer_is_refused():
     assert len(first.result().loss) == 1
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="Windows has no fork")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_threads_work_after_a_fork(exact_threads):
     expected = learned(*SHAPES[0], 2)

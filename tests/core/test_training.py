@@ -2,6 +2,7 @@ import gc
 import pickle
 import signal
 import sys
+import threading
 import tracemalloc
 
 import numpy as np
@@ -178,17 +179,22 @@ def test_an_interrupt_leaves_what_was_learned(optimizer):
     before = net.measure_loss(X, y)
 
     def interrupt(*_):
-        # It repeats, because Python ignores an exception that lands in a finaliser.
         if net.history and net.history.loss and not net.history.stop_reason:
-            signal.setitimer(signal.ITIMER_REAL, 5, 5)
+            raised.append(True)
             raise KeyboardInterrupt
 
-    previous = signal.signal(signal.SIGALRM, interrupt)
-    signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)
+    def press_repeatedly():
+        # Python ignores an exception that lands in a finaliser.
+        while not stopped.wait(5 if raised else 0.05):
+            signal.raise_signal(signal.SIGINT)
+
+    previous, stopped, raised = signal.signal(signal.SIGINT, interrupt), threading.Event(), []
+    (keyboard := threading.Thread(target=press_repeatedly, daemon=True)).start()
     with pytest.raises(KeyboardInterrupt):
         net.train(X, y, epochs=10**9)
-    signal.setitimer(signal.ITIMER_REAL, 0)
-    signal.signal(signal.SIGALRM, previous)
+    stopped.set()
+    keyboard.join()
+    signal.signal(signal.SIGINT, previous)
     assert net.history.stop_reason == "interrupted"
     assert net.measure_loss(X, y) < before
     assert net.train(X, y, epochs=1).stop_reason == "epochs"

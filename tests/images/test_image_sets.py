@@ -95,6 +95,7 @@ def test_a_folder_around_the_set_is_no_class(tmp_path):
         load_images(tmp_path / "one")
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="a link needs a privilege there")
 def test_pictures_at_any_depth_are_found_once(tmp_path):
     for path in ("cats/a.png", "cats/2020/may/3/b.png", "dogs/c.png"):
         save(tmp_path / path, dot(0))

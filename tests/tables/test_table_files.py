@@ -77,6 +77,7 @@ def test_other_containers(tmp_path):
         assert read_table(source, list(frame)).to_numpy().tolist() == EXPECTED
 
 
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs POSIX named pipes")
 def test_a_pipe(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     threading.Thread(target=written, args=(tmp_path, CLEAN, "pipe"), daemon=True).start()
