@@ -6,7 +6,7 @@ DEBIAN_PEERS = libfann2 dataset-fashion-mnist
 COMPILED := setup.py pyproject.toml $(shell find mlpcore -name '*.pyx' -o -name '*.px[di]' -o -name '*.h')
 UNPACKED = $(CURDIR)/.venv-race/debian
 
-.PHONY: help demo test lint bench scaling sweep race sanitize tsan lowest portability dist clean
+.PHONY: help demo test lint bench scaling sweep race sanitize tsan lowest newest portability windows cross workflow dist clean
 .NOTPARALLEL:
 
 help:  ## List the targets
@@ -16,7 +16,7 @@ demo: .venv-demo/ready  ## Build, and learn handwritten digits
 	.venv-demo/bin/mlpcore demo
 
 test: .venv-test/ready  ## Run the tests (TESTS="tests/core -x" narrows them)
-	.venv-test/bin/python -m pytest $(TESTS)
+	.venv-test/bin/python -m pytest -n auto --maxprocesses 4 --dist worksteal $(TESTS)
 
 lint: .venv-test/ready  ## Check style and types
 	.venv-test/bin/ruff check
@@ -44,8 +44,20 @@ sanitize: .venv-tools/ready  ## Test under AddressSanitizer and UndefinedBehavio
 tsan: .venv-tools/ready  ## Test the threads under ThreadSanitizer
 	bash .ci/builds tsan
 
-lowest:  ## Build and test with the lowest versions that pyproject.toml allows
+lowest: .venv-tools/ready  ## Build and test with the lowest versions that pyproject.toml allows
 	bash .ci/builds lowest
+
+newest: .venv-tools/ready  ## Test Python 3.14, with and without the GIL
+	bash .ci/builds newest
+
+windows: .venv-tools/ready  ## Build the Windows wheel, and test it under Wine
+	bash .ci/builds windows
+
+cross: .venv-tools/ready  ## Compile for both Mac processors and for musl
+	bash .ci/builds macos musl
+
+workflow: .venv-tools/ready  ## Check the release workflow and cibuildwheel's settings
+	bash .ci/builds workflow
 
 portability: .venv-tools/ready  ## Test Clang, plain C, a CPU without AVX, ARM and each Python
 	bash .ci/builds clang plain no_avx arm pythons
@@ -77,5 +89,6 @@ clean:  ## Remove the environments and all that was built
 
 .venv-tools/ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install auditwheel build Cython hypothesis numpy patchelf pillow pytest scipy "setuptools>=77" tqdm
+	$(@D)/bin/pip install auditwheel build Cython hypothesis numpy patchelf pillow py-rattler pytest pytest-xdist \
+		scipy "setuptools>=77" tqdm "$$(grep -o 'ziglang==[0-9.]*' pyproject.toml)"
 	touch $@
