@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from mlpcore.fitting import fit
     from mlpcore.images import load_bitmap, load_digits, load_images
     from mlpcore.model.model import Model
+    from mlpcore.network.frozen import Frozen
 
 __version__ = "0.1.0"
 __all__ = [
@@ -44,6 +45,7 @@ __all__ = [
     "Cosine",
     "DataWarning",
     "DivergenceError",
+    "Frozen",
     "History",
     "Huber",
     "InverseScaling",
@@ -63,6 +65,7 @@ __all__ = [
 # Imported on first use, to keep `import mlpcore` quick.
 _HOMES = {
     "fit": "fitting",
+    "Frozen": "network.frozen",
     "Model": "model.model",
     "load_bitmap": "images",
     "load_digits": "images",

@@ -24,6 +24,7 @@ from mlpcore.network.optimizers import (
     RMSprop,
     Stepper,
 )
+from mlpcore.network.precision import rounded_layers
 
 Array = np.ndarray
 #: (step, hidden layer, shape) -> True for the units that dropout keeps
@@ -43,6 +44,12 @@ def sigmoid(z: Array) -> Array:
 
 def normal_cdf(z: Array) -> Array:
     return np.vectorize(math.erfc, [float])(z / -math.sqrt(2)).astype(z.dtype) / 2
+
+
+def bfloat16(x: Array) -> Array:
+    """x rounded to 8 significant bits."""
+    fraction, exponent = np.frexp(x)
+    return np.ldexp(np.rint(fraction * 256) / 256, exponent)
 
 
 class Activation(NamedTuple):
@@ -121,6 +128,7 @@ class Reference:
         self.random = np.random.default_rng(net.seed)
         self.keeper: Keeper = keeper or (lambda step, layer, shape: self.random.random(shape) >= net.dropout)
         self.shuffler: Shuffler = shuffler or (lambda epoch, n_rows: self.random.permutation(n_rows))
+        self.rounded = rounded_layers(self.net._state.settings)
         self.step = self.epoch = 0
         self.best_loss, self.waited, self.rate_factor = math.inf, 0, 1.0
 
@@ -133,8 +141,12 @@ class Reference:
     def weights(self) -> Array:
         return self.flatten(self.matrices + self.biases)
 
-    def sums(self, layer: int, a: Array) -> Array:
-        z = a @ self.matrices[layer]
+    def product(self, layer: int, a: Array, b: Array) -> Array:
+        """One of a layer's three products in training."""
+        return bfloat16(a) @ bfloat16(b) if layer in self.rounded else a @ b
+
+    def sums(self, layer: int, a: Array, *, training: bool = False) -> Array:
+        z = self.product(layer, a, self.matrices[layer]) if training else a @ self.matrices[layer]
         return z + self.biases[layer] if self.biases else z
 
     def predict(self, X: Any) -> Array:
@@ -180,13 +192,14 @@ class Reference:
         net = self.net
         inputs, sums, outputs, factors = [X], [], [], []
         for layer, name in enumerate(net.activations):
-            sums.append(self.sums(layer, inputs[-1]))
+            sums.append(self.sums(layer, inputs[-1], training=True))
             outputs.append(activation(name).value(sums[-1]))
             if net.dropout:
                 kept = self.keeper(self.step, layer, outputs[-1].shape)
                 factors.append(kept.astype(self.dtype) / (1 - net.dropout))
             inputs.append(outputs[-1] * factors[-1] if factors else outputs[-1])
-        losses, delta = row_losses(net.loss, net.output, self.sums(-1, inputs[-1]), t)
+        last_sums = self.sums(len(sums), inputs[-1], training=True)
+        losses, delta = row_losses(net.loss, net.output, last_sums, t)
 
         total = float(weights.sum()) if net.averaging == "batch" else len(X)
         l1, l2 = (net.l1 / total, net.l2 / total) if net.averaging == "batch" else (net.l1, net.l2)
@@ -194,14 +207,15 @@ class Reference:
         by_matrix: list[Array] = []
         by_bias: list[Array] = []
         for layer, w in reversed(list(enumerate(self.matrices))):
-            by_matrix.insert(0, inputs[layer].T @ delta)
+            by_matrix.insert(0, self.product(layer, inputs[layer].T, delta))
             if l1 or l2:
                 loss += float(l1 * np.abs(w).sum() + l2 / 2 * (w * w).sum())
                 by_matrix[0] += l1 * np.sign(w) + l2 * w
             if self.biases:
                 by_bias.insert(0, delta.sum(axis=0))
             if layer:
-                delta = (delta @ w.T) * factors[layer - 1] if factors else delta @ w.T
+                delta = self.product(layer, delta, w.T)
+                delta = delta * factors[layer - 1] if factors else delta
                 delta = activation(net.activations[layer - 1]).backward(
                     sums[layer - 1], outputs[layer - 1], delta
                 )

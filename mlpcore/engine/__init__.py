@@ -70,6 +70,25 @@ def kernels_for(dtype: str) -> Kernels:
     return _build(ISA, dtype)
 
 
-def fma_peak() -> float:
-    """The measured limit of one core, in float32 GFLOP/s, with the instruction set in use."""
-    return kernels_for("float32").fma_peak()
+@cache
+def _arithmetics(isa: str) -> dict[str, str]:
+    from mlpcore.engine.cpu import features
+
+    found, kernels = features(), _build(isa, "float32")
+    # Intel's bfloat16 instruction gives half the speed of its float32 one, and AMD's twice.
+    bfloat16 = kernels.HAS_BFLOAT16_INSTRUCTION and {"avx512_bf16", "amd"} <= found
+    byte_dots = {"avx512": "avx512_vnni", "avx2": "avx_vnni", "baseline": "dotprod"}[isa]
+    return {
+        "bfloat16": "bfloat16" if bfloat16 else "floats",
+        "int8": "bytes" if kernels.HAS_BYTE_INSTRUCTION and byte_dots in found else "shorts",
+    }
+
+
+def arithmetic_for(precision: str) -> str:
+    """The quickest way to multiply here at "full", "bfloat16" or "int8" precision: see arithmetic.pxi."""
+    return "floats" if precision == "full" else _arithmetics(ISA)[precision]
+
+
+def fma_peak(precision: str = "full") -> float:
+    """The measured limit of one core, in billions of operations a second, with the instructions in use."""
+    return kernels_for("float32").fma_peak(arithmetic_for(precision))

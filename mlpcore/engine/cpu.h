@@ -35,3 +35,13 @@ static int saves_avx512_on_demand(void) {
 #else
 static int saves_avx512_on_demand(void) { return 0; }
 #endif
+
+/* ARM's dot products of bytes. Every Apple processor has them. */
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+static int has_arm_dot_product(void) { return getauxval(AT_HWCAP) >> 20 & 1; }
+#elif defined(__aarch64__) && defined(__APPLE__)
+static int has_arm_dot_product(void) { return 1; }
+#else
+static int has_arm_dot_product(void) { return 0; }
+#endif

@@ -9,6 +9,7 @@ cdef extern from "cpu.h":
     Leaf read_leaf(uint32_t number, uint32_t subleaf)
     uint32_t read_xcr0()
     bint saves_avx512_on_demand()
+    bint has_arm_dot_product()
 
 
 cdef bint has(uint32_t register, tuple bits):
@@ -16,7 +17,7 @@ cdef bint has(uint32_t register, tuple bits):
 
 
 def features():
-    """Those of "avx2", "avx512", "avx512_vnni", "avx512_bf16", "avx_vnni" and "amd" that hold here.
+    """Those of "avx2", "avx512", "avx512_vnni", "avx512_bf16", "avx_vnni", "amd" and "dotprod" that hold here.
 
     An instruction set counts only if the operating system saves its registers.
     """
@@ -40,6 +41,7 @@ def features():
         "avx512_bf16": avx512 and has(newer, (5,)),
         "avx_vnni": avx2 and has(newer, (4,)),
         "amd": read_leaf(0, 0).ebx == int.from_bytes(b"Auth", "little"),  # of "AuthenticAMD"
+        "dotprod": has_arm_dot_product(),
     }
     return frozenset([name for name in found if found[name]])
 

@@ -6,7 +6,7 @@ Each uses only those above it.
 cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, M_LN2, M_LOG2E, M_PI, M_SQRT2, NAN, cos, isfinite, pow, sqrt
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
@@ -24,8 +24,10 @@ include "math/activation.pxi"
 include "math/dropout.pxi"
 include "math/loss.pxi"
 include "math/optimizer.pxi"
+include "product/arithmetic.pxi"
 include "product/matmul.pxi"
 include "product/skipping.pxi"
+include "product/rounding.pxi"
 include "product/layout.pxi"
 include "product/gather.pxi"
 include "product/passes.pxi"
@@ -40,6 +42,7 @@ include "train/step.pxi"
 include "train/online.pxi"
 include "train/epochs.pxi"
 include "predict/rows_in_lanes.pxi"
+include "predict/frozen.pxi"
 include "predict/jacobian.pxi"
 include "predict/inference.pxi"
 include "predict/network.pxi"
@@ -48,8 +51,11 @@ include "predict/ensemble.pxi"
 include "train/trainer.pxi"
 
 
-def fma_peak():
-    """GFLOP/s of one core that does nothing but multiply and add in registers."""
+HAS_BFLOAT16_INSTRUCTION = BFLOAT16_INSTRUCTION != 0
+HAS_BYTE_INSTRUCTION = BYTE_INSTRUCTION != 0
+
+
+cdef inline double peak_of(Arithmetic kind) noexcept:
     cdef vec sums[12]
     cdef vec factor = splat(seconds_now() * 1e-12), total = splat(0)
     cdef double start, best = INFINITY
@@ -59,9 +65,19 @@ def fma_peak():
     for _attempt in range(100):
         start = seconds_now()
         for _turn in range(200_000):
-            for i in range(12):
-                sums[i] = multiply_add(sums[i], factor, splat(1))
+            for i in range(12):  # each reads another's result, or a compiler would multiply only once
+                sums[i] = accumulate(kind, sums[(i + 1) % 12] if kind == SHORTS else factor, factor, sums[i])
         best = min(best, seconds_now() - start)
     for i in range(12):
-        total = total + sums[i]
-    return 2e-9 * 12 * LANES * 200_000 / best if first_lane(lane_sum(total)) else 0.0
+        total = total + from_integer(sums[i])
+    return 2e-9 * 12 * LANES * terms_in_word(kind) * 200_000 / best if first_lane(lane_sum(total)) else 0.0
+
+
+def fma_peak(str arithmetic):
+    """Billions of operations a second, on one core that does nothing but multiply and add in registers."""
+    cdef int kind = kind_named(ARITHMETICS, "arithmetic", arithmetic)
+    if kind == BFLOAT16:
+        return peak_of(BFLOAT16)
+    if kind == BYTES:
+        return peak_of(BYTES)
+    return peak_of(SHORTS) if kind == SHORTS else peak_of(FLOATS)

@@ -29,6 +29,7 @@ from mlpcore.network.weights import Layer, assign, initialise
 
 if TYPE_CHECKING:
     from mlpcore.engine.kernels import Network
+    from mlpcore.network.frozen import Frozen
 
 
 class Recall(NamedTuple):
@@ -82,6 +83,7 @@ class MLP(_Configurable):
     dropout          the share of hidden units left out of each training step
     label_smoothing  moves targets this far towards equal odds
     averaging        "batch" divides each batch's loss and penalties by its total weight, as scikit-learn does
+    precision        "bfloat16" lets training round the operands of its products, wherever that is quicker
     """
 
     __module__ = "mlpcore.network"  # pickles store this name
@@ -289,6 +291,15 @@ class MLP(_Configurable):
         return (
             (loss, gradient) if math.isfinite(loss) else inference.explain_failure(self._state, data.inputs)
         )
+
+    def freeze(self, precision: str = "full", calibration: Any = None) -> Frozen:
+        """A copy for prediction only, in "full" precision, "bfloat16" or "int8".
+
+        `calibration` is rows like those that it will be given. They set int8's ranges, and measure `error`.
+        """
+        from mlpcore.network.freezing import freeze
+
+        return freeze(self._state, precision, calibration)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the network, and all that training needs to resume. An old file survives a failed save."""

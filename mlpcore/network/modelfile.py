@@ -18,13 +18,13 @@ from numpy.lib import format as npy
 
 from mlpcore.base.files import FilePath, atomic_write
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_DESCRIPTION_BYTES = 32 << 20  # parsed JSON can take 25 times its size
 
 Description = dict[str, Any]
 Arrays = dict[str, np.ndarray]
 
-_LOADERS = {"network": "MLP.load", "model": "Model.load"}
+_LOADERS = {"network": "MLP.load", "model": "Model.load", "frozen": "Frozen.load"}
 _DESCRIPTION, _CHECKSUM = "description", "checksum"
 _NUMERIC_KINDS = "biuf"
 
@@ -34,7 +34,7 @@ class ModelFileError(ValueError):
 
 
 def write(path: FilePath, kind: str, description: Description, arrays: Mapping[str, np.ndarray]) -> None:
-    """Save a "network" or a "model". The arrays must be numeric; text belongs in the description."""
+    """Save a "network", "model" or "frozen". The arrays must be numeric; text belongs in the description."""
     header = {"format": "mlpcore", "version": FORMAT_VERSION, "kind": kind, "content": description}
     text = json.dumps(header).encode()
     if len(text) > MAX_DESCRIPTION_BYTES:
@@ -53,7 +53,8 @@ def read(path: FilePath, kind: str) -> tuple[Description, Arrays]:
     """Load what `write` saved. The arrays never take more memory than the file has bytes."""
     with _opened(path) as (archive, header):
         if (found := header["kind"]) != kind:
-            raise ModelFileError(f"{os.fspath(path)} holds a {found}, not a {kind}: use {_LOADERS[found]}")
+            held, wanted = (name.replace("frozen", "frozen network") for name in (found, kind))
+            raise ModelFileError(f"{os.fspath(path)} holds a {held}, not a {wanted}: use {_LOADERS[found]}")
         names = {name.removesuffix(".npy") for name in archive.namelist()} - {_DESCRIPTION, _CHECKSUM}
         return header["content"], {name: _read_array(archive, name) for name in sorted(names)}
 
@@ -68,7 +69,7 @@ def by_prefix(arrays: Arrays) -> defaultdict[str, Arrays]:
 
 
 def read_kind(path: FilePath) -> str:
-    """Whether the file holds a "network" or a "model"."""
+    """The kind that `write` was given."""
     with _opened(path) as (_, header):
         return header["kind"]
 

@@ -82,6 +82,7 @@ class Settings:
     label_smoothing: float = _setting(0, partial(check_number, below=1))
     averaging: str = _setting("rows", partial(check_choice, options=("rows", "batch")))
     dtype: str = _setting("float32", _check_dtype, fixed=True)
+    precision: str = _setting("full", partial(check_choice, options=("full", "bfloat16")))
     seed: int = _setting(None, _check_seed)
 
     def __post_init__(self) -> None:
@@ -96,6 +97,8 @@ class Settings:
         parameters_of(self.loss, self.sizes[-1])
         if self.output == "softmax" and self.sizes[-1] == 1:
             raise ValueError('softmax over one output is always 1: use output="sigmoid", or two outputs')
+        if self.precision == "bfloat16" and self.dtype != "float32":
+            raise ValueError(f'precision="bfloat16" needs dtype="float32", not {self.dtype!r}')
         if self.label_smoothing and self.output not in ("softmax", "sigmoid"):
             raise ValueError(f"label_smoothing needs a softmax or sigmoid output, not {self.output!r}")
         if self.dropout and isinstance(self.optimizer, Minimizer):

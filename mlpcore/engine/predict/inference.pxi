@@ -45,11 +45,39 @@ cdef inline bint is_one_run(const Source* inputs) noexcept nogil:
 
 
 cdef inline bint can_read_in_place(const Pass* p, const Source* inputs, Py_ssize_t end) noexcept nogil:
-    """Whether rows can be multiplied where they lie. Their last vector runs on, and a transposed layer writes to it."""
-    return (
-        (inputs.end - end) * inputs.n_columns >= LANES and is_native(inputs) and is_one_run(inputs)
-        and not p.net.layers[0].transposed
-    )
+    """Whether rows can be multiplied where they lie. Their last vector runs on, and a backward pass may clear it."""
+    return (inputs.end - end) * inputs.n_columns >= LANES and is_native(inputs) and is_one_run(inputs) and not p.slopes
+
+
+cdef inline real forward_layer(const Pass* p, Py_ssize_t i, Py_ssize_t n_rows) noexcept nogil:
+    if is_narrow(p.net.layers[i].arithmetic):
+        return forward_frozen(p, i, n_rows)
+    if n_rows == 1:
+        forward_single(p, i)
+    else:
+        forward(p, i, Span(0, n_rows), all_panels(p, i))
+    return 0
+
+
+cdef real forward_in_place(const Pass* p, Py_ssize_t n_rows) noexcept nogil:
+    """The first layer. Return NaN if an input is not finite, else 0."""
+    cdef Layer* layer = p.net.layers
+    cdef Layer unfinished = layer[0]
+    cdef Pass first = p[0]
+    cdef Matrix sums = p.values[1]
+    if is_integer(layer.arithmetic):
+        return forward_frozen(p, 0, n_rows)
+    if layer.n_in <= 2 * layer.n_out or layer.frozen:  # rounding can turn a NaN into zero
+        return check_finite(p.values[0].data, n_rows * layer.n_in) + forward_layer(p, 0, n_rows)
+    # Such an input spoils every sum of its row, so the sums tell whether to look.
+    unfinished.activation, first.net.layers = LINEAR, &unfinished
+    forward_layer(&first, 0, n_rows)
+    cdef vec spoiled = splat(0)
+    cdef Py_ssize_t i
+    for i in range(n_rows):
+        spoiled = spoiled + nan_unless_finite(load(pointer_to(sums, i, 0)))
+    finish_outputs(p, 0, Region(Span(0, n_rows), all_columns(layer.n_out)))
+    return check_finite(p.values[0].data, n_rows * layer.n_in) if first_lane(spoiled) else 0
 
 
 cdef real predict_block(
@@ -68,14 +96,12 @@ cdef real predict_block(
         forward_sparse(p, inputs, position, n_rows, all_panels(p, 0))
     elif can_read_in_place(p, inputs, position + n_rows):
         p.values[0] = Matrix(<real*>address_at(inputs, position), inputs.n_columns)
-        nonfinite = splat(check_finite(p.values[0].data, n_rows * inputs.n_columns))
+        nonfinite = splat(forward_in_place(p, n_rows))
     else:
         nonfinite = splat(gather(inputs, position, n_rows, p.values[0]))
-    if n_rows == 1 and not inputs.starts:
-        forward_row(p)
-    else:
-        for i in range(inputs.starts != NULL, p.net.n_layers):
-            forward(p, i, Span(0, n_rows), all_panels(p, i))
+        nonfinite = nonfinite + splat(forward_layer(p, 0, n_rows))
+    for i in range(1, p.net.n_layers):
+        nonfinite = nonfinite + splat(forward_layer(p, i, n_rows))
     if outputs:
         activate(last.activation, z, NULL, n_rows, ceil_div(n, LANES))
         if last.activation == SOFTMAX:

@@ -29,6 +29,7 @@ cdef class Network:
     cdef Arena arena
     cdef object weights
     cdef Net net
+    cdef Net packed  # a frozen network's copy; it has no layers otherwise
     cdef Workspace scratch
     cdef Py_ssize_t n_inputs, n_outputs, block_rows
     cdef Matrix neurons  # the input that `populate` set
@@ -69,6 +70,11 @@ cdef class Network:
         self.block_rows = max(1, min(<Py_ssize_t>QUICK_ROWS, QUICK_WORK // net.size))
         self.scratch = new_workspace(net, self.block_rows, False, self.arena)
         self.neurons = self.arena.matrix(1, self.n_inputs)
+
+    def freeze(self, layers):
+        """Predict from now on with a packed copy of the weights. See `freeze` for the layers."""
+        self.packed = freeze(&self.net, layers, self.arena)
+        self.scratch = new_workspace(&self.packed, self.block_rows, False, self.arena)
 
     cdef inline object outputs(self, const Source* source, int n_axes, cnp.npy_intp* shape):
         cdef cnp.ndarray outputs = cnp.PyArray_EMPTY(n_axes, shape, real_type(), 0)

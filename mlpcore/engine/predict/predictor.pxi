@@ -20,14 +20,19 @@ cdef class Predictor:
         self.network = network
         self.net = self.arena.copy(&network.net)
         self.net.layers[0].transposed &= not sparse
-        cdef bint in_lanes = n_rows >= LANE_ROWS and not (sparse or derivatives)
+        cdef bint in_lanes = n_rows >= LANE_ROWS and not (sparse or derivatives or network.packed.ordered)
         in_lanes = in_lanes and prefers_rows_in_lanes(&self.net, density)
         # Small networks keep a block in the first-level cache; large ones need more rows for each trip
         # through their weights.
         self.block_rows = LANE_ROWS * (1 if in_lanes or self.net.size < 20_000 else 2 if self.net.size < 60_000 else 4)
         self.block_rows = min(self.block_rows, n_rows)
         cdef bint repays_copy = n_rows > (400 if self.net.size < 1_000_000 else 150)
-        if derivatives or (repays_copy and not (in_lanes or sparse)):
+        if network.packed.n_layers and not in_lanes:
+            self.net = self.arena.copy(&network.packed)
+            if sparse:  # which a float layer reads, as it lies
+                self.net.layers[0] = network.net.layers[0]
+                self.net.layers[0].transposed = False
+        elif derivatives or (repays_copy and not (in_lanes or sparse)):
             for i in range(self.net.n_layers):
                 self.net.layers[i].transposed = prefers_transposed(&self.net.layers[i]) and not (i == 0 and sparse)
             lay_out(&self.net, True, 0, self.arena)

@@ -59,16 +59,17 @@ cdef real predict_rows_in_lanes(
         layer = &p.net.layers[i]
         for j in range(width):
             store(pointer_to(units, layer.n_in, j * LANES), splat(1))
-        product = Product(
-            Operand(weights_of(layer, layer.panels).data, 1, layer.n_out, NULL, 0), units, zero_rows(),
+        product = new_product(
+            Operand(weights_of(layer, layer.panels).data, 1, layer.n_out, NULL, 0, FLOATS), units, zero_rows(),
             Matrix(buffers[(i + 1) % 2], units.stride), layer.n_out, layer.n_in + p.net.has_bias, width, p.ahead,
         )
+        product.rectified = i and fuses_activation(p, i)
         multiply_dense(&product)
         # An input that is not finite spoils every sum, so one unit's sums tell whether to look.
         if i == 0 and check_finite(product.c.data, units.stride):
             nonfinite = check_finite(units.data, layer.n_in * units.stride)
         units = product.c
-        if outputs or i + 1 < p.net.n_layers:
+        if not product.rectified and (outputs or i + 1 < p.net.n_layers):
             activate(layer.activation, Matrix(units.data, 0), NULL, 1, layer.n_out * width)
     if not outputs:
         transpose(units, p.values[p.net.n_layers], layer.n_out, n_rows, True)

@@ -14,6 +14,13 @@ cdef enum Split:  # how threads share a layer: see partition.pxi
     BY_ROWS, BY_OUTPUTS, BY_INPUTS
 
 
+cdef struct Quantisation:  # see frozen.pxi
+    const int8_t* weights  # (n_in, n_out)
+    const real* lows  # (n_in,)
+    const real* gains  # (n_in,)
+    const real* scales  # (n_out,)
+
+
 cdef struct Layer:
     Py_ssize_t n_in
     Py_ssize_t n_out
@@ -21,6 +28,9 @@ cdef struct Layer:
     Activation activation
     bint may_skip  # its input may hold many zeros
     bint transposed  # so few outputs that its one panel is held transposed, with vectors along the inputs
+    Arithmetic arithmetic  # of its dense products
+    bint frozen  # its panels hold that arithmetic's words, not floats
+    Quantisation quantisation  # for integers
     Split split
     Py_ssize_t n_parts  # 0 for a layer that is split by rows
     Py_ssize_t n_panels
@@ -34,6 +44,7 @@ cdef struct Net:
     Py_ssize_t n_layers
     Layer* layers
     bint has_bias
+    bint ordered  # see Product. Otherwise a row's neighbours could tip the rounding of a later layer's input
     Head head
     Py_ssize_t size  # of the flat array
     Py_ssize_t widest  # of all layers, the input included
@@ -92,8 +103,8 @@ cdef inline Span columns_of(const Panel* panel) noexcept nogil:
 
 
 cdef inline bint prefers_transposed(const Layer* layer) noexcept nogil:
-    """A dot product costs its vectors and about five operations to sum the lanes; a padded row costs one each."""
-    return layer.n_out <= LANES and layer.n_out * (1.5 * ceil_div(layer.n_in, LANES) + 5) < 0.6 * layer.n_in
+    """A dot product costs its vectors and about six operations to sum the lanes; a padded row costs one each."""
+    return layer.n_out <= LANES and layer.n_out * (ceil_div(layer.n_in, LANES) + 6) < 0.75 * layer.n_in
 
 
 cdef int cut_panels(Layer* layer, Arena arena) except -1:
@@ -116,16 +127,17 @@ cdef Pack lay_out(Net* net, bint replicated, Py_ssize_t n_slots, Arena arena) ex
     """Allocate packed weights for the layers that each thread copies (those split by rows), or for the others."""
     cdef Pack pack = Pack(NULL, 0, 0, 0)
     cdef Layer* layer
-    cdef Py_ssize_t i, index
+    cdef Py_ssize_t i, index, depth
     chosen = [i for i in range(net.n_layers) if (net.layers[i].split == BY_ROWS) == replicated]
     for i in chosen:
         layer = &net.layers[i]
         cut_panels(layer, arena)
         if layer.transposed:
             layer.panels[0].stride = round_up(layer.n_in, LANES)
+        depth = count_words(layer.arithmetic, layer.n_in) if layer.frozen else layer.n_in
         for index in range(layer.n_panels):
             layer.panels[index].offset = pack.size
-            pack.size += (layer.n_out if layer.transposed else layer.n_in) * layer.panels[index].stride
+            pack.size += (layer.n_out if layer.transposed else depth) * layer.panels[index].stride
     pack.n_weights = pack.size
     for i in chosen:
         net.layers[i].bias = pack.size
@@ -158,6 +170,8 @@ cdef void repack(const Net* flat, real* values, const Net* net, Py_ssize_t slot,
         packed = layer.base + slot * layer.moment_stride
         if net.has_bias:
             copy_between(values + flat.layers[i].bias, packed + layer.bias, layer.n_out, packing)
+        if layer.frozen:
+            continue
         for index in range(layer.n_panels):
             panel = &layer.panels[index]
             for row in range(layer.n_in):

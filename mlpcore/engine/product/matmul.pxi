@@ -1,7 +1,8 @@
 # The dense product C = start + A B, one register tile at a time.
 #
 # B and C are whole vectors wide. A is read one number at a time, so it may have any strides,
-# and the same tile serves the forward pass, the backward pass and the gradient.
+# and the same tile serves the forward pass, the backward pass and the gradient. Depths and strides count words,
+# each of which is a float or a few narrower numbers: see arithmetic.pxi.
 
 cdef enum:
     PANEL = 8
@@ -23,6 +24,7 @@ cdef struct Operand:
     # NULL, or bit k % 64 of masks[k // 64 * mask_stride + i] says whether A[i, k] is non-zero.
     const uint64_t* masks
     Py_ssize_t mask_stride
+    Arithmetic arithmetic  # B's too
 
 
 cdef struct Prefetch:
@@ -48,6 +50,15 @@ cdef struct Product:
     Py_ssize_t depth  # at least 1
     Py_ssize_t width
     Prefetch* ahead
+    const real* scales  # for integers, (width vectors,): then C = start + scales * A B
+    bint rectified  # C = max(C, 0), but for the masked form with several rows
+    bint ordered  # each sum takes its terms in order, so that every form and tile gives the same bits
+
+
+cdef inline Product new_product(
+    Operand a, Matrix b, Matrix start, Matrix c, Py_ssize_t n_rows, Py_ssize_t depth, Py_ssize_t width, Prefetch* ahead
+) noexcept nogil:
+    return Product(a, b, start, c, n_rows, depth, width, ahead, NULL, False, False)
 
 
 cdef inline Operand from_row(Operand a, Py_ssize_t row) noexcept nogil:
@@ -65,8 +76,27 @@ cdef inline Operand part_of(Operand a, Py_ssize_t k) noexcept nogil:
     return a
 
 
+cdef inline Product sweep_of(const Product* p, Py_ssize_t k, Py_ssize_t most) noexcept nogil:
+    """The terms from k on, `most` at most, added to what the earlier ones left in C."""
+    cdef Product part = p[0]
+    part.a, part.b, part.depth = part_of(p.a, k), submatrix(p.b, k, 0), min(p.depth - k, most)
+    part.start = p.c if k else p.start
+    part.rectified = p.rectified and k + most >= p.depth
+    return part
+
+
+cdef inline vec first_sum(Arithmetic kind, const real* start) noexcept nogil:
+    return splat(0) if is_integer(kind) else load(start)
+
+
+cdef inline vec scaled_sum(Arithmetic kind, const Product* p, vec total, Py_ssize_t row, int v) noexcept nogil:
+    if not is_integer(kind):
+        return total
+    return multiply_add(from_integer(total), load(p.scales + v * LANES), load(pointer_to(p.start, row, v * LANES)))
+
+
 cdef inline void add_outer_product(
-    int n_rows, int width, vec* sums, const real* a, Py_ssize_t row_step, const real* b
+    Arithmetic kind, int n_rows, int width, vec* sums, const real* a, Py_ssize_t row_step, const real* b
 ) noexcept nogil:
     cdef vec b_row[4]
     cdef vec factor
@@ -74,16 +104,17 @@ cdef inline void add_outer_product(
     for v in range(width):
         b_row[v] = load(b + v * LANES)
     for i in range(n_rows):
-        factor = splat(a[i * row_step])
+        factor = splat_word(kind, a + i * row_step)
         for v in range(width):
-            sums[i * width + v] = multiply_add(factor, b_row[v], sums[i * width + v])
+            sums[i * width + v] = accumulate(kind, factor, b_row[v], sums[i * width + v])
 
 
-cdef inline void tile(int n_rows, int width, const Product* p, Py_ssize_t row) noexcept nogil:
+cdef inline void tile(Arithmetic kind, int n_rows, int width, const Product* p, Py_ssize_t row) noexcept nogil:
     """With constant sizes the loops over i and v unroll, and the sums live in registers."""
     cdef vec sums[ACCUMULATORS]
     cdef vec others[ACCUMULATORS]
-    cdef bint paired = n_rows * width <= 4  # too few sums to keep the multipliers busy, so run two sets
+    # Too few sums cannot keep the multipliers busy, so they run twice over.
+    cdef bint paired = n_rows * width <= 4 and kind == FLOATS
     cdef const real* a = p.a.data + row * p.a.row_step
     cdef const real* b = p.b.data
     cdef const char* soon = next_prefetch(p.ahead, p.depth) if n_rows * width > 8 else NULL
@@ -92,12 +123,12 @@ cdef inline void tile(int n_rows, int width, const Product* p, Py_ssize_t row) n
     cdef int i, v
     for i in range(n_rows):
         for v in range(width):
-            sums[i * width + v] = load(c.data + v * LANES)
+            sums[i * width + v] = first_sum(kind, c.data + v * LANES)
             others[i * width + v] = splat(0)
         c.data += c.stride
-    while paired and k > 2:
-        add_outer_product(n_rows, width, sums, a, p.a.row_step, b)
-        add_outer_product(n_rows, width, others, a + p.a.depth_step, p.a.row_step, b + p.b.stride)
+    while paired and k > 2 and not p.ordered:
+        add_outer_product(kind, n_rows, width, sums, a, p.a.row_step, b)
+        add_outer_product(kind, n_rows, width, others, a + p.a.depth_step, p.a.row_step, b + p.b.stride)
         a += 2 * p.a.depth_step
         b += 2 * p.b.stride
         k -= 2
@@ -105,77 +136,118 @@ cdef inline void tile(int n_rows, int width, const Product* p, Py_ssize_t row) n
         if soon:
             prefetch_far(soon)
             soon += 64
-        add_outer_product(n_rows, width, sums, a, p.a.row_step, b)
+        add_outer_product(kind, n_rows, width, sums, a, p.a.row_step, b)
         a += p.a.depth_step
         b += p.b.stride
         k -= 1
         if not k:
             break
-    c = submatrix(p.c, row, 0)
     for i in range(n_rows):
         for v in range(width):
             k = i * width + v
-            store(c.data + v * LANES, sums[k] + others[k] if paired else sums[k])
+            sums[k] = sums[k] + others[k] if paired else scaled_sum(kind, p, sums[k], row + i, v)
+    if p.rectified:
+        for k in range(n_rows * width):
+            sums[k] = vmax(splat(0), sums[k])
+    c = submatrix(p.c, row, 0)
+    for i in range(n_rows):
+        for v in range(width):
+            store(c.data + v * LANES, sums[i * width + v])
         c.data += c.stride
 
 
-cdef inline void tile_column(int width, const Product* p) noexcept nogil:
+cdef inline void tile_column(Arithmetic kind, int width, const Product* p) noexcept nogil:
     cdef int height = min(<int>TILE_ROWS, ACCUMULATORS // width)
     cdef Py_ssize_t row = 0
     while row + height <= p.n_rows:
-        tile(height, width, p, row)
+        tile(kind, height, width, p, row)
         row += height
     if height > 4 and row + 4 <= p.n_rows:
-        tile(4, width, p, row)
+        tile(kind, 4, width, p, row)
         row += 4
     if height > 3 and row + 3 == p.n_rows:
-        tile(3, width, p, row)
+        tile(kind, 3, width, p, row)
     elif row + 2 == p.n_rows:
-        tile(2, width, p, row)
+        tile(kind, 2, width, p, row)
     elif row + 1 == p.n_rows:
-        tile(1, width, p, row)
+        tile(kind, 1, width, p, row)
+
+
+cdef inline int widest_tile(Arithmetic kind) noexcept nogil:
+    """In vectors. Shorts need one more register, for the products."""
+    return 4 if ACCUMULATORS >= 16 else 2 if kind == SHORTS and ACCUMULATORS == 12 else 3
 
 
 cdef void tile_column_1(const Product* p) noexcept nogil:
-    tile_column(1, p)
+    tile_column(FLOATS, 1, p)
 
 
 cdef void tile_column_2(const Product* p) noexcept nogil:
-    tile_column(2, p)
+    tile_column(FLOATS, 2, p)
 
 
 cdef void tile_column_3(const Product* p) noexcept nogil:
-    tile_column(3, p)
+    tile_column(FLOATS, 3, p)
 
 
 cdef void tile_column_4(const Product* p) noexcept nogil:
-    tile_column(4, p)
+    tile_column(FLOATS, 4, p)
+
+
+cdef inline void narrow_column(Arithmetic kind, const Product* p) noexcept nogil:
+    if not is_narrow(kind):
+        return
+    if p.width == 1:
+        tile_column(kind, 1, p)
+    elif p.width == 2 or widest_tile(kind) == 2:
+        tile_column(kind, 2, p)
+    elif p.width == 3 or widest_tile(kind) == 3:
+        tile_column(kind, 3, p)
+    else:
+        tile_column(kind, 4, p)
+
+
+cdef void bfloat16_column(const Product* p) noexcept nogil:
+    narrow_column(BFLOAT16, p)
+
+
+cdef void byte_column(const Product* p) noexcept nogil:
+    narrow_column(BYTES, p)
+
+
+cdef void short_column(const Product* p) noexcept nogil:
+    narrow_column(SHORTS, p)
 
 
 ctypedef void (*Kernel)(const Product*) noexcept nogil
-# Called through a table, so that each keeps all the registers to itself.
-cdef Kernel DENSE_KERNELS[5]
-DENSE_KERNELS[:] = [NULL, tile_column_1, tile_column_2, tile_column_3, tile_column_4]
+# Called through tables, so that each keeps all the registers to itself.
+cdef Kernel FLOAT_KERNELS[5]
+FLOAT_KERNELS[:] = [NULL, tile_column_1, tile_column_2, tile_column_3, tile_column_4]
+cdef Kernel NARROW_KERNELS[4]
+NARROW_KERNELS[:] = [NULL, bfloat16_column, byte_column, short_column]
+
+
+cdef inline void multiply_strip(const Product* p) noexcept nogil:
+    (NARROW_KERNELS[<int>p.a.arithmetic] if is_narrow(p.a.arithmetic) else FLOAT_KERNELS[p.width])(p)
 
 
 cdef void multiply_dense(const Product* p) noexcept nogil:
-    cdef int widest = 4 if ACCUMULATORS >= 16 else 3
+    cdef int widest = widest_tile(p.a.arithmetic)
+    # Integer sums stay in registers to the end, since C holds floats.
+    cdef Py_ssize_t k, left, most = p.depth if is_integer(p.a.arithmetic) else DEPTH
     cdef Product part
-    cdef Py_ssize_t k, v
-    if p.width <= widest and p.depth <= DEPTH:
-        DENSE_KERNELS[p.width](p)
+    if p.width <= widest and p.depth <= most:
+        multiply_strip(p)
         return
-    for k from 0 <= k < p.depth by DEPTH:
-        part.a = part_of(p.a, k)
-        part.n_rows, part.ahead = p.n_rows, p.ahead
-        part.depth = min(p.depth - k, <Py_ssize_t>DEPTH)
-        v = 0
-        while v < p.width:
-            part.width = min(p.width - v, widest)
-            if p.width - v == widest + 1:  # a tile one vector wide is slow
-                part.width -= 1
-            part.b = submatrix(p.b, k, v * LANES)
-            part.c = submatrix(p.c, 0, v * LANES)
-            part.start = part.c if k else submatrix(p.start, 0, 0 if p.start.data == ZEROS else v * LANES)
-            DENSE_KERNELS[part.width](&part)
-            v += part.width
+    for k from 0 <= k < p.depth by most:
+        part, left = sweep_of(p, k, most), p.width
+        while left:
+            part.width = min(left, widest) - (left == widest + 1 > 3)  # a tile one vector wide is slow
+            multiply_strip(&part)
+            left -= part.width
+            part.b.data += part.width * LANES
+            part.c.data += part.width * LANES
+            if part.start.data != ZEROS:
+                part.start.data += part.width * LANES
+            if part.scales:
+                part.scales += part.width * LANES

@@ -1,5 +1,9 @@
 # One layer's part in the forward pass, the backward pass and the gradient.
 
+cdef enum:
+    DOT_ROWS = 4
+
+
 cdef struct Pass:
     # What one thread needs to take rows through a network.
     Net net
@@ -12,6 +16,8 @@ cdef struct Pass:
     Dropout dropout
     uint64_t* masks
     real* panel  # room for one panel of DEPTH rows
+    real* left_words  # room for a product's packed operands, if a layer is not in floats
+    real* right_words
     Prefetch* ahead
 
 
@@ -19,10 +25,15 @@ cdef Pass new_pass(const Net* net, Py_ssize_t n_rows, bint sparse, Arena arena) 
     """The caller provides the layers' outputs and deltas."""
     cdef Matrix* values = <Matrix*>arena.take((3 * net.n_layers + 1) * sizeof(Matrix))
     values[0] = arena.matrix(0 if sparse else n_rows, net.layers[0].n_in)
+    cdef Py_ssize_t i, widest = 0
+    for i in range(net.n_layers):
+        if is_narrow(net.layers[i].arithmetic):
+            widest = max(widest, net.layers[i].n_in, net.layers[i].n_out)
+    cdef real* words = arena.reals((n_rows + 1) * row_stride(widest)) if widest else NULL
     return Pass(
         net[0], values, values + net.n_layers + 1, NULL, arena.matrix(n_rows, net.layers[net.n_layers - 1].n_out),
         arena.reals(n_rows + LANES), arena.reals(n_rows + LANES), Dropout(0, 0, 0),
-        arena.masks(n_rows, net.widest), NULL, <Prefetch*>arena.take(sizeof(Prefetch)),
+        arena.masks(n_rows, net.widest), NULL, words, NULL, <Prefetch*>arena.take(sizeof(Prefetch)),
     )
 
 
@@ -31,6 +42,8 @@ cdef Pass new_backward_pass(const Net* net, Py_ssize_t n_rows, bint sparse, Aren
     cdef Pass p = new_pass(net, n_rows, sparse, arena)
     cdef Py_ssize_t i
     p.panel = arena.reals(min(net.widest, <Py_ssize_t>DEPTH) * PANEL * LANES)
+    if p.left_words:
+        p.right_words = arena.reals(max(count_words(BFLOAT16, n_rows), <Py_ssize_t>DEPTH) * PANEL * LANES)
     p.slopes = p.deltas + net.n_layers
     for i in range(net.n_layers):
         p.values[i + 1] = arena.matrix(n_rows, net.layers[i].n_out)
@@ -40,13 +53,39 @@ cdef Pass new_backward_pass(const Net* net, Py_ssize_t n_rows, bint sparse, Aren
     return p
 
 
-cdef inline uint64_t* masks_for(
-    const Pass* p, bint may_skip, Matrix m, Py_ssize_t n_rows, Py_ssize_t n_columns, Py_ssize_t width
+cdef inline Operand left_operand(
+    const Pass* p, const Layer* layer, bint may_skip, Matrix m, Py_ssize_t n_rows, Py_ssize_t n_columns,
+    Py_ssize_t width, bint transposed,
 ) noexcept nogil:
-    """Room for masks if m's zeros should be skipped in products with panels of this width, or else NULL."""
-    if may_skip and width > 1 and n_columns >= 32 and n_rows and worth_skipping(m, n_rows, n_columns, width):
-        return p.masks
-    return NULL
+    """m or its transpose, in the quickest form for products with panels of this width."""
+    cdef uint64_t* masks = NULL
+    if may_skip and width > 1 and n_columns >= 32 and n_rows:
+        masks = p.masks if worth_skipping(layer.arithmetic, m, n_rows, n_columns, width) else NULL
+    if is_narrow(layer.arithmetic) and not masks:
+        if transposed:
+            return rounded_columns(m, n_columns, n_rows, p.left_words)
+        return rounded_rows(m, n_rows, n_columns, p.left_words)
+    return by_columns(m, n_columns, n_rows, masks) if transposed else by_rows(m, n_rows, n_columns, masks)
+
+
+cdef inline void multiply(const Product* p) noexcept nogil:
+    if p.a.masks:
+        multiply_masked(p)
+    else:
+        multiply_dense(p)
+
+
+cdef inline void multiply_floats(const Pass* p, const Product* product) noexcept nogil:
+    """A product whose B holds floats, whatever A holds."""
+    if is_narrow(product.a.arithmetic):
+        multiply_rounding(product, p.right_words)
+    else:
+        multiply(product)
+
+
+cdef inline bint fuses_activation(const Pass* p, Py_ssize_t i) noexcept nogil:
+    """Whether the tile can finish layer i's outputs as it stores them."""
+    return p.net.layers[i].activation == RELU and not p.dropout.rate and i + 1 < p.net.n_layers
 
 
 cdef void finish_any_outputs(const Pass* p, Py_ssize_t i, Region region) noexcept nogil:
@@ -71,24 +110,54 @@ cdef inline void finish_outputs(const Pass* p, Py_ssize_t i, Region region) noex
         finish_any_outputs(p, i, region)
 
 
-cdef void forward_transposed(const Pass* p, Py_ssize_t i, Span rows) noexcept nogil:
-    """A dot product for each output. The inputs' padding is cleared, as the gradient needs too."""
+cdef inline void dot_tile(int n_rows, int n_dots, const Pass* p, Py_ssize_t i, Py_ssize_t row) noexcept nogil:
+    """A dot product for each output of some rows, `n_dots` outputs at a time."""
     cdef const Layer* layer = &p.net.layers[i]
-    cdef Matrix w = weights_of(layer, layer.panels), inputs = p.values[i], outputs = p.values[i + 1]
-    cdef vec tail, dot, sums, bias = load(bias_of(&p.net, layer, layer.panels).data)
-    cdef Py_ssize_t row, j, k, n_in = layer.n_in, n_out = layer.n_out, last = (n_in - 1) & -LANES
-    cdef real* a
-    for row in range(rows.first, rows.first + rows.count):
-        a = pointer_to(inputs, row, 0)
-        tail = keep_first(load(a + last), n_in - last, 0)
-        store(a + last, tail)
-        sums = splat(0)
-        for j in range(n_out - 1, -1, -1):
-            dot = tail * load(w.data + j * w.stride + last)
-            for k from 0 <= k < last by LANES:
-                dot = multiply_add(load(a + k), load(w.data + j * w.stride + k), dot)
-            sums = set_lanes_through(sums, j, lane_sum(dot))
-        store(pointer_to(outputs, row, 0), sums + bias)
+    cdef Matrix w = weights_of(layer, layer.panels), a = submatrix(p.values[i], row, 0)
+    cdef Py_ssize_t j, k, last = (layer.n_in - 1) & -LANES
+    cdef vec dots[DOT_ROWS][4]
+    cdef vec sums[DOT_ROWS]
+    cdef vec x
+    cdef const real* columns[4]
+    cdef int r, d
+    for r in range(n_rows):
+        sums[r] = splat(0)
+    for j from layer.n_out - 1 >= j >= 0 by n_dots:
+        for d in range(n_dots):
+            columns[d] = pointer_to(w, max(j - d, 0), 0)
+        for r in range(n_rows):
+            x = keep_first(load(pointer_to(a, r, last)), layer.n_in - last, 0)
+            if p.slopes:  # the gradient too needs the padding to be zero
+                store(pointer_to(a, r, last), x)
+            for d in range(n_dots):
+                dots[r][d] = x * load(columns[d] + last)
+        for k from 0 <= k < last by LANES:
+            for r in range(n_rows):
+                for d in range(n_dots):
+                    dots[r][d] = multiply_add(load(pointer_to(a, r, k)), load(columns[d] + k), dots[r][d])
+        for r in range(n_rows):
+            for d in range(n_dots):
+                sums[r] = set_lanes_through(sums[r], max(j - d, 0), lane_sum(dots[r][d]))
+    for r in range(n_rows):
+        store(pointer_to(p.values[i + 1], row + r, 0), sums[r] + load(bias_of(&p.net, layer, layer.panels).data))
+
+
+cdef void forward_transposed(const Pass* p, Py_ssize_t i, Span rows) noexcept nogil:
+    cdef Py_ssize_t row = rows.first, end = rows.first + rows.count, n_out = p.net.layers[i].n_out
+    cdef int most = 4 if ACCUMULATORS >= 24 else 2
+    while row + DOT_ROWS <= end:
+        if n_out == 1:
+            dot_tile(DOT_ROWS, 1, p, i, row)
+        elif round_up(n_out, most) - n_out > 1:
+            dot_tile(DOT_ROWS, 2, p, i, row)
+        else:
+            dot_tile(DOT_ROWS, most, p, i, row)
+        row += DOT_ROWS
+    for row in range(row, end):
+        if n_out == 1:
+            dot_tile(1, 1, p, i, row)
+        else:
+            dot_tile(1, 2, p, i, row)
     finish_outputs(p, i, Region(rows, Span(0, LANES)))
 
 
@@ -100,23 +169,24 @@ cdef inline void forward_as(bint single, const Pass* p, Py_ssize_t i, Span rows,
         return
     cdef const Panel* panel
     cdef Matrix inputs = submatrix(p.values[i], rows.first, 0)
-    cdef uint64_t* masks = masks_for(
-        p, layer.may_skip and not single, inputs, rows.count, layer.n_in, layer.panels[0].width
+    cdef Operand a = by_rows(inputs, 1, layer.n_in, NULL) if single else left_operand(
+        p, layer, layer.may_skip, inputs, rows.count, layer.n_in, layer.panels[0].width, False
     )
-    cdef Operand a = by_rows(inputs, rows.count, layer.n_in, masks)
     cdef Product product
     cdef Py_ssize_t index
     for index in range(panels.first, panels.first + panels.count):
         panel = &layer.panels[index]
-        product = Product(
+        product = new_product(
             a, weights_of(layer, panel), bias_of(&p.net, layer, panel),
             submatrix(p.values[i + 1], rows.first, panel.column), rows.count, layer.n_in, panel.width, p.ahead,
         )
+        product.ordered, product.rectified = p.net.ordered, fuses_activation(p, i) and not a.masks
         if single:
-            masked_by_width(&product, True)
+            masked_by_width(FLOATS, &product, True)
         else:
-            multiply(&product)
-        finish_outputs(p, i, Region(rows, columns_of(panel)))
+            multiply_floats(p, &product)
+        if not product.rectified:
+            finish_outputs(p, i, Region(rows, columns_of(panel)))
 
 
 cdef void forward(const Pass* p, Py_ssize_t i, Span rows, Span panels) noexcept nogil:
@@ -129,28 +199,26 @@ cdef void forward_partly(const Pass* p, Region inputs, bint with_bias, Matrix ta
     cdef const Panel* panel
     cdef Matrix values = submatrix(p.values[0], 0, inputs.columns.first)
     cdef Py_ssize_t index, n_rows = inputs.rows.count, depth = inputs.columns.count
-    cdef Operand a = by_rows(values, n_rows, depth, masks_for(p, True, values, n_rows, depth, layer.panels[0].width))
+    cdef Operand a = left_operand(p, layer, True, values, n_rows, depth, layer.panels[0].width, False)
     cdef Product product
     for index in range(layer.n_panels):
         panel = &layer.panels[index]
-        product = Product(
+        product = new_product(
             a, submatrix(weights_of(layer, panel), inputs.columns.first, 0), zero_rows(),
             submatrix(target, 0, panel.column), n_rows, depth, panel.width, p.ahead,
         )
         if with_bias:
             product.start = bias_of(&p.net, layer, panel)
-        multiply(&product)
+        multiply_floats(p, &product)
 
 
 cdef inline Span all_panels(const Pass* p, Py_ssize_t i) noexcept nogil:
     return Span(0, p.net.layers[i].n_panels)
 
 
-cdef void forward_row(const Pass* p) noexcept nogil:
-    """The whole forward pass for row 0, compiled for exactly one row."""
-    cdef Py_ssize_t i
-    for i in range(p.net.n_layers):
-        forward_as(True, p, i, Span(0, 1), all_panels(p, i))
+cdef void forward_single(const Pass* p, Py_ssize_t i) noexcept nogil:
+    """The same for row 0, compiled for exactly one row."""
+    forward_as(True, p, i, Span(0, 1), all_panels(p, i))
 
 
 cdef inline Span all_columns(Py_ssize_t n) noexcept nogil:
@@ -222,7 +290,7 @@ cdef void backward(const Pass* p, Py_ssize_t i, Region region, Matrix target) no
     cdef Matrix deltas = submatrix(p.deltas[i], rows.first, region.columns.first)
     cdef Py_ssize_t depth = min(region.columns.count, layer.n_out - region.columns.first)
     cdef Py_ssize_t index, k, vectors = ceil_div(layer.n_in, LANES), n_strips = ceil_div(vectors, PANEL)
-    cdef Product product = Product(
+    cdef Product product = new_product(
         by_rows(deltas, rows.count, depth, NULL), weights_of(layer, layer.panels), zero_rows(),
         submatrix(target, rows.first, 0), rows.count, depth, vectors, p.ahead,
     )
@@ -230,9 +298,7 @@ cdef void backward(const Pass* p, Py_ssize_t i, Region region, Matrix target) no
         multiply(&product)
         return
     cdef bint may_skip = i + 1 < p.net.n_layers and p.net.layers[i + 1].may_skip  # deltas are zero where outputs are
-    cdef Operand a = by_rows(
-        deltas, rows.count, depth, masks_for(p, may_skip, deltas, rows.count, depth, ceil_div(vectors, n_strips))
-    )
+    cdef Operand a = left_operand(p, layer, may_skip, deltas, rows.count, depth, ceil_div(vectors, n_strips), False)
     for index in range(n_strips):
         strip = portion(vectors, index, n_strips)
         product.width = strip.count
@@ -240,29 +306,37 @@ cdef void backward(const Pass* p, Py_ssize_t i, Region region, Matrix target) no
         product.b = Matrix(p.panel, product.width * LANES)
         product.c = submatrix(target, rows.first, strip.first)
         for k from 0 <= k < depth by DEPTH:
-            product.a = part_of(a, k)
+            product.a = part_of(a, count_words(a.arithmetic, k))
             product.start = product.c if k else zero_rows()
             product.depth = min(depth - k, <Py_ssize_t>DEPTH)
             transpose_weights(layer, strip, Span(region.columns.first + k, product.depth), product.b)
-            multiply(&product)
+            multiply_floats(p, &product)
 
 
 cdef inline Operand transposed_inputs(const Pass* p, Py_ssize_t i, Span rows, Span columns) noexcept nogil:
     cdef const Layer* layer = &p.net.layers[i]
     cdef Matrix inputs = submatrix(p.values[i], rows.first, columns.first)
     cdef bint may_skip = layer.may_skip and rows.count >= 32
-    cdef uint64_t* masks = masks_for(p, may_skip, inputs, rows.count, columns.count, layer.panels[0].width)
-    return by_columns(inputs, columns.count, rows.count, masks)
+    return left_operand(p, layer, may_skip, inputs, rows.count, columns.count, layer.panels[0].width, True)
+
+
+cdef inline Product gradient_product(
+    const Pass* p, Operand a, Py_ssize_t n_rows, Matrix b, Region region, real* target
+) noexcept nogil:
+    """The product for target = a b[region], contiguous, for n_rows of a."""
+    cdef Product product = new_product(
+        a, submatrix(b, region.rows.first, region.columns.first), zero_rows(), Matrix(target, region.columns.count),
+        n_rows, region.rows.count, region.columns.count // LANES, p.ahead,
+    )
+    if is_narrow(a.arithmetic):
+        round_right(&product, p.right_words)
+    return product
 
 
 cdef inline void gradient(
     const Pass* p, Operand a, Py_ssize_t n_rows, Matrix b, Region region, real* target
 ) noexcept nogil:
-    """target = a b[region], contiguous, for n_rows of a."""
-    cdef Product product = Product(
-        a, submatrix(b, region.rows.first, region.columns.first), zero_rows(), Matrix(target, region.columns.count),
-        n_rows, region.rows.count, region.columns.count // LANES, p.ahead,
-    )
+    cdef Product product = gradient_product(p, a, n_rows, b, region, target)
     multiply(&product)
 
 

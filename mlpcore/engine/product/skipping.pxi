@@ -12,14 +12,14 @@ cdef inline uint64_t low_bits(Py_ssize_t n) noexcept nogil:
 
 
 cdef inline uint64_t add_lowest(
-    int width, vec* sums, uint64_t bits, const real* a, Py_ssize_t depth_step, Matrix b
+    Arithmetic kind, int width, vec* sums, uint64_t bits, const real* a, Py_ssize_t depth_step, Matrix b
 ) noexcept nogil:
     """sums += a[k] * B[k] for the lowest set bit k. Return the other bits."""
     cdef Py_ssize_t k = lowest_bit(bits)
-    cdef vec factor = splat(a[k * depth_step])
+    cdef vec factor = splat_word(kind, a + k * depth_step)
     cdef int v
     for v in range(width):
-        sums[v] = multiply_add(factor, load(b.data + k * b.stride + v * LANES), sums[v])
+        sums[v] = accumulate(kind, factor, load(b.data + k * b.stride + v * LANES), sums[v])
     return bits & (bits - 1)
 
 
@@ -29,45 +29,47 @@ cdef struct Sums:
     vec second[PANEL]
 
 
-cdef inline void begin_row(int width, Sums* sums, const real* start) noexcept nogil:
+cdef inline void begin_row(Arithmetic kind, int width, Sums* sums, const real* start) noexcept nogil:
     cdef int v
     for v in range(width):
-        sums.first[v] = load(start + v * LANES)
+        sums.first[v] = first_sum(kind, start + v * LANES)
         sums.second[v] = splat(0)
 
 
 cdef inline void add_masked(
-    int width, Sums* sums, uint64_t bits, uint64_t valid, const real* a, Py_ssize_t depth_step, Matrix b
+    Arithmetic kind, int width, bint ordered, Sums* sums, uint64_t bits, uint64_t valid, const real* a,
+    Py_ssize_t depth_step, Matrix b,
 ) noexcept nogil:
-    if width <= 5:
+    if width <= 5 and kind == FLOATS and not ordered:
         # Even the count by taking in a zero, which costs less than a mispredicted branch.
         bits |= (bits + (count_bits(bits) & 1)) & valid
         while bits & (bits - 1):
-            bits = add_lowest(width, sums.first, bits, a, depth_step, b)
-            bits = add_lowest(width, sums.second, bits, a, depth_step, b)
+            bits = add_lowest(kind, width, sums.first, bits, a, depth_step, b)
+            bits = add_lowest(kind, width, sums.second, bits, a, depth_step, b)
     while bits:
-        bits = add_lowest(width, sums.first, bits, a, depth_step, b)
+        bits = add_lowest(kind, width, sums.first, bits, a, depth_step, b)
 
 
-cdef inline void end_row(int width, const Sums* sums, real* c) noexcept nogil:
-    cdef int v
-    for v in range(width):
-        store(c + v * LANES, sums.first[v] + sums.second[v] if width <= 5 else sums.first[v])
+cdef inline vec whole_sum(Arithmetic kind, int width, const Sums* sums, int v) noexcept nogil:
+    return sums.first[v] + sums.second[v] if width <= 5 and kind == FLOATS else sums.first[v]
 
 
-cdef inline void single_row(
-    int width, const real* a, Py_ssize_t depth, Matrix b, const real* start, real* c
-) noexcept nogil:
-    """c = start + a B. The sums stay in registers throughout, and each mask is made when it is needed."""
+cdef inline void single_row(Arithmetic kind, int width, const Product* p) noexcept nogil:
+    """The product for one row. The sums stay in registers throughout, and each mask is made when it is needed."""
     cdef Sums sums
-    cdef Py_ssize_t k
+    cdef Py_ssize_t k, depth = p.depth
+    cdef const real* a = p.a.data
     cdef uint64_t bits
-    begin_row(width, &sums, start)
+    cdef vec total
+    cdef int v
+    begin_row(kind, width, &sums, p.start.data)
     for k in range(0, depth, 64):
         # A short product is over before its mask would be ready.
-        bits = nonzeros(a + k, depth - k) if depth * width > 64 else low_bits(depth - k)
-        add_masked(width, &sums, bits, low_bits(depth - k), a + k, 1, submatrix(b, k, 0))
-    end_row(width, &sums, c)
+        bits = nonzero_words(kind, a + k, depth - k) if depth * width > 64 else low_bits(depth - k)
+        add_masked(kind, width, p.ordered, &sums, bits, low_bits(depth - k), a + k, 1, submatrix(p.b, k, 0))
+    for v in range(width):
+        total = scaled_sum(kind, p, whole_sum(kind, width, &sums, v), 0, v)
+        store(p.c.data + v * LANES, vmax(splat(0), total) if p.rectified else total)
 
 
 cdef inline void masked_panel(int width, const Product* p) noexcept nogil:
@@ -77,6 +79,8 @@ cdef inline void masked_panel(int width, const Product* p) noexcept nogil:
     cdef Operand a
     cdef Matrix b, start, c = p.c
     cdef Py_ssize_t first, last, k, i
+    cdef bint ordered = p.ordered
+    cdef int v
     for first from 0 <= first < p.n_rows by SKIPPING_ROWS:
         last = min(p.n_rows, first + SKIPPING_ROWS)
         for k in range(0, p.depth, 64):
@@ -89,62 +93,66 @@ cdef inline void masked_panel(int width, const Product* p) noexcept nogil:
                         prefetch_far(ahead.next + 64 * line)
                     ahead.next += 64 * sizeof(real)
                 if a.masks[i] or not k:
-                    begin_row(width, &sums, pointer_to(start, i, 0))
+                    begin_row(FLOATS, width, &sums, pointer_to(start, i, 0))
                     add_masked(
-                        width, &sums, a.masks[i], low_bits(p.depth - k), a.data + i * a.row_step, a.depth_step, b
+                        FLOATS, width, ordered, &sums, a.masks[i], low_bits(p.depth - k), a.data + i * a.row_step,
+                        a.depth_step, b,
                     )
-                    end_row(width, &sums, pointer_to(c, i, 0))
+                    for v in range(width):
+                        store(pointer_to(c, i, v * LANES), whole_sum(FLOATS, width, &sums, v))
     p.ahead[0] = ahead
 
 
-cdef inline void masked_as(int width, const Product* p, bint single) noexcept nogil:
+cdef inline void masked_as(Arithmetic kind, int width, const Product* p, bint single) noexcept nogil:
     if single:
-        single_row(width, p.a.data, p.depth, p.b, p.start.data, p.c.data)
+        single_row(kind, width, p)
     else:
         masked_panel(width, p)
 
 
-cdef inline void masked_by_width(const Product* p, bint single) noexcept nogil:
+cdef inline void masked_by_width(Arithmetic kind, const Product* p, bint single) noexcept nogil:
     if p.width == 1:
-        masked_as(1, p, single)
+        masked_as(kind, 1, p, single)
     elif p.width == 2:
-        masked_as(2, p, single)
+        masked_as(kind, 2, p, single)
     elif p.width == 3:
-        masked_as(3, p, single)
+        masked_as(kind, 3, p, single)
     elif p.width == 4:
-        masked_as(4, p, single)
+        masked_as(kind, 4, p, single)
     elif p.width == 5:
-        masked_as(5, p, single)
+        masked_as(kind, 5, p, single)
     elif p.width == 6:
-        masked_as(6, p, single)
+        masked_as(kind, 6, p, single)
     elif p.width == 7:
-        masked_as(7, p, single)
+        masked_as(kind, 7, p, single)
     else:
-        masked_as(8, p, single)
+        masked_as(kind, 8, p, single)
 
 
 cdef void multiply_masked(const Product* p) noexcept nogil:
-    masked_by_width(p, False)
+    masked_by_width(FLOATS, p, False)
 
 
-cdef inline void multiply(const Product* p) noexcept nogil:
-    if p.a.masks:
-        multiply_masked(p)
-    else:
-        multiply_dense(p)
-
-
-cdef inline uint64_t nonzeros(const real* values, Py_ssize_t n) noexcept nogil:
-    """The mask of the first min(n, 64) values."""
+cdef inline uint64_t nonzero_words(Arithmetic kind, const real* words, Py_ssize_t n) noexcept nogil:
+    """The mask of the first min(n, 64) words."""
     cdef uint64_t bits = 0
     cdef int j
     if n >= 64:
         for j from 0 <= j < 64 by LANES:
-            bits |= nonzero_lanes(load(values + j)) << j
+            bits |= nonzero_lanes(comparable(kind, load(words + j))) << j
         return bits
     for j from 0 <= j < n by LANES:
-        bits |= nonzero_lanes(load(values + j)) << j
+        bits |= nonzero_lanes(comparable(kind, load(words + j))) << j
     return bits & low_bits(n)
+
+
+cdef inline vec comparable(Arithmetic kind, vec words) noexcept nogil:
+    """Narrow numbers can look like a denormal, which is taken for zero."""
+    return from_integer(words) if is_narrow(kind) else words
+
+
+cdef inline uint64_t nonzeros(const real* values, Py_ssize_t n) noexcept nogil:
+    return nonzero_words(FLOATS, values, n)
 
 
 cdef inline double skipping_cost(double density, Py_ssize_t width) noexcept nogil:
@@ -155,13 +163,20 @@ cdef inline double skipping_cost(double density, Py_ssize_t width) noexcept nogi
     return (density * (width + 2.8) + 80 / 64.0) / width
 
 
-cdef bint worth_skipping(Matrix m, Py_ssize_t n_rows, Py_ssize_t n_columns, Py_ssize_t width) noexcept nogil:
-    """Judge from a few rows whether skipping pays, for panels that are `width` vectors wide."""
+cdef inline double density_of(Arithmetic kind, Matrix m, Py_ssize_t n_rows, Py_ssize_t n_columns) noexcept nogil:
+    """The share of the words that are not zero, judged from a few rows."""
     cdef Py_ssize_t i, k, found = 0, sample = min(n_rows, 4 + n_rows // 8, 24)
     for i in range(sample):
         for k in range(0, n_columns, 64):
-            found += count_bits(nonzeros(m.data + i * m.stride + k, n_columns - k))
-    return skipping_cost(found / <double>(sample * n_columns), width) < 1
+            found += count_bits(nonzero_words(kind, m.data + i * m.stride + k, n_columns - k))
+    return found / <double>(sample * n_columns)
+
+
+cdef bint worth_skipping(
+    Arithmetic otherwise, Matrix m, Py_ssize_t n_rows, Py_ssize_t n_columns, Py_ssize_t width
+) noexcept nogil:
+    """Whether skipping floats beats a dense product, for panels that are `width` vectors wide."""
+    return skipping_cost(density_of(FLOATS, m, n_rows, n_columns), width) < dense_cost(otherwise)
 
 
 cdef inline Operand by_rows(Matrix m, Py_ssize_t n_rows, Py_ssize_t depth, uint64_t* masks) noexcept nogil:
@@ -171,7 +186,7 @@ cdef inline Operand by_rows(Matrix m, Py_ssize_t n_rows, Py_ssize_t depth, uint6
         for i in range(n_rows):
             for k in range(0, depth, 64):
                 masks[k // 64 * n_rows + i] = nonzeros(m.data + i * m.stride + k, depth - k)
-    return Operand(m.data, m.stride, 1, masks, n_rows)
+    return Operand(m.data, m.stride, 1, masks, n_rows, FLOATS)
 
 
 cdef inline Operand by_columns(Matrix m, Py_ssize_t n_rows, Py_ssize_t depth, uint64_t* masks) noexcept nogil:
@@ -180,7 +195,7 @@ cdef inline Operand by_columns(Matrix m, Py_ssize_t n_rows, Py_ssize_t depth, ui
     if masks:
         for k in range(0, depth, 64):
             mask_columns(submatrix(m, k, 0), min(depth - k, 64), stride, masks + k // 64 * stride)
-    return Operand(m.data, 1, m.stride, masks, stride)
+    return Operand(m.data, 1, m.stride, masks, stride, FLOATS)
 
 
 cdef void mask_columns(Matrix m, Py_ssize_t n_rows, Py_ssize_t n_columns, uint64_t* masks) noexcept nogil:

@@ -37,3 +37,19 @@ cdef extern from "simd/simd.h" nogil:
     void prefetch_far(const void* address)
     int lowest_bit(uint64_t bits)
     int count_bits(uint64_t bits)
+
+
+cdef extern from "simd/narrow.h" nogil:
+    enum:
+        BFLOAT16_INSTRUCTION
+        BYTE_INSTRUCTION
+
+    vec splat_bits(const real* source)
+    vec or_shifted(vec low, vec high, int by)
+    vec to_integer(vec x)
+    vec from_integer(vec x)
+    vec beyond_byte(vec x)
+    vec bfloat16_pair(vec low, vec high)
+    vec dot_bfloat16(vec a, vec b, vec sums)
+    vec dot_bytes(vec a, vec b, vec sums)
+    vec dot_shorts(vec a, vec b, vec sums)

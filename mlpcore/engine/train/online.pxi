@@ -57,7 +57,8 @@ cdef double online_step(const Batch* batch, const Worker* w) noexcept nogil:
     cdef Py_ssize_t i
     if coasting.enabled:
         wake_rows(p.net.layers, coasting, p.values[0].data, p.masks)
-    forward_row(p)
+    for i in range(p.net.n_layers):
+        forward_single(p, i)
     loss += loss_and_deltas(p, &batch.targets, w.position, Span(0, 1), w.row_weight)
     for i in range(p.net.n_layers - 1, -1, -1):
         layer = &p.net.layers[i]

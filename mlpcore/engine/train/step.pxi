@@ -157,14 +157,15 @@ cdef real update_panel(const Worker* w, Py_ssize_t i, const Panel* panel, Span r
     """Make the gradient for some rows of a panel a block at a time, and apply each while it is in the cache."""
     cdef const Layer* layer = &w.p.net.layers[i]
     cdef Region region = Region(Span(0, w.n_rows), columns_of(panel))
-    cdef Py_ssize_t first, n_rows
+    cdef Product block = gradient_product(&w.p, inputs, 0, w.p.deltas[i], region, w.p.panel)
+    cdef Py_ssize_t first
     cdef real penalty = 0
     for first from 0 <= first < rows.count by BLOCK_ROWS:
-        n_rows = min(rows.count - first, <Py_ssize_t>BLOCK_ROWS)
-        gradient(&w.p, from_row(inputs, first), n_rows, w.p.deltas[i], region, w.p.panel)
+        block.a, block.n_rows = from_row(inputs, first), min(rows.count - first, <Py_ssize_t>BLOCK_ROWS)
+        multiply(&block)
         penalty += update_run(
             &w.rule, pointer_to(weights_of(layer, panel), rows.first + first, 0), layer.moment_stride, w.p.panel,
-            n_rows * panel.stride, False,
+            block.n_rows * panel.stride, False,
         )
     if rows.first == 0:
         update_bias(w, i, panel)
@@ -175,7 +176,7 @@ cdef inline void update_parts(const Batch* batch, const Worker* w, Py_ssize_t i)
     cdef const Layer* layer = &w.p.net.layers[i]
     cdef Span rows, panels, parts = my_parts(w, layer)
     cdef Py_ssize_t part, index
-    cdef Operand inputs = Operand(NULL, 0, 0, NULL, 0)
+    cdef Operand inputs = Operand(NULL, 0, 0, NULL, 0, FLOATS)
     for part in range(parts.first, parts.first + parts.count):
         rows, panels = inputs_in(layer, Span(part, 1)), panels_of(layer, Span(part, 1))
         if layer.split == BY_INPUTS or part == parts.first:

@@ -19,14 +19,19 @@ cdef class Trainer:
 
     def __cinit__(
         self, Network network not None, hyper, *, Py_ssize_t n_moments, Py_ssize_t n_rows, cnp.ndarray rows,
-        Py_ssize_t batch_size, double epochs, double nonzeros, ramps, Py_ssize_t threads,
+        Py_ssize_t batch_size, double epochs, double nonzeros, ramps, rounded, Py_ssize_t threads,
     ):
-        """`nonzeros` is their mean number in a sparse row, or 0 for dense rows. `ramps` lists (first, count)."""
+        """`nonzeros` is their mean number in a sparse row, or 0 for dense rows. `ramps` lists (first, count).
+
+        `rounded` lists the layers whose dense products are in bfloat16.
+        """
         cdef bint sparse = nonzeros > 0
         self.arena = Arena()
         self.network = network
         self.net = self.arena.copy(&network.net)
         self.net.layers[0].nonzeros = nonzeros
+        for index in rounded:
+            self.net.layers[<Py_ssize_t>index].arithmetic = BFLOAT16
         self.rows = rows
         self.order = numpy.zeros(n_rows, numpy.uint32)
         cdef Run* run = <Run*>self.arena.take(sizeof(Run))

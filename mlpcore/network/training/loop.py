@@ -12,6 +12,7 @@ from mlpcore.base.threads import Pacer, most_threads
 from mlpcore.engine import Clock, Piece
 from mlpcore.network.dataset import Dataset
 from mlpcore.network.optimizers import RPROP, Cosine, Stepper
+from mlpcore.network.precision import rounded_layers
 from mlpcore.network.rows import MOST_ROWS
 from mlpcore.network.settings import Settings
 from mlpcore.network.state import State
@@ -65,6 +66,7 @@ class Feeder:
             epochs=epochs,
             nonzeros=data.inputs.nonzeros,
             ramps=data.inputs.ramps if self._learns else (),
+            rounded=rounded_layers(state.settings, sparse=data.inputs.sparse) if self._learns else (),
             threads=self._threads,
         )
         self._at_once = self.trainer.micro_batch_size

@@ -1,0 +1,197 @@
+# The forward pass through a frozen layer, whose weights are already words of bfloat16 or int8.
+#
+# An int8 layer turns each input x into the level rint((x - low) * gain). Its integer sums are exact, so no choice
+# of kernel or processor changes them. A level outside 0 to 255 is not clipped: that input is multiplied in floats.
+
+cdef struct Outliers:
+    # Where the floats' part goes: the layer's sums, which hold the biases too from the first outlier on.
+    const Layer* layer
+    Matrix sums
+    Py_ssize_t n_rows
+    bint found
+    real nonfinite
+
+
+cdef void add_outlier(Outliers* outliers, Py_ssize_t row, Py_ssize_t column, real level) noexcept nogil:
+    cdef const Layer* layer = outliers.layer
+    cdef const int8_t* weights = layer.quantisation.weights + column * layer.n_out
+    cdef const real* scales = layer.quantisation.scales
+    cdef real* sums = pointer_to(outliers.sums, row, 0)
+    cdef Py_ssize_t i
+    if not outliers.found:
+        outliers.found = True
+        for i in range(outliers.n_rows):
+            copy_values(layer.base + layer.bias, pointer_to(outliers.sums, i, 0), layer.n_out, True)
+    outliers.nonfinite += level * 0
+    for i in range(layer.n_out):
+        sums[i] += level * weights[i] * scales[i]
+
+
+cdef inline vec unrounded_levels(const Quantisation* q, const real* x, Span span) noexcept nogil:
+    return (load_span(x, span) - load_span(q.lows, span)) * load_span(q.gains, span)
+
+
+cdef void quantise_with_outliers(
+    Outliers* outliers, Py_ssize_t row, const real* x, Py_ssize_t word, real* target
+) noexcept nogil:
+    """One group of words, in which an outlier's level is zero."""
+    cdef Arithmetic kind = outliers.layer.arithmetic
+    cdef real levels[LANES]
+    cdef vec words = splat(0)
+    cdef Span span
+    cdef uint64_t beyond
+    cdef int term, lane
+    for term in range(terms_in_word(kind)):
+        span = term_in_group(kind, outliers.layer.n_in, word, term)
+        store(levels, unrounded_levels(&outliers.layer.quantisation, x, span))
+        beyond = nonzero_lanes(beyond_byte(to_integer(load(levels))))
+        while beyond:
+            lane = lowest_bit(beyond)
+            add_outlier(outliers, row, span.first + lane, levels[lane])
+            levels[lane] = 0
+            beyond &= beyond - 1
+        words = or_shifted(words, to_integer(load(levels)), term * 32 // terms_in_word(kind))
+    store(target, words)
+
+
+cdef inline bint quantise_group(
+    Arithmetic kind, const Quantisation* q, const real* x, Py_ssize_t depth, real* target
+) noexcept nogil:
+    """Make a group of words from the first `depth` inputs. Return whether all their levels fitted."""
+    cdef vec levels, words = splat(0), seen = splat(0)
+    cdef int term
+    for term in range(terms_in_word(kind)):
+        levels = to_integer(unrounded_levels(q, x, term_in_group(kind, depth, 0, term)))
+        words = or_shifted(words, levels, term * 32 // terms_in_word(kind))
+        seen = or_shifted(seen, levels, 0)
+    store(target, words)
+    return not nonzero_lanes(beyond_byte(seen))
+
+
+cdef inline void quantise_as(Arithmetic kind, Outliers* outliers, Matrix inputs, Matrix words) noexcept nogil:
+    cdef Quantisation q = outliers.layer.quantisation, part = q
+    cdef Py_ssize_t i, k, word, n_in = outliers.layer.n_in, group = terms_in_word(kind) * LANES
+    cdef const real* x
+    cdef real* target
+    for i in range(outliers.n_rows):
+        x = pointer_to(inputs, i, 0)
+        for word from 0 <= word < count_words(kind, n_in) by LANES:
+            k, target = word * terms_in_word(kind), pointer_to(words, i, word)
+            part.lows, part.gains = q.lows + k, q.gains + k
+            if not (  # a whole group is compiled apart, without masks
+                quantise_group(kind, &part, x + k, group, target) if k + group <= n_in
+                else quantise_group(kind, &part, x + k, n_in - k, target)
+            ):
+                quantise_with_outliers(outliers, i, x, word, target)
+
+
+cdef void quantise(Outliers* outliers, Matrix inputs, Matrix words) noexcept nogil:
+    if outliers.layer.arithmetic == BYTES:
+        quantise_as(BYTES, outliers, inputs, words)
+    else:
+        quantise_as(SHORTS, outliers, inputs, words)
+
+
+cdef void multiply_row_by_row(const Product* p) noexcept nogil:
+    cdef Product row = p[0]
+    cdef Py_ssize_t i
+    for i in range(p.n_rows):
+        row.a, row.start, row.c = from_row(p.a, i), submatrix(p.start, i, 0), submatrix(p.c, i, 0)
+        if p.a.arithmetic == BFLOAT16:
+            masked_by_width(BFLOAT16, &row, True)
+        elif p.a.arithmetic == BYTES:
+            masked_by_width(BYTES, &row, True)
+        else:
+            masked_by_width(SHORTS, &row, True)
+
+
+cdef real forward_frozen(const Pass* p, Py_ssize_t i, Py_ssize_t n_rows) noexcept nogil:
+    """values[i + 1] = activation(values[i] W + bias). In int8, return NaN if an input is not finite; else 0."""
+    cdef const Layer* layer = &p.net.layers[i]
+    cdef const Panel* panel
+    cdef Py_ssize_t index, depth = count_words(layer.arithmetic, layer.n_in)
+    cdef Matrix c, words = Matrix(p.left_words, row_stride(depth))
+    cdef Outliers outliers = Outliers(layer, p.values[i + 1], n_rows, False, 0)
+    cdef Product product
+    if layer.arithmetic == BFLOAT16:
+        pair_columns(p.values[i], n_rows, layer.n_in, words)
+    else:
+        quantise(&outliers, p.values[i], words)
+    # Alone, a row reads its weights from the second-level cache, which takes about twice as long as in a tile.
+    cdef bint by_row = n_rows <= 2 or (layer.may_skip and density_of(layer.arithmetic, words, n_rows, depth) < 0.4)
+    for index in range(layer.n_panels):
+        panel = &layer.panels[index]
+        c = submatrix(p.values[i + 1], 0, panel.column)
+        product = new_product(
+            Operand(words.data, words.stride, 1, NULL, 0, layer.arithmetic), weights_of(layer, panel),
+            c if outliers.found else Matrix(layer.base + layer.bias + panel.column, 0), c,
+            n_rows, depth, panel.width, p.ahead,
+        )
+        product.ordered, product.rectified = True, fuses_activation(p, i)
+        if is_integer(layer.arithmetic):
+            product.scales = layer.quantisation.scales + panel.column
+        if by_row:
+            multiply_row_by_row(&product)
+        else:
+            multiply_dense(&product)
+        if not product.rectified:
+            finish_outputs(p, i, Region(Span(0, n_rows), columns_of(panel)))
+    return outliers.nonfinite
+
+
+cdef void pack_integers(const Layer* layer, const Panel* panel) noexcept nogil:
+    cdef int term, terms = terms_in_word(layer.arithmetic), size = 32 // terms
+    cdef Py_ssize_t word, row, j
+    cdef uint32_t* words
+    cdef const int8_t* weights
+    for word in range(count_words(layer.arithmetic, layer.n_in)):
+        words = <uint32_t*>pointer_to(weights_of(layer, panel), word, 0)
+        for term in range(terms):
+            row = position_of(layer.arithmetic, layer.n_in, word, term)
+            if row < 0:
+                continue
+            weights = layer.quantisation.weights + row * layer.n_out + panel.column
+            for j in range(min(panel.stride, layer.n_out - panel.column)):
+                words[j] |= <uint32_t>(<uint32_t>weights[j] & low_bits(size)) << term * size
+
+
+cdef const real* padded_copy(values, Py_ssize_t n, Arena arena) except NULL:
+    cdef cnp.ndarray array = numpy.ascontiguousarray(values, numpy.float32).reshape(n)
+    cdef real* copy = arena.reals(n + LANES)
+    memcpy(copy, array.data, array.nbytes)
+    return copy
+
+
+cdef Net freeze(const Net* flat, layers, Arena arena) except *:
+    """A packed copy. `layers` holds each one's arithmetic and, for integers, (weights, lows, gains, scales)."""
+    cdef Net net = arena.copy(flat)
+    cdef Layer* layer
+    cdef Py_ssize_t i, index
+    cdef cnp.ndarray weights
+    for i in range(net.n_layers):
+        layer = &net.layers[i]
+        name, integers = layers[i]
+        layer.arithmetic = <Arithmetic>kind_named(ARITHMETICS, "arithmetic", name)
+        layer.frozen = is_narrow(layer.arithmetic)
+        layer.transposed = not layer.frozen and prefers_transposed(layer)
+        net.ordered |= layer.frozen
+        if is_integer(layer.arithmetic):
+            weights = numpy.ascontiguousarray(integers[0], numpy.int8).reshape(layer.n_in, layer.n_out)
+            arena.arrays.append(weights)
+            layer.quantisation = Quantisation(
+                <int8_t*>weights.data, padded_copy(integers[1], layer.n_in, arena),
+                padded_copy(integers[2], layer.n_in, arena), padded_copy(integers[3], layer.n_out, arena),
+            )
+    lay_out(&net, True, 0, arena)
+    repack(flat, flat.layers.base, &net, 0, True)
+    for i in range(net.n_layers):
+        layer = &net.layers[i]
+        for index in range(layer.n_panels):
+            if is_integer(layer.arithmetic):
+                pack_integers(layer, &layer.panels[index])
+            elif layer.frozen:
+                pair_rows(
+                    submatrix(weights_of(&flat.layers[i], flat.layers[i].panels), 0, layer.panels[index].column),
+                    layer.n_in, layer.panels[index].stride, weights_of(layer, &layer.panels[index]),
+                )
+    return net

@@ -1,0 +1,37 @@
+"""Which layers multiply in fewer bits, and bfloat16's rounding."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+import numpy as np
+
+from mlpcore import engine
+from mlpcore.network.optimizers import Stepper
+from mlpcore.network.settings import Settings
+
+# Packing a vector of operands costs about as much as it saves in a product with 8 rows or columns.
+_LEAST_SIDE = 32
+
+
+def repays_packing(*sides: int) -> bool:
+    """Whether a product with these sides is quicker in narrow numbers."""
+    return min(sides) >= _LEAST_SIDE
+
+
+def rounded_layers(settings: Settings, *, sparse: bool = False) -> list[int]:
+    """The layers that train in bfloat16 on this machine. Minimizers need an exact gradient."""
+    if engine.arithmetic_for(settings.precision) == "floats" or not isinstance(settings.optimizer, Stepper):
+        return []
+    layers = list(enumerate(pairwise(settings.sizes)))[sparse:]
+    return [index for index, sides in layers if repays_packing(*sides, settings.batch_size)]
+
+
+def to_bfloat16(values: np.ndarray) -> np.ndarray:
+    """The bits of the nearest bfloat16 numbers, with ties to even."""
+    bits = np.asarray(values, np.float32).view(np.uint32)
+    return ((bits + 0x7FFF + (bits >> 16 & 1)) >> 16).astype(np.uint16)
+
+
+def from_bfloat16(bits: np.ndarray) -> np.ndarray:
+    return (bits.astype(np.uint32) << 16).view(np.float32)
