@@ -92,17 +92,36 @@ cdef void quantise(Outliers* outliers, Matrix inputs, Matrix words) noexcept nog
         quantise_as(SHORTS, outliers, inputs, words)
 
 
-cdef void multiply_row_by_row(const Product* p) noexcept nogil:
-    cdef Product row = p[0]
+cdef inline void masked_narrow(const Product* p, bint single) noexcept nogil:
+    if not is_narrow(p.a.arithmetic):
+        return
+    if p.a.arithmetic == BFLOAT16:
+        masked_by_width(BFLOAT16, p, single)
+    elif p.a.arithmetic == BYTES:
+        masked_by_width(BYTES, p, single)
+    else:
+        masked_by_width(SHORTS, p, single)
+
+
+cdef void multiply_narrow_row(const Product* p) noexcept nogil:
+    masked_narrow(p, True)
+
+
+cdef void multiply_narrow_masked(const Product* p, real* room) noexcept nogil:
+    """`room` takes the integer sums, which are scaled afterwards."""
+    cdef Product unscaled = p[0]
     cdef Py_ssize_t i
-    for i in range(p.n_rows):
-        row.a, row.start, row.c = from_row(p.a, i), submatrix(p.start, i, 0), submatrix(p.c, i, 0)
-        if p.a.arithmetic == BFLOAT16:
-            masked_by_width(BFLOAT16, &row, True)
-        elif p.a.arithmetic == BYTES:
-            masked_by_width(BYTES, &row, True)
-        else:
-            masked_by_width(SHORTS, &row, True)
+    cdef int v
+    if is_integer(p.a.arithmetic):
+        unscaled.start, unscaled.c = zero_rows(), Matrix(room, p.width * LANES)
+    masked_narrow(&unscaled, False)
+    if is_integer(p.a.arithmetic):
+        for i in range(p.n_rows):
+            for v in range(p.width):
+                store(
+                    pointer_to(p.c, i, v * LANES),
+                    scaled_sum(BYTES, p, load(pointer_to(unscaled.c, i, v * LANES)), i, v),
+                )
 
 
 cdef real forward_frozen(const Pass* p, Py_ssize_t i, Py_ssize_t n_rows) noexcept nogil:
@@ -117,21 +136,24 @@ cdef real forward_frozen(const Pass* p, Py_ssize_t i, Py_ssize_t n_rows) noexcep
         pair_columns(p.values[i], n_rows, layer.n_in, words)
     else:
         quantise(&outliers, p.values[i], words)
-    # Alone, a row reads its weights from the second-level cache, which takes about twice as long as in a tile.
-    cdef bint by_row = n_rows <= 2 or (layer.may_skip and density_of(layer.arithmetic, words, n_rows, depth) < 0.4)
+    cdef bint skips = layer.may_skip and n_rows > 1 and depth >= 32
+    skips = skips and skipping_cost(density_of(BYTES, words, n_rows, depth), layer.panels[0].width) < 1
+    cdef Operand a = by_rows(BYTES, words, n_rows, depth, p.masks if skips else NULL)  # narrow kinds mask alike
+    a.arithmetic = layer.arithmetic
     for index in range(layer.n_panels):
         panel = &layer.panels[index]
         c = submatrix(p.values[i + 1], 0, panel.column)
         product = new_product(
-            Operand(words.data, words.stride, 1, NULL, 0, layer.arithmetic), weights_of(layer, panel),
-            c if outliers.found else Matrix(layer.base + layer.bias + panel.column, 0), c,
+            a, weights_of(layer, panel), c if outliers.found else bias_of(&p.net, layer, panel), c,
             n_rows, depth, panel.width, p.ahead,
         )
-        product.ordered, product.rectified = True, fuses_activation(p, i)
+        product.ordered, product.rectified = True, fuses_activation(p, i) and not skips
         if is_integer(layer.arithmetic):
             product.scales = layer.quantisation.scales + panel.column
-        if by_row:
-            multiply_row_by_row(&product)
+        if n_rows == 1:
+            multiply_narrow_row(&product)
+        elif skips:
+            multiply_narrow_masked(&product, p.right_words)
         else:
             multiply_dense(&product)
         if not product.rectified:

@@ -17,7 +17,7 @@ cdef struct Pass:
     uint64_t* masks
     real* panel  # room for one panel of DEPTH rows
     real* left_words  # room for a product's packed operands, if a layer is not in floats
-    real* right_words
+    real* right_words  # or for a frozen layer's integer sums
     Prefetch* ahead
 
 
@@ -29,11 +29,12 @@ cdef Pass new_pass(const Net* net, Py_ssize_t n_rows, bint sparse, Arena arena) 
     for i in range(net.n_layers):
         if is_narrow(net.layers[i].arithmetic):
             widest = max(widest, net.layers[i].n_in, net.layers[i].n_out)
-    cdef real* words = arena.reals((n_rows + 1) * row_stride(widest)) if widest else NULL
+    cdef real* left = arena.reals((n_rows + 1) * row_stride(widest)) if widest else NULL
+    cdef real* right = arena.reals(max(n_rows, <Py_ssize_t>DEPTH) * PANEL * LANES) if widest else NULL
     return Pass(
         net[0], values, values + net.n_layers + 1, NULL, arena.matrix(n_rows, net.layers[net.n_layers - 1].n_out),
         arena.reals(n_rows + LANES), arena.reals(n_rows + LANES), Dropout(0, 0, 0),
-        arena.masks(n_rows, net.widest), NULL, words, NULL, <Prefetch*>arena.take(sizeof(Prefetch)),
+        arena.masks(n_rows, net.widest), NULL, left, right, <Prefetch*>arena.take(sizeof(Prefetch)),
     )
 
 
@@ -42,8 +43,6 @@ cdef Pass new_backward_pass(const Net* net, Py_ssize_t n_rows, bint sparse, Aren
     cdef Pass p = new_pass(net, n_rows, sparse, arena)
     cdef Py_ssize_t i
     p.panel = arena.reals(min(net.widest, <Py_ssize_t>DEPTH) * PANEL * LANES)
-    if p.left_words:
-        p.right_words = arena.reals(max(count_words(BFLOAT16, n_rows), <Py_ssize_t>DEPTH) * PANEL * LANES)
     p.slopes = p.deltas + net.n_layers
     for i in range(net.n_layers):
         p.values[i + 1] = arena.matrix(n_rows, net.layers[i].n_out)
@@ -65,7 +64,7 @@ cdef inline Operand left_operand(
         if transposed:
             return rounded_columns(m, n_columns, n_rows, p.left_words)
         return rounded_rows(m, n_rows, n_columns, p.left_words)
-    return by_columns(m, n_columns, n_rows, masks) if transposed else by_rows(m, n_rows, n_columns, masks)
+    return by_columns(m, n_columns, n_rows, masks) if transposed else by_rows(FLOATS, m, n_rows, n_columns, masks)
 
 
 cdef inline void multiply(const Product* p) noexcept nogil:
@@ -169,7 +168,7 @@ cdef inline void forward_as(bint single, const Pass* p, Py_ssize_t i, Span rows,
         return
     cdef const Panel* panel
     cdef Matrix inputs = submatrix(p.values[i], rows.first, 0)
-    cdef Operand a = by_rows(inputs, 1, layer.n_in, NULL) if single else left_operand(
+    cdef Operand a = by_rows(FLOATS, inputs, 1, layer.n_in, NULL) if single else left_operand(
         p, layer, layer.may_skip, inputs, rows.count, layer.n_in, layer.panels[0].width, False
     )
     cdef Product product
@@ -291,7 +290,7 @@ cdef void backward(const Pass* p, Py_ssize_t i, Region region, Matrix target) no
     cdef Py_ssize_t depth = min(region.columns.count, layer.n_out - region.columns.first)
     cdef Py_ssize_t index, k, vectors = ceil_div(layer.n_in, LANES), n_strips = ceil_div(vectors, PANEL)
     cdef Product product = new_product(
-        by_rows(deltas, rows.count, depth, NULL), weights_of(layer, layer.panels), zero_rows(),
+        by_rows(FLOATS, deltas, rows.count, depth, NULL), weights_of(layer, layer.panels), zero_rows(),
         submatrix(target, rows.first, 0), rows.count, depth, vectors, p.ahead,
     )
     if layer.transposed:

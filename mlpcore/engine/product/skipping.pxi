@@ -72,7 +72,8 @@ cdef inline void single_row(Arithmetic kind, int width, const Product* p) noexce
         store(p.c.data + v * LANES, vmax(splat(0), total) if p.rectified else total)
 
 
-cdef inline void masked_panel(int width, const Product* p) noexcept nogil:
+cdef inline void masked_panel(Arithmetic kind, int width, const Product* p) noexcept nogil:
+    """Partial sums wait in C, so integers are left there as integers."""
     cdef Prefetch ahead = p.ahead[0]
     cdef size_t line
     cdef Sums sums
@@ -95,11 +96,11 @@ cdef inline void masked_panel(int width, const Product* p) noexcept nogil:
                 if a.masks[i] or not k:
                     begin_row(FLOATS, width, &sums, pointer_to(start, i, 0))
                     add_masked(
-                        FLOATS, width, ordered, &sums, a.masks[i], low_bits(p.depth - k), a.data + i * a.row_step,
+                        kind, width, ordered, &sums, a.masks[i], low_bits(p.depth - k), a.data + i * a.row_step,
                         a.depth_step, b,
                     )
                     for v in range(width):
-                        store(pointer_to(c, i, v * LANES), whole_sum(FLOATS, width, &sums, v))
+                        store(pointer_to(c, i, v * LANES), whole_sum(kind, width, &sums, v))
     p.ahead[0] = ahead
 
 
@@ -107,7 +108,7 @@ cdef inline void masked_as(Arithmetic kind, int width, const Product* p, bint si
     if single:
         single_row(kind, width, p)
     else:
-        masked_panel(width, p)
+        masked_panel(kind, width, p)
 
 
 cdef inline void masked_by_width(Arithmetic kind, const Product* p, bint single) noexcept nogil:
@@ -179,14 +180,16 @@ cdef bint worth_skipping(
     return skipping_cost(density_of(FLOATS, m, n_rows, n_columns), width) < dense_cost(otherwise)
 
 
-cdef inline Operand by_rows(Matrix m, Py_ssize_t n_rows, Py_ssize_t depth, uint64_t* masks) noexcept nogil:
+cdef inline Operand by_rows(
+    Arithmetic kind, Matrix m, Py_ssize_t n_rows, Py_ssize_t depth, uint64_t* masks
+) noexcept nogil:
     """m as a left operand, whose zeros are skipped if there is room for `masks`."""
     cdef Py_ssize_t i, k
     if masks:
         for i in range(n_rows):
             for k in range(0, depth, 64):
-                masks[k // 64 * n_rows + i] = nonzeros(m.data + i * m.stride + k, depth - k)
-    return Operand(m.data, m.stride, 1, masks, n_rows, FLOATS)
+                masks[k // 64 * n_rows + i] = nonzero_words(kind, m.data + i * m.stride + k, depth - k)
+    return Operand(m.data, m.stride, 1, masks, n_rows, kind)
 
 
 cdef inline Operand by_columns(Matrix m, Py_ssize_t n_rows, Py_ssize_t depth, uint64_t* masks) noexcept nogil:
