@@ -137,7 +137,7 @@ cdef real forward_frozen(const Pass* p, Py_ssize_t i, Py_ssize_t n_rows) noexcep
     else:
         quantise(&outliers, p.values[i], words)
     cdef bint skips = layer.may_skip and n_rows > 1 and depth >= 32
-    skips = skips and skipping_cost(density_of(BYTES, words, n_rows, depth), layer.panels[0].width) < 1
+    skips = skips and skipping_cost(density_of(BYTES, words, n_rows, depth), depth, layer.panels[0].width) < 1
     cdef Operand a = by_rows(BYTES, words, n_rows, depth, p.masks if skips else NULL)  # narrow kinds mask alike
     a.arithmetic = layer.arithmetic
     for index in range(layer.n_panels):

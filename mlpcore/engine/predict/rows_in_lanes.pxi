@@ -16,7 +16,7 @@ cdef bint prefers_rows_in_lanes(const Net* net, double density) noexcept nogil:
     for i in range(net.n_layers):
         layer = &net.layers[i]
         finish = 16 if layer.activation > LEAKY_RELU and layer.activation != SOFTMAX else 4
-        share = 1 if not layer.may_skip else skipping_cost(0.5 if i else density, layer.panels[0].width)
+        share = 1 if not layer.may_skip else skipping_cost(0.5 if i else density, layer.n_in, layer.panels[0].width)
         by_rows += count_vectors(layer) * (2 if layer.transposed else min(share, 1))
         by_rows += (finish + 4) * ceil_div(layer.n_out, LANES)
         in_lanes += (layer.n_in + finish) * layer.n_out / LANES

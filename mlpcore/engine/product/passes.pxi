@@ -59,7 +59,8 @@ cdef inline Operand left_operand(
     """m or its transpose, in the quickest form for products with panels of this width."""
     cdef uint64_t* masks = NULL
     if may_skip and width > 1 and n_columns >= 32 and n_rows:
-        masks = p.masks if worth_skipping(layer.arithmetic, m, n_rows, n_columns, width) else NULL
+        if worth_skipping(layer.arithmetic, m, n_rows, n_columns, n_rows if transposed else n_columns, width):
+            masks = p.masks
     if is_narrow(layer.arithmetic) and not masks:
         if transposed:
             return rounded_columns(m, n_columns, n_rows, p.left_words)

@@ -156,12 +156,13 @@ cdef inline uint64_t nonzeros(const real* values, Py_ssize_t n) noexcept nogil:
     return nonzero_words(FLOATS, values, n)
 
 
-cdef inline double skipping_cost(double density, Py_ssize_t width) noexcept nogil:
+cdef inline double skipping_cost(double density, Py_ssize_t depth, Py_ssize_t width) noexcept nogil:
     """Relative to the dense product with a panel that is `width` vectors wide.
 
-    As measured, a non-zero costs 1 multiply-add for each vector and 2.8 besides, and a mask costs 80.
+    As measured, a non-zero costs 1 multiply-add for each vector and 2.8 besides, and a mask costs 80,
+    however few columns it covers.
     """
-    return (density * (width + 2.8) + 80 / 64.0) / width
+    return (density * (width + 2.8) + 80.0 * ceil_div(depth, 64) / depth) / width
 
 
 cdef inline double density_of(Arithmetic kind, Matrix m, Py_ssize_t n_rows, Py_ssize_t n_columns) noexcept nogil:
@@ -174,10 +175,10 @@ cdef inline double density_of(Arithmetic kind, Matrix m, Py_ssize_t n_rows, Py_s
 
 
 cdef bint worth_skipping(
-    Arithmetic otherwise, Matrix m, Py_ssize_t n_rows, Py_ssize_t n_columns, Py_ssize_t width
+    Arithmetic otherwise, Matrix m, Py_ssize_t n_rows, Py_ssize_t n_columns, Py_ssize_t depth, Py_ssize_t width
 ) noexcept nogil:
     """Whether skipping floats beats a dense product, for panels that are `width` vectors wide."""
-    return skipping_cost(density_of(FLOATS, m, n_rows, n_columns), width) < dense_cost(otherwise)
+    return skipping_cost(density_of(FLOATS, m, n_rows, n_columns), depth, width) < dense_cost(otherwise)
 
 
 cdef inline Operand by_rows(
