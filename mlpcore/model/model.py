@@ -27,6 +27,7 @@ from mlpcore.model.ensemble import Ensemble
 from mlpcore.model.scorer import Scorer
 from mlpcore.model.target import Target, with_threshold
 from mlpcore.network import modelfile
+from mlpcore.network.frozen import Frozen
 from mlpcore.network.mlp import MLP
 
 if TYPE_CHECKING:
@@ -302,6 +303,7 @@ def describe_task(target: Target | Sequence[Target], encoding: Encoding) -> list
     return [*tasks, "Inputs:", *(f"  {line}" for line in encoding.describe())]
 
 
-def load_any(path: FilePath) -> Model | MLP:
-    """Whichever of the two a file holds."""
-    return Model.load(path) if modelfile.read_kind(path) == "model" else MLP.load(path)
+def load_any(path: FilePath) -> Model | MLP | Frozen:
+    """Whichever of the three a file holds."""
+    kind = modelfile.read_kind(path)
+    return Model.load(path) if kind == "model" else Frozen.load(path) if kind == "frozen" else MLP.load(path)

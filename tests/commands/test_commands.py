@@ -86,3 +86,6 @@ def test_info_and_export_take_a_bare_network(command):
 
 def test_info_names_the_instruction_set(command):
     assert f"instruction set: {engine.ISA}" in command("info").out
+    assert ("bfloat16: multiplied in float32" in command("info").out) == (
+        engine.arithmetic_for("bfloat16") == "floats"
+    )

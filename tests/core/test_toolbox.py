@@ -148,6 +148,7 @@ def test_the_engine_refuses_unknown_kinds():
         "n_moments": 2,
         "n_rows": 1,
         "rows": None,
+        "rounded": (),
         "batch_size": 1,
         "epochs": 1,
         "nonzeros": 0,

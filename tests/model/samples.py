@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from mlpcore import MLP, Model, Quantile, RMSprop, fit
+from mlpcore import MLP, Frozen, Model, Quantile, RMSprop, fit
 
 KINDS = ("network", "images", "classic", "handwriting", "table-values", "table-labels")
 KINDS_SINCE_2 = ("network-quantiles", "table-ensemble", "table-targets", "table-text")
+KINDS_SINCE_3 = ("frozen-full", "frozen-bfloat16", "frozen-int8")
 
 
 def pictures(n):
@@ -40,6 +41,10 @@ def trained(kind):
         net, rows = MLP([144, 3, 2], activation="tanh", output="softmax", seed=0), pictures(40) / 255
         net.train(rows, np.arange(40) % 2, epochs=50)
         return net
+    if kind.startswith("frozen"):
+        net, rows = MLP([144, 32, 2], output="softmax", precision="bfloat16", seed=0), pictures(40) / 256
+        net.train(rows, np.arange(40) % 2, epochs=10)
+        return net.freeze(kind.removeprefix("frozen-"), rows)
     if kind == "network-quantiles":
         net = MLP([144, 3, 2], activation="gelu", loss=Quantile(0.1, 0.9), optimizer=RMSprop(), seed=0)
         net.train(pictures(40) / 255, np.arange(40) % 2, epochs=50)
@@ -61,10 +66,12 @@ def trained(kind):
 
 
 def load(kind, path):
-    return (MLP if kind.startswith("network") else Model).load(path)
+    return {"network": MLP, "frozen": Frozen}.get(kind.split("-")[0], Model).load(path)
 
 
 def outputs(kind, model):
+    if kind.startswith("frozen"):  # bfloat16 holds these inputs exactly, so every processor agrees
+        return model.predict(pictures(6) / 256)
     if kind.startswith("network"):
         return model.predict(pictures(6) / 255)
     return model.outputs(model.encode(table(6) if kind.startswith("table") else pictures(6)))

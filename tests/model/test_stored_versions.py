@@ -31,5 +31,7 @@ def test_opens_and_predicts_the_same(path):
 
 def test_each_version_has_its_samples():
     for version in range(1, FORMAT_VERSION + 1):
-        kinds = samples.KINDS + samples.KINDS_SINCE_2 * (version >= 2)
+        kinds = (
+            samples.KINDS + samples.KINDS_SINCE_2 * (version >= 2) + samples.KINDS_SINCE_3 * (version >= 3)
+        )
         assert set(kinds) <= {path.stem for path in HERE.glob(f"version-{version}/*.mlp")}
