@@ -45,7 +45,9 @@ def test_a_blank_image_is_reported(command, bar_images):
 
 
 def test_a_table_from_training_to_answers(command, houses):
-    run = command("train", houses, "--target", "price", "-o", "m.mlp", "--report", "r.html")
+    run = command(
+        "train", houses, "--target", "price", "-o", "m.mlp", "--report", "r.html", "--effort", "quick"
+    )
     assert re.search(r"town +category", run.err) and "regression of price" in run.err
     header, *rows = command("predict", "m.mlp", houses, houses, "--keep", "id").rows
     assert header == ["id", "prediction"] and [row[0] for row in rows] == [f"{i:05}" for i in range(300)] * 2

@@ -33,7 +33,7 @@ def test_values_come_in_the_targets_units():
     pytest.importorskip("pandas")
     rows = np.random.default_rng(0).normal(size=(400, 2))
     values = 1e9 + 10 * rows[:, 0]
-    model = fit(rows, values)
+    model = fit(rows, values, effort="quick")
     assert np.abs(model.predict(rows) - values).mean() < 1
     with pytest.raises(ValueError, match="use predict"):
         model.predict_proba(rows)
