@@ -38,7 +38,7 @@ def make_problem(workload: Workload) -> Problem:
     rng = np.random.default_rng(0)
     n_outputs = workload.sizes[-1]
     if workload.data in IMAGE_SETS:
-        pixels, labels = (part[: workload.n_rows] for part in _read_images(IMAGE_SETS[workload.data]))
+        pixels, labels = (part[: workload.n_rows] for part in read_images(IMAGE_SETS[workload.data]))
         X = (pixels > 127 if workload.data == "mnist-bits" else pixels / np.float32(255)).astype(np.float32)
         scores = np.eye(n_outputs, dtype=np.float32)[labels]
     else:
@@ -54,7 +54,7 @@ def make_problem(workload: Workload) -> Problem:
 
 
 @cache
-def _read_images(folder: Path) -> tuple[np.ndarray, np.ndarray]:
+def read_images(folder: Path) -> tuple[np.ndarray, np.ndarray]:
     def read(name: str, header_bytes: int) -> np.ndarray:
         return np.frombuffer(gzip.decompress((folder / name).read_bytes()), np.uint8, offset=header_bytes)
 
