@@ -48,7 +48,15 @@ def main() -> None:
     for name in ("mnist", "fashion"):
         means = np.mean([measure(*read_images(IMAGE_SETS[name]), seed) for seed in range(SEEDS)], axis=0)
         rows.append([name, *(f"{loss:.4f}" for loss in means[:2]), *(f"{share:.2%}" for share in means[2:])])
-    header = ["Data", "Loss", "in bfloat16", "Accuracy", "trained in bfloat16", "frozen in bfloat16", "in int8"]
+    header = [
+        "Data",
+        "Loss",
+        "in bfloat16",
+        "Accuracy",
+        "trained in bfloat16",
+        "frozen in bfloat16",
+        "in int8",
+    ]
     print(format_table(header, rows))
 
 

@@ -76,6 +76,7 @@ def softmax_network(n_inputs: int, n_classes: int, defaults: Defaults, options: 
         optimizer=optimizer,
         batch_size=batch_size,
         label_smoothing=0.05 if options.target_loss is None else 0,  # smoothing puts a floor under the loss
+        precision="bfloat16",
         seed=options.seed,
     )
 

@@ -46,6 +46,8 @@ class Member:
             batch_size=batch_size,
             l1=_l1(kind, problem, len(rows)) if self._inputs.width <= _MOST_L1_INPUTS else 0,
             dropout=kind.dropout,
+            # Rounding cost classes nothing, but a smooth function a third more error.
+            precision="bfloat16" if problem.output in ("softmax", "sigmoid") else "full",
             label_smoothing=kind.smoothing if problem.output in ("softmax", "sigmoid") else 0,
             seed=seed,
         )

@@ -37,16 +37,18 @@ def test_the_engine_rounds_ties_to_even_too(rounding):
         ([40, 50, 34], 1100, {}),  # a gradient of several sweeps
     ],
 )
-def test_a_step_matches_the_reference(rounding, sizes, batch_size, options):
+@pytest.mark.parametrize("short", [False, True])
+def test_a_step_matches_the_reference(rounding, sizes, batch_size, options, short):
     options = {"activation": "tanh", "optimizer": SGD(0.1), "batch_size": batch_size, "seed": 0} | options
     net, full = (MLP(sizes, precision=precision, **options) for precision in ("bfloat16", "full"))
     reference = Reference(net, dtype="float64", keeper=engine_keeper(net), shuffler=engine_shuffler(net))
-    X, y = problem(net, batch_size + 5)
+    X, y = problem(net, 5 if short else batch_size)
     for one in (net, full, reference):
         one.train(X, y, epochs=1)
-    # Float32's own rounding tips a few operands, but far fewer than rounding moves.
-    distance = np.linalg.norm(net.weights - reference.weights)
-    assert distance < 0.15 * np.linalg.norm(full.weights - reference.weights)
+    # Float32's own rounding tips a few operands, and with them the weights of a few units.
+    near, far = (np.quantile(np.abs(one.weights - reference.weights), [0.5, 1]) for one in (net, full))
+    assert near[0] < 0.02 * far[0]
+    assert near[1] < 0.5 * far[1]
 
 
 @pytest.mark.parametrize("sizes", [[300, 64, 40, 5], [70, 300, 300, 4], [40, 48, 2]])
