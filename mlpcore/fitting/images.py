@@ -15,11 +15,13 @@ from mlpcore.base.text import counted
 from mlpcore.base.threads import most_threads
 from mlpcore.base.wording import option
 from mlpcore.extras import require
+from mlpcore.fitting.curriculum import Curriculum, weigh_by_difficulty
 from mlpcore.fitting.image_networks import (
     classic_network,
     handwriting_defaults,
     plain_defaults,
     softmax_network,
+    start_as_stroke_detectors,
 )
 from mlpcore.fitting.options import Options
 from mlpcore.fitting.plan import Plan
@@ -112,8 +114,13 @@ def _plan_handwriting(found: ImageSet, options: Options) -> Plan:
         kept, answers, remarks = _with_styles(kept, answers, *extra)
     defaults = handwriting_defaults(len(kept), options.effort)
     network = softmax_network(encoding.n_inputs, classes.max() + 1, defaults, options)
+    start_as_stroke_detectors(network, options.seed)
     distorted = Rows(kept, scale=encoding.scale, augment=Distortion())
     train = {"epochs": options.epochs or defaults.epochs}
+    if defaults.fade is not None:
+        weights = weigh_by_difficulty(distorted, answers, options.seed, options.threads)
+        curriculum = Curriculum(answers, weights, train["epochs"], defaults.fade)
+        distorted = Rows(kept, scale=encoding.scale, augment=curriculum)
     verify = partial(
         train_verifier,
         rows=distorted,

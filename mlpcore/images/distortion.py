@@ -31,6 +31,10 @@ class Distortion:
             if not 0 <= limit <= 14:
                 raise ValueError(f"{name} must be between 0 and 14, not {limit!r}")
 
+    def scaled(self, share: float) -> Distortion:
+        """The same distortions, this many times as strong."""
+        return Distortion(**{name: share * limit for name, limit in asdict(self).items()})
+
     def __call__(self, rows: np.ndarray, indices: np.ndarray, seed: int, threads: int = 1) -> np.ndarray:
         """Give a distorted copy of `rows[indices]`. The number of threads does not change it."""
         if rows.dtype != np.uint8:

@@ -11,7 +11,7 @@ from mlpcore.images.handwriting.strokes import fit_to_box
 _HEIGHT, _WIDTH = SIDE + 8, 3 * SIDE
 _INKED = 100  # of 255
 _KINDS = (
-    ("pair",) * 7
+    ("pair",) * 10
     + ("pair with a part",) * 5
     + ("two parts",) * 2
     + ("part",) * 4
@@ -54,23 +54,24 @@ def _part(character: np.ndarray, rng: np.random.Generator, side: str) -> np.ndar
 
 
 def _set_side_by_side(parts: list[np.ndarray], canvas: np.ndarray, rng: np.random.Generator) -> None:
-    """Narrow each, since normalising widened it, and slide it up to the one before."""
+    """Narrow each, since normalising widened it, and slide it up to the one before, or to a gap from it."""
     edge = np.full(_HEIGHT, -_WIDTH)  # the last inked column of each row so far
-    for part in parts:
-        part = part[:, np.arange(0, SIDE, rng.uniform(1, 1.5)).astype(int)]
-        top, inked = int(rng.integers(1, 8)), part > _INKED
+    for part, (narrowing, lowering, drop, gap) in zip(parts, rng.random((3, 4)).tolist(), strict=False):
+        rows, columns = (np.arange(0, SIDE, 1 + step).astype(int) for step in (0.4 * lowering**3, 0.7 * narrowing))
+        part, top = part[rows[:, None], columns], 1 + int(drop * (_HEIGHT - 1 - len(rows)))
+        inked, own = part > _INKED, edge[top : top + len(rows)]
         has_ink = inked.any(axis=1)
-        touching = (edge[top : top + SIDE] - inked.argmax(axis=1))[has_ink].max(initial=0)
-        left = int(min(max(touching + rng.integers(-1, 5), 0), _WIDTH - SIDE))
-        window = canvas[top : top + SIDE, left : left + part.shape[1]]
+        touching = int((own - inked.argmax(axis=1))[has_ink].max(initial=0))
+        left = min(max(touching + int(5 * gap + 8 * gap**6) - 1, 0), _WIDTH - SIDE)
+        window = canvas[top : top + len(rows), left : left + part.shape[1]]
         np.maximum(window, part, out=window)
-        edge[top : top + SIDE][has_ink] = left + part.shape[1] - 1 - inked[has_ink, ::-1].argmax(axis=1)
+        own[has_ink] = left + part.shape[1] - 1 - inked[has_ink, ::-1].argmax(axis=1)
 
 
 def _printed(rng: np.random.Generator) -> np.ndarray:
-    """A box, a blot, the corner of a shadow, or a scrap of hatching."""
+    """A box, a blot, the corner of a shadow, scattered dots, or scraps of ruling or hatching."""
     image = Image.new("L", (_WIDTH, _HEIGHT))
-    draw, kind, right = ImageDraw.Draw(image), rng.integers(5), int(rng.integers(24, 60))
+    draw, kind, right = ImageDraw.Draw(image), rng.integers(8), int(rng.integers(24, 60))
     if kind == 0:
         draw.rectangle((2, 2, right, _HEIGHT - 3), outline=255, width=2)
     elif kind == 1:
@@ -84,6 +85,14 @@ def _printed(rng: np.random.Generator) -> np.ndarray:
         ]
         draw.polygon(corners, fill=255)
         image = image.transpose(Image.Transpose(int(rng.choice([0, 1, 3])))) if rng.random() < 0.75 else image
+    elif kind in (3, 4):
+        for x, y in rng.uniform(0, (right - 20, _HEIGHT - 4), (rng.integers(3, 8), 2)).tolist():
+            draw.ellipse((x, y, x + 2, y + 2), 255)
+    elif kind == 5:
+        for y in rng.permutation(np.arange(2, _HEIGHT, 10))[: rng.integers(2, 5)].tolist():
+            draw.line((2, y, right, y), 255)
+        for x in rng.uniform(2, right, rng.choice([0, 2, 3])).tolist():
+            draw.line((x, 2, x, _HEIGHT - 3), 255)
     else:
         for line in rng.uniform(0, (right, _HEIGHT), (rng.integers(4, 8), 2, 2)):
             draw.line(line.ravel().tolist(), fill=255, width=2)
