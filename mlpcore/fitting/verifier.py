@@ -15,8 +15,8 @@ from mlpcore.network.rows import Rows
 _FEWEST_CHARACTERS, _MOST_CHARACTERS = 1500, 20_000  # a smaller set is repeated, and a larger one sampled
 _NON_CHARACTERS = 0.8  # for each character
 _STYLED = 0.2
-_EPOCHS = 8
-_LEARNING_RATE = 0.003
+_EPOCHS = 10
+_LEARNING_RATE = 0.004
 
 
 def train_verifier(

@@ -82,8 +82,9 @@ def test_fit_takes_flat_rows_a_column_of_paths_and_a_goals_file(tmp_path):
     for path, image in zip(paths, NEW, strict=True):
         Image.fromarray(image).save(path)
     np.savetxt(tmp_path / "goals.txt", NEW_LABELS, "%d")
+    expected = weights(NEW, NEW_LABELS)
     for data in ([NEW.reshape(-1, 784), NEW_LABELS], [paths, NEW_LABELS], [tmp_path / "goals.txt"]):
-        assert np.array_equal(weights(*data), weights(NEW, NEW_LABELS))
+        assert np.array_equal(weights(*data), expected)
 
 
 def test_one_thread_starts_no_other(demo_model, monkeypatch):

@@ -74,9 +74,10 @@ def test_pages_train_as_the_same_images_do(tmp_path, handwriting):
         return fit(*data, epochs=1, handwriting=handwriting)
 
     paths = [save(tmp_path / str(digit) / "all.tif", DIGITS[digit == LABELS]) for digit in range(10)]
+    expected = trained(DIGITS, LABELS).network.weights
     for data in ([tmp_path], [paths, range(10)], [paths, LABELS]):
         model = trained(*data)
-        assert np.array_equal(model.network.weights, trained(DIGITS, LABELS).network.weights)
+        assert np.array_equal(model.network.weights, expected)
         held = model.held_out.data
         assert [name.rpartition(":")[0] for name in held.columns["file"]] == [
             str(paths[i]) for i in held.answers

@@ -2,11 +2,13 @@
 
 import json
 import pickle
+from difflib import SequenceMatcher
 from pathlib import Path
 
 import numpy as np
+import phone_photos
 import pytest
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from written_pages import FORMS, cheque, cropped, on_form, photograph, random_digits, sheet, write
 
 from mlpcore import Model, fit
@@ -126,6 +128,70 @@ def test_other_printed_shapes_are_background(demo_model, clear, kind):
     assert demo_model.read(page) == ""
     page.paste(20, (45, 45), Image.fromarray(clear[0][clear[1] == 3][0]).resize((110, 110)))
     assert demo_model.read(page) == "3"
+
+
+@pytest.mark.parametrize("kind", phone_photos.BLANKS)
+def test_a_photographed_form_is_background(demo_model, clear, rng, kind):
+    empty = [phone_photos.form(kind, " " * n, *clear, rng) for n in (1, 2, 3, 4, 5)]
+    assert demo_model.read_all(empty).count("") >= 5 - (kind == "dashed box")
+    readings = demo_model.read_all([phone_photos.form(kind, "308", *clear, rng) for _ in range(5)])
+    assert [reading.replace(" ", "") for reading in readings].count("308") >= 3
+
+
+@pytest.mark.parametrize("turn", [0, 3, 16])
+def test_squared_paper_as_dark_as_the_pen_is_erased_whole(demo_model, clear, rng, turn):
+    lines = [random_digits(rng, 8, 8) for _ in range(4)]
+    ink = 0.65 * sheet(lines, *clear, rng)
+    grid = np.zeros(ink.shape)
+    grid[::27] = grid[:, ::27] = 0.55
+    written, empty = (
+        Image.fromarray(on_white(1 - (1 - layer) * (1 - grid))).rotate(
+            turn, Image.BICUBIC, True, fillcolor=255
+        )
+        for layer in (ink, 0)
+    )
+    assert demo_model.read(empty) == ""
+    found = demo_model.read(written).replace(" ", "")
+    assert SequenceMatcher(None, found, "\n".join(lines)).ratio() > 0.85
+
+
+def test_the_dots_of_dotted_paper_are_no_points(demo_model, clear, rng):
+    for text in ("2046", "20.46"):
+        ink = write(text, *clear, rng, gaps=(0.3, 0.4))
+        for y, x in np.ndindex(len(ink) // 19, ink.shape[1] // 19):
+            ink[19 * y : 19 * y + 3, 19 * x : 19 * x + 3] = 0.7
+        assert demo_model.read(on_white(ink)).replace(" ", "") == text
+
+
+def test_a_point_that_blur_joins_to_a_digit_is_kept(demo_model):
+    page = Image.new("L", (260, 160), 255)
+    draw = ImageDraw.Draw(page)
+    draw.line((60, 50, 58, 110), 0, 6)
+    draw.ellipse((64, 101, 72, 109), 0)
+    draw.ellipse((85, 50, 125, 110), outline=0, width=6)
+    assert demo_model.read(page.filter(ImageFilter.GaussianBlur(1.6))) == "1.0"
+
+
+def test_a_long_comma_is_no_row_of_its_own(demo_model, clear, rng):
+    page = Image.fromarray(on_white(write("3 0", *clear, rng, gaps=(0, 0))))
+    x = demo_model.read(page).characters[0].box[2] + 20
+    ImageDraw.Draw(page).line((x + 3, 76, x - 3, 96), 0, 4)
+    assert demo_model.read(page).replace(" ", "") == "3,0"
+
+
+def test_predict_gives_no_label_for_tight_pairs(demo_model, clear, rng):
+    inks = [cropped(write(random_digits(rng, 2, 2), *clear, rng, 20, (-0.1, 0.2)), rng) for _ in range(60)]
+    narrow = [ink for ink in inks if ink.shape[1] <= 32]
+    squares = np.array([on_white(np.pad(ink, [(0, 32 - side) for side in ink.shape])) for ink in narrow])
+    with pytest.warns(DataWarning, match="several characters"):
+        tight, in_array, in_list = (
+            demo_model.predict(pictures).tolist()
+            for pictures in (list(map(on_white, inks)), squares, list(squares))
+        )
+    assert tight.count(None) >= 57
+    assert in_array == in_list and in_array.count(None) >= 0.8 * len(narrow) > 5
+    filled = [Image.fromarray(digit[3:25, 3:25]) for digit in clear[0][::50]]
+    assert None not in demo_model.predict(filled).tolist()
 
 
 def test_amounts_on_a_pattern(demo_model, clear, rng):

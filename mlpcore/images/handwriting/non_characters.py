@@ -22,7 +22,10 @@ _KINDS = (
 def generate_non_characters(rows: np.ndarray, n_wanted: int, seed: int) -> np.ndarray:
     """Make about so many normalised rows out of these normalised characters."""
     rng = np.random.default_rng(seed)
-    characters = rows[rng.integers(len(rows), size=(n_wanted, 3))].reshape(n_wanted, 3, SIDE, SIDE)
+    # A narrow character beside another is the likeliest to pass for one, so those are chosen more often.
+    odds = 1 / np.count_nonzero(rows.reshape(-1, SIDE, SIDE).max(axis=1) > _INKED, axis=1).clip(6) ** 1.5
+    chosen = rng.choice(len(rows), (n_wanted, 3), p=odds / odds.sum())
+    characters = rows[chosen].reshape(n_wanted, 3, SIDE, SIDE)
     canvases = np.zeros((n_wanted, _HEIGHT, _WIDTH), np.uint8)
     for index, (canvas, (first, second, third)) in enumerate(zip(canvases, characters, strict=True)):
         kind = _KINDS[index % len(_KINDS)]
@@ -57,12 +60,14 @@ def _set_side_by_side(parts: list[np.ndarray], canvas: np.ndarray, rng: np.rando
     """Narrow each, since normalising widened it, and slide it up to the one before, or to a gap from it."""
     edge = np.full(_HEIGHT, -_WIDTH)  # the last inked column of each row so far
     for part, (narrowing, lowering, drop, gap) in zip(parts, rng.random((3, 4)).tolist(), strict=False):
-        rows, columns = (np.arange(0, SIDE, 1 + step).astype(int) for step in (0.4 * lowering**3, 0.7 * narrowing))
+        rows, columns = (
+            np.arange(0, SIDE, 1 + step).astype(int) for step in (0.4 * lowering**3, 0.7 * narrowing)
+        )
         part, top = part[rows[:, None], columns], 1 + int(drop * (_HEIGHT - 1 - len(rows)))
         inked, own = part > _INKED, edge[top : top + len(rows)]
         has_ink = inked.any(axis=1)
         touching = int((own - inked.argmax(axis=1))[has_ink].max(initial=0))
-        left = min(max(touching + int(5 * gap + 8 * gap**6) - 1, 0), _WIDTH - SIDE)
+        left = min(max(touching + int(5 * gap + 9 * gap**8) - 2, 0), _WIDTH - SIDE)
         window = canvas[top : top + len(rows), left : left + part.shape[1]]
         np.maximum(window, part, out=window)
         own[has_ink] = left + part.shape[1] - 1 - inked[has_ink, ::-1].argmax(axis=1)

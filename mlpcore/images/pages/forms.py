@@ -7,44 +7,74 @@ from __future__ import annotations
 
 import numpy as np
 
-from mlpcore.images.pages.kernels import components, dilate
-from mlpcore.images.pages.lines import SLENDER, Lines, crossings, find_lines, line_cover
+from mlpcore.images.pages.frames import find_frames
+from mlpcore.images.pages.ink import peak
+from mlpcore.images.pages.kernels import closing, components, dilate
+from mlpcore.images.pages.lines import SLENDER, Cover, Lines, crossings, find_lines, line_cover
 from mlpcore.images.pages.marks import Mark, clustered_height
+from mlpcore.images.pages.ruling import find_ruling
 
 _SMALLEST_CELL = 10  # pixels
 
 
 def erase_form(dark: np.ndarray, threshold: int) -> tuple[np.ndarray, np.ndarray | None]:
-    """Give the page without its printed lines, and where they were, or None if it has none."""
+    """Give the page without its printed lines, and an image of those, or None if it has none."""
     ink = dark * (dark > threshold)
+    ruling = find_ruling(dark)
+    if ruling is not None and np.count_nonzero(ruling.down) > 0.6 * np.count_nonzero(ruling.across):
+        cover: Cover | None = ruling  # on squared paper, every stroke would seem to close a cell
+    else:
+        known = Cover.union(ruling, find_frames(ink))
+        cover = Cover.union(known, _find_printed_lines(ink, known))
+    if cover is None:
+        return dark, None
+    printed, rest = np.maximum(cover.across, cover.down), _erased(dark, ink, cover)
+    return np.zeros_like(dark) if _is_only_fringe(rest, printed) else rest, printed
+
+
+def _is_only_fringe(rest: np.ndarray, printed: np.ndarray) -> bool:
+    """Whether the darkest of what is left lies along the printed lines, and is no darker than they were."""
+    darkest = peak(rest)
+    beside = dilate(printed, 4)[rest > 0.6 * darkest]
+    return beside.size == 0 or bool(np.mean(beside >= 0.8 * darkest) > 0.7)
+
+
+def _find_printed_lines(ink: np.ndarray, known: Cover | None) -> Cover | None:
+    """`known` is what else has been found to be printed."""
     level = find_lines(ink, 12)
     if not (level.slender.any() or (ink[0].any() and ink[-1].any())):
-        return dark, None
-    upright = find_lines(np.ascontiguousarray(ink.T), 5)
-    rules, posts = _choose_printed(ink, level, upright)
+        return None
+    turned = np.ascontiguousarray(ink.T)
+    upright = find_lines(turned, 5)
+    rules, posts = _choose_printed(ink, turned, level, upright, known)
     if not (rules.any() or posts.any()):
-        return dark, None
+        return None
     level, upright = level.only(rules), upright.only(posts)
-    ink, dark = _without_corners(ink, dark, level, upright)
     if len(level.start):
         # A 1 that spans a cell, or lies along a line, still shows by being darker than the ruling.
         ruling = np.where(upright.length < level.length.max() / 4, np.quantile(level.darkness, 0.75), 255)
         upright = upright._replace(darkness=np.minimum(upright.darkness, ruling))
-    across, down = line_cover(ink, level), line_cover(ink.T, upright).T
-    printed = np.maximum(across, down)
+    across = np.maximum(line_cover(ink, level), _corner_cover(ink, level, upright))
     thickness = int(np.median(np.concatenate([level.thickness, upright.thickness])))
+    return Cover(across, np.ascontiguousarray(line_cover(turned, upright).T), thickness)
+
+
+def _erased(dark: np.ndarray, ink: np.ndarray, cover: Cover) -> np.ndarray:
+    """The page without what is printed, but with the strokes that cross it."""
+    across, down, thickness = cover
+    printed = np.maximum(across, down)
     covered = printed > 0
     written = _without_crumbs(ink * ~covered, covered, thickness)
     # Writing shows where it is darker than the line, and is assumed where it comes from both sides.
     darker = dark > np.minimum(dilate(printed, 1) * np.float32(1.25) + 16, 255)
     darker &= ~((across > 0) & (down > 0)) | (dilate(written, thickness + 1) > 0)
     written = np.maximum(written, dark * (covered & darker))
-    bridges = ~dilate(~dilate(written, thickness // 2 + 2), thickness // 2 + 2)
+    bridges = closing(written, thickness // 2 + 2)
     touching = dilate(written, 1)
     kept = np.maximum(written, np.minimum(dark, np.maximum(bridges, touching)))
     # A line's faint fringe goes too, or it would be the darkest thing left on an empty form.
     fringe = dilate(covered.view(np.uint8), 2) > dilate(written, 2)
-    return np.where(covered | fringe | (ink > 0), kept, dark), covered
+    return np.where(covered | fringe | (ink > 0), kept, dark)
 
 
 def is_ruled_upright(mark: Mark) -> bool:
@@ -57,8 +87,10 @@ def is_ruled_upright(mark: Mark) -> bool:
     return bool(abs(slope) < 0.07 and np.median(abs(start + slope * ys - middles)) < 0.4)
 
 
-def _choose_printed(ink: np.ndarray, level: Lines, upright: Lines) -> tuple[np.ndarray, np.ndarray]:
-    """Mark the level lines and the upright lines that are printed."""
+def _choose_printed(
+    ink: np.ndarray, turned: np.ndarray, level: Lines, upright: Lines, known: Cover | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Mark the level lines and the upright lines that are printed. `turned` is the ink, transposed."""
     height, width = ink.shape
     x, y, meet = crossings(level, upright)
     corners = meet & level.slender[:, None] & upright.slender
@@ -74,7 +106,9 @@ def _choose_printed(ink: np.ndarray, level: Lines, upright: Lines) -> tuple[np.n
     stripes = (upright.length >= 0.97 * height) & (upright.length >= 2 * SLENDER * upright.thickness)
     if stripes.any() and len(np.unique(upright.first[stripes] // _SMALLEST_CELL)) >= 3:
         posts |= stripes
-    upright_cover = line_cover(ink.T, upright.only(posts | down)).T
+    upright_cover = line_cover(turned, upright.only(posts | down)).T
+    if known is not None:
+        upright_cover = upright_cover | known.across | known.down
     size = _height_without(ink, upright_cover | line_cover(ink, level.only(rules | level.slender)))
     # A line within the picture may be a character's own bar, without which that would seem lower.
     whole = max(size, _height_without(ink, upright_cover | line_cover(ink, level.only(rules | across))))
@@ -103,23 +137,23 @@ def _twins(upright: Lines, posts: np.ndarray, slope: float) -> np.ndarray:
     return (level & alike & (abs(known.slope - upright.slope) < 0.03 + 2 / known.length)).any(axis=0)
 
 
-def _without_corners(
-    ink: np.ndarray, dark: np.ndarray, level: Lines, upright: Lines
-) -> tuple[np.ndarray, np.ndarray]:
-    """Erase the arcs that join the sides of a rounded box."""
+def _corner_cover(ink: np.ndarray, level: Lines, upright: Lines) -> np.ndarray:
+    """The cover of the arcs that join the sides of a rounded box."""
     x, y, meet = crossings(level, upright)
     ends_x = x.clip(level.start[:, None], level.end[:, None])
     ends_y = y.clip(upright.start, upright.end)
-    outside = np.ones(ink.shape, bool)
-    for rule, post in np.argwhere(meet & (np.minimum(abs(ends_x - x), abs(ends_y - y)) >= 1)):
-        reach = level.thickness[rule] + 1
-        (top, bottom), (left, right) = (
-            sorted((a[rule, post], b[rule, post])) for a, b in ((y, ends_y), (x, ends_x))
+    shorter, longer = np.sort([abs(ends_x - x), abs(ends_y - y)], axis=0)
+    cover = np.zeros_like(ink)
+    for at in zip(*np.nonzero(meet & (shorter >= 1) & (longer <= 2 * shorter + 3)), strict=True):
+        reach = level.thickness[at[0]] + 1
+        rows, columns = (
+            slice(max(int(min(a[at], b[at]) - reach), 0), int(max(a[at], b[at]) + reach))
+            for a, b in ((y, ends_y), (x, ends_x))
         )
-        outside[
-            max(int(top - reach), 0) : int(bottom + reach), max(int(left - reach), 0) : int(right + reach)
-        ] = False
-    return ink * outside, dark * outside
+        # Two lines that fade before they would cross have no arc, and what lies there is writing.
+        if 0.2 * reach * longer[at] < np.count_nonzero(ink[rows, columns]) and longer[at] < 8 * reach:
+            cover[rows, columns] = level.darkness[at[0]]
+    return cover
 
 
 def _lattice(

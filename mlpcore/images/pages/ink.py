@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from mlpcore.images.pages.kernels import components, dilate
+from mlpcore.images.pages.kernels import closing, components, dilate, opening
 
 _FAINTEST = 26  # of 255: JPEG blocks and the grain of paper stay below
 _TILE = 16  # samples along the side of a tile, whose median is taken for paper
@@ -54,15 +54,14 @@ def darkness(grey: np.ndarray) -> np.ndarray:
         grey = ~grey
     radius = min(max(shorter // 6, min(longer, 4 * shorter) // 12, 2), 48)
     paper = _close_open_page(grey, radius)
-    peak = _peak(paper - grey)
-    strong = paper - grey > max(0.65 * peak, _FAINTEST)
-    is_bold = strong.any() and peak > 0.42 * paper[strong].mean()  # only bold writing has broad strokes
+    darkest = peak(paper - grey)
+    strong = paper - grey > max(0.65 * darkest, _FAINTEST)
+    is_bold = strong.any() and darkest > 0.42 * paper[strong].mean()  # only bold writing has broad strokes
     width = stroke_width(_without_blots(strong)) if is_bold else 0
     is_narrow = 2 * grey.shape[1] < len(grey) < 400 and np.ptp(grey) > 128
     if is_narrow or (width > len(grey) / 25 and strong.any(axis=1).mean() > 0.5):
-        paper = _close(
-            grey, max(radius, min(len(grey) // 5, 96))
-        )  # cropped so that strokes lie along the border
+        # It is cropped so that strokes lie along the border.
+        paper = closing(grey, max(radius, min(len(grey) // 5, 96)))
     elif (closer := int(max(1.5 * width + 2, min(shorter // 20, 12)))) < radius:
         paper = _close_open_page(grey, closer)  # a window that just spans the strokes takes a tint for paper
     if _is_one_sided(paper - grey, paper):
@@ -73,8 +72,8 @@ def darkness(grey: np.ndarray) -> np.ndarray:
 
 def measure_contrast(dark: np.ndarray, ignored: np.ndarray | None = None) -> Contrast:
     """Measure a page's darkness. `ignored` marks pixels that say nothing of the paper."""
-    peak = _peak(dark)
-    strong = dark > 0.6 * peak
+    darkest = peak(dark)
+    strong = dark > 0.6 * darkest
     if not strong.any():
         return Contrast(0, 0, 0)
     step = 1 + int(np.sqrt(dark.size)) // 256
@@ -104,27 +103,22 @@ def strokes(dark: np.ndarray, contrast: Contrast, share: float) -> np.ndarray:
 def stroke_width(mask: np.ndarray) -> float:
     """Twice the area over the length of the outline."""
     steps = np.count_nonzero(mask[1:] != mask[:-1]) + np.count_nonzero(mask[:, 1:] != mask[:, :-1])
-    return 2 * np.count_nonzero(mask) / max(0.8 * steps, 1)  # steps overstate a slanting outline
-
-
-def _close(grey: np.ndarray, radius: int) -> np.ndarray:
-    """Erase what is dark and narrower than the window."""
-    return ~dilate(~dilate(grey, radius), radius)
+    return float(2 * np.count_nonzero(mask) / max(0.8 * steps, 1))  # steps overstate a slanting outline
 
 
 def _close_open_page(grey: np.ndarray, radius: int) -> np.ndarray:
     """Pad with copies of the edge first, which makes a shadow or a desk at the border too wide to erase."""
-    return _close(np.pad(grey, radius, "edge"), radius)[radius:-radius, radius:-radius].copy()
+    return closing(np.pad(grey, radius, "edge"), radius)[radius:-radius, radius:-radius].copy()
 
 
 def _is_one_sided(dark: np.ndarray, paper: np.ndarray) -> bool:
     """Whether all that is dark lies along a step in the paper, as where a shadow cuts a tinted box."""
-    peak = _peak(dark)
-    strong = dark > 0.6 * peak
-    if not 0 < peak < 100:
+    darkest = peak(dark)
+    strong = dark > 0.6 * darkest
+    if not 0 < darkest < 100:
         return False
     steps = (dilate(paper, min(int(stroke_width(strong)) + 3, 16)) - paper)[strong]
-    return bool(np.mean(steps > 0.4 * peak) > 0.7)
+    return bool(np.mean(steps > 0.4 * darkest) > 0.7)
 
 
 def _without_blots(mask: np.ndarray) -> np.ndarray:
@@ -149,16 +143,17 @@ def _is_light_on_dark(grey: np.ndarray) -> bool:
         levels = tiles(image).astype(np.float32)
         median = np.sort(levels, axis=1)[:, tall * wide // 2, None]
         # Light strokes are erased first, or the paper between them would pass for dark ones.
-        paper = ~dilate(~_close_open_page(~_close(~image, 3), _TILE // 2), reach)
+        paper = ~dilate(~_close_open_page(opening(image, 3), _TILE // 2), reach)
         depth = (np.minimum(tiles(paper), median) - levels - _FAINTEST).clip(0)
         return float((depth * depth).sum())
 
     # The gaps between tinted boxes are light and narrow too, but no lighter than the paper nearby.
     odds = 8 if sample.mean() > 128 else 1
-    return evidence(~sample, 2 * _TILE) > odds * evidence(sample, 0) + 4000
+    reach = 2 * _TILE if sample.mean() > 96 else _TILE // 2  # a board is darker than any photographed paper
+    return evidence(~sample, reach) > odds * evidence(sample, 0) + 4000
 
 
-def _peak(dark: np.ndarray) -> float:
+def peak(dark: np.ndarray) -> float:
     """The darkest level that more than a speck reaches."""
     counts = np.cumsum(Image.fromarray(dark).histogram()[::-1])
     return 255 - int(np.searchsorted(counts, min(max(min(dark.shape) // 3, 4), 60, dark.size)))

@@ -25,6 +25,16 @@ def dilate(const u8[:, ::1] image, int radius):
     return result
 
 
+def closing(image, int radius):
+    """Fill the low places that are narrower than the square."""
+    return ~dilate(~dilate(image, radius), radius)
+
+
+def opening(image, int radius):
+    """Erase the high places that are narrower than the square."""
+    return dilate(~dilate(~image, radius), radius)
+
+
 def components(const u8[:, ::1] mask):
     """Number the 8-connected components from 1. Also give each one's (top, left, bottom, right, area)."""
     cdef int height = mask.shape[0], width = mask.shape[1], n = 0, x, y, row, column, head, tail
@@ -123,6 +133,29 @@ def distinct_lines(const u8[:, ::1] ink, const int[:, ::1] runs):
                 top = y_at(&runs[i, 0], x)
                 for y in range(max(top - out[i, 0], 0), min(top + out[i, 0] + 1, height)):
                     covered[y, x] = 1
+    return result
+
+
+def cover_lines(const u8[:, ::1] ink, const int[:, ::1] lines):
+    """Draw each (left, right, y, y at the end, thickness, darkness) over its pixels of ink and its fringe."""
+    cdef int height = ink.shape[0], width = ink.shape[1], x, y, middle, thickness, count, total
+    cdef float aside
+    result = np.zeros((height, width), np.uint8)
+    cdef u8[:, ::1] cover = result
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(lines.shape[0]):
+            thickness, aside = lines[i, 4], 0
+            for x in range(max(lines[i, 0], 0), min(lines[i, 1], width)):
+                middle, count, total = y_at(&lines[i, 0], x), 0, 0
+                for y in range(max(middle - thickness - 1, 0), min(middle + thickness + 2, height)):
+                    if ink[y, x]:
+                        count, total = count + 1, total + y - middle
+                if 0 < count <= thickness:  # no writing is here, so the line's own middle shows
+                    aside = total / <float>count
+                for y in range(max(middle - thickness - 1, 0), min(middle + thickness + 2, height)):
+                    if abs(y - middle - aside) <= thickness / 2.0 + 0.75:
+                        cover[y, x] = max(cover[y, x], max(lines[i, 5], 1))
     return result
 
 

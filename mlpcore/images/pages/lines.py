@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlpcore.images.pages.kernels import distinct_lines, straight_runs
+from mlpcore.images.pages.kernels import cover_lines, distinct_lines, straight_runs
 
 _SLOPES = np.array(sorted(np.arange(-14, 15) / 100, key=abs))  # a page may be turned by 8 degrees
 _MOST_LINES = 1500  # each way; the longest are kept
@@ -39,6 +39,21 @@ class Lines(NamedTuple):
         return Lines(*(values[chosen] for values in self))
 
 
+class Cover(NamedTuple):
+    """Images that have the darkness of printed lines on their pixels, and zero elsewhere."""
+
+    across: np.ndarray
+    down: np.ndarray
+    thickness: int  # of the usual line
+
+    @staticmethod
+    def union(first: Cover | None, second: Cover | None) -> Cover | None:
+        if first is None or second is None:
+            return first or second
+        across, down = np.maximum(first.across, second.across), np.maximum(first.down, second.down)
+        return Cover(across, down, max(first.thickness, second.thickness))
+
+
 def find_lines(ink: np.ndarray, shortest: int) -> Lines:
     runs = straight_runs(ink, _SLOPES, max(shortest, max(ink.shape) // 200))
     runs = runs[np.argsort(runs[:, 0] - runs[:, 1], kind="stable")]
@@ -68,16 +83,4 @@ def crossings(level: Lines, upright: Lines) -> tuple[np.ndarray, np.ndarray, np.
 
 def line_cover(ink: np.ndarray, lines: Lines) -> np.ndarray:
     """An image that has each line's darkness on the pixels of that line and its fringe."""
-    cover = np.zeros(ink.shape, np.uint8)
-    for start, end, first, last, thickness, darkness in np.array(lines, int).T.tolist():
-        xs, offsets = np.arange(start, end), np.arange(-thickness - 1, thickness + 2)[:, None]
-        ys = first + (xs - start) * ((last - first) / max(end - start - 1, 1))
-        rows = np.rint(ys).astype(int) + offsets
-        inked = (ink[rows.clip(0, len(ink) - 1), xs] > 0) & (rows >= 0) & (rows < len(ink))
-        counts = inked.sum(axis=0)
-        if (bare := (counts > 0) & (counts <= thickness)).any():  # there the line's own middle shows
-            ys = np.interp(xs, xs[bare], (inked * rows).sum(axis=0)[bare] / counts[bare])
-        near = (abs(rows - ys) <= thickness / 2 + 0.75) & (rows >= 0) & (rows < len(ink))
-        at = rows[near], np.broadcast_to(xs, rows.shape)[near]
-        cover[at] = np.maximum(cover[at], max(darkness, 1))
-    return cover
+    return cover_lines(ink, np.stack(lines, axis=1).astype(np.intc))

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
-from mlpcore.images.pages.kernels import components, dilate
+from mlpcore.images.pages.kernels import closing, components
 
 MOST_MARKS = 20_000  # on a page; a dense sheet of digits has a tenth as many
 
@@ -64,6 +65,13 @@ def joined(marks: Sequence[Mark]) -> Mark:
     return Mark(ink, top, left, bottom, right)
 
 
+def are_side_by_side(marks: Sequence[Mark]) -> bool:
+    """Whether two marks are each about as tall as all together, and one's middle is clear of the other."""
+    height = max((mark.bottom for mark in marks), default=0) - min((mark.top for mark in marks), default=0)
+    tall = sorted((mark for mark in marks if mark.height > 0.65 * height), key=lambda mark: mark.x)
+    return any(left.x < right.left and left.right < right.x for left, right in pairwise(tall))
+
+
 def _median_height(boxes: np.ndarray, shape: tuple[int, ...]) -> float:
     """The height of the component that holds the median pixel. What touches the border counts for less."""
     if not len(boxes):
@@ -78,8 +86,7 @@ def _median_height(boxes: np.ndarray, shape: tuple[int, ...]) -> float:
 
 def clustered_height(ink: np.ndarray, gap: int) -> float:
     """The writing's height, taking strokes that are broken by up to twice `gap` as whole."""
-    closed = ~dilate(~dilate(ink, gap), gap)
-    return _median_height(components(closed)[1], ink.shape)
+    return _median_height(components(closing(ink, gap))[1], ink.shape)
 
 
 def find_marks(ink: np.ndarray, least_area: float, tallest: float = np.inf) -> list[Mark]:

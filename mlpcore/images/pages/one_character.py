@@ -9,10 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from mlpcore.images.handwriting.normalising import find_character, redraw
-from mlpcore.images.pages.marks import joined
+from mlpcore.images.handwriting.strokes import fit_to_box
+from mlpcore.images.pages.marks import are_side_by_side, joined
 from mlpcore.images.pages.page import Judge, Page, read_page
 
 _LARGEST_THUMBNAIL = 32
+_CHUNK = 4096  # thumbnails that are judged at once
+_SMALLEST_CROWDED = 18  # pixels: a smaller square has no room for two legible characters
+# Chosen on generated pairs and single digits of MNIST's training set.
+_DOUBTFUL = 0.7  # a chance of being one character
+_BONUS = 2.0  # nats
 
 
 class Found(NamedTuple):
@@ -25,6 +31,32 @@ class Found(NamedTuple):
 def is_thumbnail(shape: tuple[int, ...]) -> bool:
     """Whether a picture is a small square, as in MNIST, and so is taken to be the character alone."""
     return shape[0] == shape[1] <= _LARGEST_THUMBNAIL
+
+
+def find_crowded(thumbnails: np.ndarray, judge: Judge | None) -> np.ndarray:
+    """Mark the thumbnails with several characters. Only the wide and doubtful ones are searched."""
+    crowded, side = np.zeros(len(thumbnails), bool), thumbnails.shape[1]
+    if judge is None or not judge.verifies or side < _SMALLEST_CROWDED:
+        return crowded
+    spans = np.ptp(thumbnails, axis=1)
+    inked = spans > spans.max(axis=1, keepdims=True) // 2
+    widths = side - inked[:, ::-1].argmax(axis=1) - inked.argmax(axis=1)
+    wide = np.flatnonzero(widths > (20 if side == 28 else side / 2))  # no digit of MNIST is wider
+    for start in range(0, len(wide), _CHUNK):
+        chunk = wide[start : start + _CHUNK]
+        for index in chunk[judge.score(_redrawn_whole(thumbnails[chunk])).sum(axis=1) < _DOUBTFUL].tolist():
+            crowded[index] = are_side_by_side(
+                [one.mark for one in read_page(thumbnails[index], judge).characters]
+            )
+    return crowded
+
+
+def _redrawn_whole(thumbnails: np.ndarray) -> np.ndarray:
+    """Rows of all their ink, where the normaliser would keep one character of two."""
+    paper = np.median(thumbnails[:, [0, -1]], axis=(1, 2), keepdims=True).astype(np.uint8)
+    ink = np.maximum(thumbnails, paper) - np.minimum(thumbnails, paper)
+    boxes = np.tile(np.array([0, 0, *ink.shape[1:]], np.intc), (len(ink), 1))
+    return fit_to_box(np.ascontiguousarray(ink), boxes).reshape(len(ink), -1)
 
 
 def are_digits_or_letters(labels: Iterable[object]) -> bool:
@@ -41,6 +73,8 @@ def find_one(grey: np.ndarray, judge: Judge | None, is_text: bool) -> Found:
     page = read_page(grey, judge)
     count, chance = len(page.characters), 0 if plain is None else _chance(plain, judge)
     if count and _has_several(page, judge, is_text, chance):
+        return Found(None, several=True)
+    if count == 1 and is_text and _may_be_a_pair(grey, page, judge, chance):
         return Found(None, several=True)
     if count > 1 or (not is_text and chance > 0.5):
         return Found(plain)
@@ -79,11 +113,19 @@ def _has_several(page: Page, judge: Judge | None, is_text: bool, plain_chance: f
         if not is_text:
             return _chance(whole.ink, judge) < 0.4
         # The normaliser may have kept one character of several, so its word counts only against a poor page.
-        return is_parted or plain_chance < 0.25 or len(glyphs) > 4 or min(one.score for one in glyphs) > 0.8
+        return is_parted or plain_chance < 0.5 or len(glyphs) > 4 or min(one.score for one in glyphs) > 0.4
     # With no verifier, only what is plainly more than one character counts.
     if not is_text:
         return is_parted and whole.width > 1.5 * whole.height
     return is_parted or whole.width > 2.2 * whole.height or len(glyphs) > 4
+
+
+def _may_be_a_pair(grey: np.ndarray, page: Page, judge: Judge | None, plain_chance: float) -> bool:
+    """Whether a doubtful character can be cut into two sure ones."""
+    if judge is None or max(_chance(page.characters[0].mark.ink, judge), plain_chance) > _DOUBTFUL:
+        return False
+    glyphs = read_page(grey, judge._replace(bonus=_BONUS)).characters
+    return are_side_by_side([one.mark for one in glyphs]) and min(one.score for one in glyphs) > _DOUBTFUL
 
 
 def _leads(page: Page) -> bool:

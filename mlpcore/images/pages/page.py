@@ -17,8 +17,8 @@ from mlpcore.images.handwriting.normalising import redraw
 from mlpcore.images.pages.cuts import cheapest_chain, list_candidates
 from mlpcore.images.pages.forms import erase_form
 from mlpcore.images.pages.ink import darkness, measure_contrast
-from mlpcore.images.pages.marks import Mark, joined
-from mlpcore.images.pages.punctuation import punctuation
+from mlpcore.images.pages.marks import Mark, are_side_by_side, joined
+from mlpcore.images.pages.punctuation import find_signs, with_points_parted
 from mlpcore.images.pages.rows import Row
 from mlpcore.images.pages.writing import SMALL_WRITING, Writing, find_writing
 
@@ -27,7 +27,7 @@ _SMALL_SIDE = 72  # a narrower picture is enlarged, so that thin strokes survive
 _THRESHOLDS = (0.4, 0.28, 0.55)  # shares of the pen's darkness, tried in turn until a reading is sure
 _SURE = 0.15  # nats a character
 _MOST_RETRIED = 40  # characters
-_WHOLE = 0.4  # no generated pair of digits had a higher chance of being one character
+_WHOLE = 0.4  # the least chance at which several marks are taken for one character
 _UNCUT = 0.95  # a mark with this score is not cut
 
 
@@ -36,6 +36,7 @@ class Judge(NamedTuple):
 
     score: Callable[[np.ndarray], np.ndarray]  # gives a probability for each label, (rows, labels)
     verifies: bool  # a row's scores sum to the chance that it is a character at all, and not to 1
+    bonus: float = 0  # nats for each character that is found, which favours cutting
 
 
 class Glyph(NamedTuple):
@@ -71,11 +72,14 @@ def read_page(grey: np.ndarray, judge: Judge | None) -> Page:
 
 
 def _as_one(page: Page, judge: Judge) -> Page:
-    """Take all the writing for one character if it looks like one. Then no row gave away its height."""
-    whole = joined([glyph.mark for glyph in page.characters])
+    """Join the marks if together they look like one character, as a broken one does that stands alone."""
+    marks = [glyph.mark for glyph in page.characters]
+    whole = joined(marks)
     pixels = redraw(whole.ink).ravel()
     scores = judge.score(pixels[None])[0]
-    longest = sum(max(glyph.mark.height, glyph.mark.width) for glyph in page.characters)
+    longest = sum(max(mark.height, mark.width) for mark in marks)
+    if are_side_by_side(marks) and scores.max() < min(glyph.score for glyph in page.characters):
+        return page
     if scores.sum() < _WHOLE or whole.width > 2 * whole.height or whole.height > 1.2 * longest:
         return page
     signs = [glyph for row in page.rows for glyph in row if glyph.sign is not None]
@@ -94,17 +98,15 @@ def _read_reduced(grey: np.ndarray, factor: int, judge: Judge | None) -> tuple[P
         return Page([]), 0
     dark, form = erase_form(dark, contrast.line_threshold)
     if form is not None:
-        contrast = measure_contrast(dark, form)
+        contrast = measure_contrast(dark, form > 0)
     if not contrast.has_writing:
         return Page([], has_form=form is not None), 0
-    scale, writing = (
-        grey.shape[1] / dark.shape[1],
-        find_writing(dark, contrast, _THRESHOLDS[0], form is not None),
-    )
+    scale = grey.shape[1] / dark.shape[1]
+    writing = find_writing(dark, contrast, _THRESHOLDS[0], form)
     page = _read_writing(writing, scale, judge)
     for share in _THRESHOLDS[1:]:
         if judge and judge.verifies and page.cost > _SURE and 0 < len(page.characters) <= _MOST_RETRIED:
-            other = _read_writing(find_writing(dark, contrast, share, form is not None), scale, judge)
+            other = _read_writing(find_writing(dark, contrast, share, form), scale, judge)
             # Losing a faint character lowers the average cost too, so it must fall clearly.
             lost = max(len(page.characters) - len(other.characters), 0)
             is_alike = abs(len(other.characters) - len(page.characters)) <= 2 and (
@@ -137,7 +139,8 @@ def _read_writing(writing: Writing, scale: float, judge: Judge | None) -> Page:
 
 def _read_row(row: Row, judge: Judge | None) -> tuple[list[Glyph], float]:
     """A row's glyphs from left to right, and their cost."""
-    signs = {mark: sign for mark in row.marks if (sign := punctuation(mark, row))}
+    row = with_points_parted(row)
+    signs = find_signs(row)
     unsigned = [mark for mark in row.marks if mark not in signs]
     candidates = list_candidates(unsigned, row, _doubtful(row.bodies, judge))
     marks = {index: one.mark for index, one in enumerate(candidates) if one.mark is not None}
@@ -154,7 +157,7 @@ def _read_row(row: Row, judge: Judge | None) -> tuple[list[Glyph], float]:
         for at, (index, mark) in enumerate(marks.items())
         if index in chain
     ]
-    glyphs += [Glyph(mark, sign=sign, score=min(mark.area / row.pen**2, 1)) for mark, sign in signs.items()]
+    glyphs += [Glyph(mark, sign=sign, score=min(mark.area / row.pen**2, 1.0)) for mark, sign in signs.items()]
     glyphs.sort(key=lambda glyph: row.upright(glyph.mark.x, glyph.mark.y, glyph.mark))
     return glyphs, float(costs[list(chain)].sum())
 
@@ -169,7 +172,7 @@ def _doubtful(marks: list[Mark], judge: Judge | None) -> set[Mark]:
 
 def _cost_of_each(judge: Judge | None) -> float:
     """Without a verifier, nothing else tells against reading one character as two."""
-    return 0.5 if judge is None else 0 if judge.verifies else 0.2
+    return 0.5 if judge is None else (0 if judge.verifies else 0.2) - judge.bonus
 
 
 def _chance_of_writing(glyphs: list[Glyph]) -> float:

@@ -5,11 +5,74 @@ from __future__ import annotations
 import numpy as np
 
 from mlpcore.images.pages.kernels import dilate
-from mlpcore.images.pages.marks import Mark, joined
+from mlpcore.images.pages.marks import Mark, find_marks, joined
 from mlpcore.images.pages.rows import Row
 
+# Chosen on generated photos of MNIST's training digits.
+_CORE = 200  # of 255: ink is paler than this where only blur joins two strokes
+_UNDER = 0.15  # of its width: a point may lie so far beneath a character's side
 
-def punctuation(mark: Mark, row: Row) -> str | None:
+
+def find_signs(row: Row) -> dict[Mark, str]:
+    """The marks of a row that are signs. Of several points in one gap, the largest stands for all."""
+    signs = {mark: sign for mark in row.marks if (sign := _sign(mark, row))}
+    points = sorted((mark for mark in signs if signs[mark] != "-"), key=lambda mark: mark.area)
+    gaps = {mark: sum(body.x < mark.x for body in row.bodies) for mark in points}
+    largest = {gap: mark for mark, gap in gaps.items()}
+    return {mark: sign for mark, sign in signs.items() if mark not in gaps or largest[gaps[mark]] is mark}
+
+
+def with_points_parted(row: Row) -> Row:
+    """Part from its neighbours each point or comma that only blur joins to them."""
+    marks = [part for mark in row.marks for part in _parted(mark, row)]
+    return row if len(marks) == len(row.marks) else Row.of(marks, row.height, row.pen)
+
+
+def _parted(mark: Mark, row: Row) -> list[Mark]:
+    """Where two strokes only come close, the ink between them is paler than in either."""
+    if row.is_scarred or mark.height < 0.5 * row.height:
+        return [mark]
+    cores = find_marks(mark.ink * (mark.ink >= _CORE), 0.25 * row.pen**2)
+    if not 2 <= len(cores) <= 4:  # a pen that skips leaves more
+        return [mark]
+    for core in cores:
+        if core.height > 0.5 * row.height or core.width > 0.25 * row.height + 0.5 * row.pen:
+            continue
+        point, rest = _without_core(mark, core, row.pen)
+        if rest and all(part.height > 0.55 * row.height for part in rest):
+            others = [body for body in row.bodies if body is not mark]
+            parted = row._replace(bodies=sorted(others + rest, key=lambda body: body.x))
+            if _lies_between(point, parted) and _sign(point, parted) in (".", ","):
+                return [point, *rest]
+    return [mark]
+
+
+def _without_core(mark: Mark, core: Mark, pen: float) -> tuple[Mark, list[Mark]]:
+    """The ink around one of a mark's dark cores, which is placed within the mark, and what that leaves."""
+    own = np.zeros_like(mark.ink)
+    own[core.top : core.bottom, core.left : core.right] = core.ink
+    near = dilate(own, max(round(pen / 4), 1)) > 0
+    rest = find_marks(mark.ink * ~near, pen**2)
+    moved = [Mark.cropped(part.ink, mark.top + part.top, mark.left + part.left) for part in rest]
+    return Mark.cropped(mark.ink * near, mark.top, mark.left), moved
+
+
+def _lies_between(mark: Mark, row: Row) -> bool:
+    """Whether a mark at the row's foot has characters on both sides, and is under the middle of none."""
+    if row.depth(mark.y, mark.x) < 0.75 or not row.bodies[0].x < mark.x < row.bodies[-1].x:
+        return False
+    x = row.upright(mark.x, mark.y, mark)
+    for body in row.bodies:
+        if body.left - row.height < mark.x < body.right + row.height:
+            ys, xs = np.nonzero(body.ink)
+            upright = row.upright(xs + body.left, ys + body.top, body)
+            margin = _UNDER * np.ptp(upright)
+            if upright.min() + margin < x < upright.max() - margin:
+                return False
+    return True
+
+
+def _sign(mark: Mark, row: Row) -> str | None:
     """The sign that a mark is, or None if it is a character, a piece of one, or a speck."""
     if mark.height > 0.65 * row.height:
         return None
@@ -42,6 +105,8 @@ def _stands_clear(mark: Mark, row: Row, share: float) -> bool:
 
 def _is_stray_stroke(mark: Mark, row: Row) -> bool:
     """Whether it all but touches a character that it lies within, as the end of a broken stroke does."""
+    if not row.is_scarred and mark.width < 2 * row.pen + 0.1 * row.height and _lies_between(mark, row):
+        return False
     for body in row.bodies:
         if body is not mark and body.left - 1 <= mark.x <= body.right + 1:
             both = joined([body, Mark(mark.ink * 0, mark.top, mark.left, mark.bottom, mark.right)])

@@ -21,6 +21,7 @@ class Row(NamedTuple):
     height: float
     pen: float  # the width of a stroke
     slant: float  # pixels to the right for each pixel down
+    is_scarred: bool = False  # erased lines may have cut the ends off its strokes
 
     @classmethod
     def of(cls, marks: list[Mark], page_height: float, pen: float) -> Row:
@@ -50,11 +51,13 @@ class Row(NamedTuple):
 def find_rows(marks: list[Mark], height: float, pen: float) -> list[Row]:
     """Sort marks into rows, from the top. Small marks far from every row are dropped."""
     rows = _chain([mark for mark in marks if mark.height >= _BODY * height], height)
+    rows = [row for row in rows if not _hangs_from_another(row, rows, height)]
     if not rows:
         return []
+    placed = {mark for row in rows for mark in row}
     bodies = [(mark.top, mark.left, mark.bottom, mark.right, i) for i, row in enumerate(rows) for mark in row]
     top, left, bottom, right, owner = np.array(bodies).T
-    for mark in (mark for mark in marks if mark.height < _BODY * height):
+    for mark in (mark for mark in marks if mark not in placed):
         aside = np.maximum(np.maximum(left - mark.right, mark.left - right), 0)
         apart = np.maximum(np.maximum(top - mark.bottom, mark.top - bottom), 0)
         # A mark between two rows is likelier a comma of the upper one.
@@ -62,6 +65,16 @@ def find_rows(marks: list[Mark], height: float, pen: float) -> list[Row]:
         if distance.min() <= 1.5 * height:
             rows[owner[distance.argmin()]].append(mark)
     return [Row.of(row, height, pen) for row in rows]
+
+
+def _hangs_from_another(row: list[Mark], rows: list[list[Mark]], height: float) -> bool:
+    """Whether a row is only long commas, which begin beside the characters of another."""
+    if any(mark.height > 0.65 * height for mark in row):
+        return False
+    tall = [mark for other in rows for mark in other if mark.height > 0.65 * height]
+    return all(
+        any(one.top < mark.top < one.bottom and abs(one.x - mark.x) < height for one in tall) for mark in row
+    )
 
 
 def _chain(marks: list[Mark], height: float) -> list[list[Mark]]:

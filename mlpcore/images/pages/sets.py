@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from mlpcore.base.text import counted
 from mlpcore.images.handwriting.normalising import SIDE, find_character, normalise_array, redraw
-from mlpcore.images.pages.one_character import are_digits_or_letters, better_ink, find_one, is_thumbnail
+from mlpcore.images.pages.one_character import (
+    are_digits_or_letters,
+    better_ink,
+    find_crowded,
+    find_one,
+    is_thumbnail,
+)
 from mlpcore.images.pages.page import Judge, Page, read_page
-from mlpcore.images.reading.image_set import ImageSet, Stack, listed
+from mlpcore.images.reading.image_set import ImageSet, Prepare, Stack, listed
 from mlpcore.images.reading.pictures import flatten
 
 _FEWEST_ON_SHEET = 4
@@ -22,14 +29,25 @@ def normalise_characters(
 ) -> tuple[Stack, np.ndarray]:
     """Read as 28x28, with zeros where there is not just one character. Also mark those with several."""
     several: list[bool] = []
+    thumbnails: dict[int, dict[int, np.ndarray]] = defaultdict(dict)  # by side, and then by row
 
     def prepare(grey: np.ndarray) -> np.ndarray:
+        if is_thumbnail(grey.shape):
+            thumbnails[len(grey)][len(several)] = grey
         one = find_one(grey, judge, is_text)
         several.append(one.several)
         return redraw(one.ink)
 
-    stack = _read(found, prepare, threads)
-    return stack, np.array(several) if several else np.zeros(len(stack.pixels), bool)
+    def prepare_thumbnails(images: np.ndarray) -> np.ndarray:
+        several.extend(find_crowded(images, judge if is_text else None).tolist())
+        return normalise_array(images, threads)
+
+    stack = _read(found, prepare, prepare_thumbnails)
+    marked = np.array(several, bool)
+    for alike in thumbnails.values() if is_text else ():
+        marked[list(alike)] = find_crowded(np.array(list(alike.values())), judge)
+    stack.pixels[marked] = 0
+    return stack, marked
 
 
 def normalise_examples(found: ImageSet, threads: int) -> Stack:
@@ -45,7 +63,7 @@ def normalise_examples(found: ImageSet, threads: int) -> Stack:
             better_ink(plain, page) if is_text and page.has_form and len(page.characters) == 1 else plain
         )
 
-    stack = _read(found, prepare, threads)
+    stack = _read(found, prepare, partial(normalise_array, threads=threads))
     assert stack.labels is not None
     # A word is not a sheet of its letters.
     pairs = zip(sheets, stack.labels.tolist(), strict=False)
@@ -53,10 +71,10 @@ def normalise_examples(found: ImageSet, threads: int) -> Stack:
     return _with_sheets(stack, sheets) if any(sheets) else stack
 
 
-def _read(found: ImageSet, prepare: Callable[[np.ndarray], np.ndarray], threads: int) -> Stack:
+def _read(found: ImageSet, prepare: Prepare, prepare_thumbnails: Prepare) -> Stack:
     def prepare_all(images: np.ndarray) -> np.ndarray:
         if is_thumbnail(images.shape[1:]):
-            return normalise_array(images, threads)
+            return prepare_thumbnails(images)
         return np.stack(list(map(prepare, images)))
 
     # Only arrays use threads: small files are read under the GIL, where a second thread gets in the way.

@@ -13,12 +13,15 @@ from PIL import Image
 
 from mlpcore.images.pages.dotted_lines import erase_dotted_lines
 from mlpcore.images.pages.forms import is_ruled_upright
-from mlpcore.images.pages.ink import Contrast, stroke_width, strokes
-from mlpcore.images.pages.marks import clustered_height, find_marks
+from mlpcore.images.pages.ink import Contrast, peak, stroke_width, strokes
+from mlpcore.images.pages.marks import Mark, clustered_height, find_marks
 from mlpcore.images.pages.rows import Row, find_rows
 
 SMALL_WRITING = 18  # pixels high
 _SMALLEST_WRITING = 9
+_FEWEST_SPECKS = 6
+_HIDING = 0.55  # a printed line that has this share of the pen's darkness hides the strokes that cross it
+_SLENDEREST = 80  # pen widths to the height: faint marks that are taller are a ruling, or the edge of a sheet
 _CUTTING_HEIGHT = 48  # much taller writing is reduced to this before it is cut
 _FAINT, _FAINT_PRINT = 100, 70  # of 255
 
@@ -33,8 +36,10 @@ class Writing(NamedTuple):
     least_chance: float = 1  # a row's characters must be this likely, on average, to be characters at all
 
 
-def find_writing(dark: np.ndarray, contrast: Contrast, share: float, has_form: bool) -> Writing:
-    """Look at what is darker than this share of the pen, on a page whose ruled lines are erased."""
+def find_writing(dark: np.ndarray, contrast: Contrast, share: float, form: np.ndarray | None) -> Writing:
+    """Look at what is darker than this share of the pen, on a page from which `form` was erased."""
+    has_form = form is not None
+    is_scarred = form is not None and peak(form) > _HIDING * contrast.pen
     ink = strokes(dark, contrast, share)
     pen = stroke_width(ink > 0)
     if erase_dotted_lines(ink, pen):
@@ -51,12 +56,41 @@ def find_writing(dark: np.ndarray, contrast: Contrast, share: float, has_form: b
     height = full_height / factor
     marks = find_marks(ink, max(min(0.2 * pen**2, 0.003 * height**2), 2))
     if has_form and (2 * height < len(ink) or len(marks) == 1):  # the border cuts some lines short
-        marks = [mark for mark in marks if not (mark.touches_border(ink.shape) and is_ruled_upright(mark))]
-    rows = find_rows(marks, height, pen)
+        marks = [mark for mark in marks if not _is_end_of_line(mark, ink.shape, height)]
+    rows = find_rows(_without_specks(marks, height, pen), height, pen)
+    rows = [row._replace(is_scarred=is_scarred) for row in rows if not _is_cut_off(row, ink.shape, height)]
     bodies = [mark for row in rows for mark in row.bodies]
     if bodies and contrast.pen < _FAINT_PRINT and all(map(is_ruled_upright, bodies)):
         return Writing([], full_height, True)
     return _screened(Writing(rows, full_height, has_form, factor), contrast, height / max(pen, 1))
+
+
+def _without_specks(marks: list[Mark], height: float, pen: float) -> list[Mark]:
+    """Where dots lie all over the paper, drop those that are no bolder than the ones far from any writing."""
+    boxes = np.array([(mark.top, mark.left, mark.bottom, mark.right) for mark in marks]).reshape(-1, 4)
+    sides = (boxes[:, 2:] - boxes[:, :2]).max(axis=1)
+    is_dot = sides <= min(2.5 * pen + 2, 0.3 * height)
+    if is_dot.sum() < _FEWEST_SPECKS:
+        return marks
+    larger, strays = boxes[~is_dot], []
+    for index in np.flatnonzero(is_dot)[:: 1 + is_dot.sum() // 200]:
+        gaps = np.maximum(larger[:, :2] - boxes[index, 2:], boxes[index, :2] - larger[:, 2:]).max(axis=1)
+        if (gaps >= 0.4 * height).all():
+            strays.append(int(marks[index].ink.sum()))
+    if len(strays) < _FEWEST_SPECKS:
+        return marks
+    least = 1.4 * np.quantile(strays, 0.8)
+    return [mark for mark, dot in zip(marks, is_dot, strict=True) if not dot or mark.ink.sum() > least]
+
+
+def _is_end_of_line(mark: Mark, shape: tuple[int, ...], height: float) -> bool:
+    is_crumb = mark.height < 0.45 * height and (mark.left == 0 or mark.right == shape[1])
+    return is_crumb or (mark.touches_border(shape) and is_ruled_upright(mark))
+
+
+def _is_cut_off(row: Row, shape: tuple[int, ...], height: float) -> bool:
+    """Whether a row is only the ends of something that lies beyond the picture's border."""
+    return all(mark.touches_border(shape) and mark.height < 0.7 * height for mark in row.bodies)
 
 
 def _screened(writing: Writing, contrast: Contrast, slenderness: float) -> Writing:
@@ -74,7 +108,7 @@ def _screened(writing: Writing, contrast: Contrast, slenderness: float) -> Writi
         # What is faint, and tiny or broad, is mostly noise, a tint or a shadow. Their edges look like a 1.
         rows, least = [row for row in rows if any(2 * one.width > one.height for one in row.bodies)], 0.9
     else:
-        least = 0.5
+        rows, least = rows if slenderness < _SLENDEREST else [], 0.5
     return writing._replace(rows=rows, least_chance=least)
 
 
