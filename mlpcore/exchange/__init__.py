@@ -6,21 +6,26 @@ import os
 
 from mlpcore.base.files import FilePath
 from mlpcore.model.model import Model
+from mlpcore.network.frozen import Frozen
 from mlpcore.network.mlp import MLP
 
 __all__ = ["export", "from_keras", "from_onnx"]
 
 
-def export(model: Model | MLP, path: FilePath) -> str:
+def export(model: Model | MLP | Frozen, path: FilePath) -> str:
     """Write ONNX, Keras or C, by the ending of `path`, and say what the file takes and gives."""
-    if not isinstance(model, Model | MLP):
-        raise ValueError(f"expected an MLP or a Model, not {type(model).__name__}: give its network")
+    if not isinstance(model, Model | MLP | Frozen):
+        raise ValueError(
+            f"expected a Frozen, an MLP or a Model, not {type(model).__name__}: give its network"
+        )
     ending = os.path.splitext(path)[1].lower()
     if ending == ".onnx":
         from mlpcore.exchange.onnx_export import write_onnx
 
         return write_onnx(model, path)
     if ending == ".keras":
+        if isinstance(model, Frozen):
+            raise ValueError("a frozen network cannot be exported to Keras: export it to .onnx or .c")
         from mlpcore.exchange.keras_export import write_keras
 
         return write_keras(model, path)

@@ -14,13 +14,14 @@ from mlpcore.exchange.steps import Steps, describe, values, winner
 from mlpcore.exchange.steps.values import INDEX, Value
 from mlpcore.model.model import Model
 from mlpcore.model.target import Target
+from mlpcore.network.frozen import Frozen
 from mlpcore.network.mlp import MLP
 
 _MOST_WRITTEN_OUT = 64  # places for each non-zero. With more, rows of weights are looked up instead.
 _SECOND_AXIS = np.array([1], np.int64)
 
 
-def write_onnx(model: Model | MLP, path: FilePath) -> str:
+def write_onnx(model: Model | MLP | Frozen, path: FilePath) -> str:
     """Write the graph, and say what it takes and gives. The file carries the same words."""
     steps, tensors = describe(model), _Tensors()
     takes = f"input: {steps.input.dtype} (rows, {steps.input.width}), {steps.takes}"
@@ -40,7 +41,7 @@ def write_onnx(model: Model | MLP, path: FilePath) -> str:
     return interface
 
 
-def _add_outputs(tensors: _Tensors, steps: Steps, model: Model | MLP) -> str:
+def _add_outputs(tensors: _Tensors, steps: Steps, model: Model | MLP | Frozen) -> str:
     """Add the steps and the graph's outputs, and describe those."""
     graph, output = tensors.graph, steps.output
     if not isinstance(model, Model):
@@ -77,6 +78,7 @@ class _Tensors:
     def __init__(self) -> None:
         self.graph = Graph()
         self._names: dict[Value, str] = {}
+        self._unsigned: dict[int, str] = {}  # by the identity of int8 weights, which two layers share
 
     def of(self, result: Value) -> str:
         """The name of its tensor."""
@@ -95,6 +97,9 @@ class _Tensors:
                 return graph.constant(value.array)
             case values.Elementwise(operator="Cast"):
                 return graph.cast(operands[0], value.dtype)
+            case values.Elementwise(operator="Fma"):  # the product of two float32 is exact in float64
+                a, b, c = (graph.cast(own, np.float64) for own in operands)
+                return graph.cast(graph("Add", graph("Mul", a, b), c), value.dtype)
             case values.Elementwise():
                 return graph(value.operator, *operands)
             case values.Reduction(operator="ArgMax"):
@@ -113,6 +118,8 @@ class _Tensors:
                 return self._search(value, *operands)
             case values.Sparse():
                 return "" if _is_looked_up(value) else self._written_out(value, *operands)
+            case values.Layer() if value.weights[0].dtype == np.int8:
+                return self._int8_layer(value, *operands)
             case values.Layer():
                 return self._layer(value)
             case values.Activation():
@@ -145,6 +152,16 @@ class _Tensors:
                 total = self.graph("Gemm", self.of(inputs), weights, *filter(None, [total]))
         assert total is not None
         return total
+
+    def _int8_layer(self, layer: values.Layer, inputs: str) -> str:
+        """The weights are made unsigned, since ONNX Runtime's products with signed ones saturate on AVX2."""
+        graph, (weights,) = self.graph, layer.weights
+        if id(weights) not in self._unsigned:
+            self._unsigned[id(weights)] = graph.constant((weights.astype(np.int16) + 128).astype(np.uint8))
+        unsigned = self._unsigned[id(weights)]
+        if layer.dtype == np.int32:
+            return graph("MatMulInteger", inputs, unsigned, np.uint8(0), np.uint8(128))
+        return graph("MatMul", inputs, graph("Sub", graph.cast(unsigned, np.float32), np.float32(128)))
 
     def _looked_up(self, sparse: Value, weights: np.ndarray) -> str:
         graph, (nonzeros, places) = self.graph, map(self.of, sparse.operands)

@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from mlpcore import __version__
 from mlpcore.base.files import FilePath, atomic_write, is_stream
 from mlpcore.base.text import counted
@@ -17,6 +15,7 @@ from mlpcore.exchange.c.functions import Definitions, Function
 from mlpcore.exchange.interface import stated_threshold
 from mlpcore.exchange.steps import Steps, describe, values, winner
 from mlpcore.model.model import Model
+from mlpcore.network.frozen import Frozen
 from mlpcore.network.mlp import MLP
 
 MOST_WEIGHTS = 20_000_000
@@ -44,15 +43,13 @@ class _Public(NamedTuple):
 
     signature: str
     function: Function
-    before: tuple[str, ...] = ()  # statements
-    after: tuple[str, ...] = ()
 
     def definition(self) -> str:
-        lines = [*self.before, *self.function.lines, *self.after]
-        return "\n".join([self.signature, "{", *(f"    {line}".rstrip() for line in lines), "}\n"])
+        body = (f"    {line}".rstrip() for line in self.function.lines)
+        return "\n".join([self.signature, "{", *body, "}\n"])
 
 
-def write_c(model: Model | MLP, path: FilePath) -> str:
+def write_c(model: Model | MLP | Frozen, path: FilePath) -> str:
     """Write `path` and the header beside it, and say what they take, give and need."""
     source, header = Path(path), Path(path).with_suffix(".h")
     if source.stem.lower() in _INCLUDES:
@@ -91,24 +88,25 @@ class _Program:
         output = steps.output.astype(steps.input.dtype)
         real = text.TYPES[output.dtype]
         signature = f"void {name}_predict(const {real} *{self._given}, {real} *outputs)"
-        self._public = [_Public(signature, Function(self._definitions, self._given, output, "outputs"))]
+        function = Function(self._definitions, self._given, output, "outputs[{i}] = {x};")
+        self._public = [_Public(signature, function)]
         if steps.classes:
             place = winner(values.Input(output.dtype, output.width), steps.classes)
-            function = Function(self._definitions, "outputs", place, "label")
+            function = Function(self._definitions, "outputs", place, "return (int)({x});")
             signature = f"int {name}_label(const {real} *outputs)"
-            self._public.append(_Public(signature, function, ("int label[1];",), ("return label[0];",)))
+            self._public.append(_Public(signature, function))
         self.interface = "\n".join([*self._calls(), *self._needs()])
 
     def _calls(self) -> Iterator[str]:
         steps = self._steps
         real = text.TYPES[steps.input.dtype]
         yield self._public[0].signature
-        yield f"{self._given}: {counted(steps.input.width, real)}, {steps.takes}"
-        yield f"outputs: {counted(steps.output.width, real)}, {steps.gives}"
+        yield f"  {self._given}: {counted(steps.input.width, real)}, {_indented(steps.takes)}"
+        yield f"  outputs: {counted(steps.output.width, real)}, {_indented(steps.gives)}"
         if steps.classes:
             yield self._public[1].signature
             rule = stated_threshold(steps.classes)
-            yield f"gives the predicted label's place in {self._name}_labels.{rule}"
+            yield f"  gives the predicted label's place in {self._name}_labels.{rule}"
 
     def _needs(self) -> Iterator[str]:
         functions = [own.function for own in self._public]
@@ -118,7 +116,7 @@ class _Program:
         stack = max(own.memory.n_bytes for own in functions) + _FRAMES
         yield f"Flash: {constants:,} bytes of constants, and at most {code:,} of code at -Os."
         yield f"RAM: at most {stack:,} bytes of stack at -Os or -O2, with no heap and no static variables."
-        yield "Neither counts libm, or the routines that stand in for a floating-point unit."
+        yield "  Neither counts libm, or the routines that stand in for a floating-point unit."
 
     def _head(self) -> str:
         return text.comment(
@@ -163,9 +161,15 @@ class _Program:
         yield from (f"\n{own.definition()}" for own in self._public)
 
 
+def _indented(lines: str) -> str:
+    """All but the first."""
+    return lines.replace("\n", "\n  ")
+
+
 def _check_size(steps: Steps) -> None:
     layers = [value for value in values.in_order(steps.output) if isinstance(value, values.Layer)]
-    if (size := sum(np.size(own) for layer in layers for own in layer.weights)) > MOST_WEIGHTS:
+    sizes = {id(own): own.size for layer in layers for own in layer.weights}
+    if (size := sum(sizes.values())) > MOST_WEIGHTS:
         raise ValueError(
             f"{size:,} weights are too many for a C compiler, and the limit is {MOST_WEIGHTS:,}:"
             " export to .onnx, or train a smaller model"

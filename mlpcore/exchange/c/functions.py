@@ -7,6 +7,7 @@ from collections import Counter
 import numpy as np
 
 from mlpcore.exchange.c import kernels
+from mlpcore.exchange.c.activations import activation
 from mlpcore.exchange.c.memory import Memory, room
 from mlpcore.exchange.c.text import TYPES, number
 from mlpcore.exchange.steps import values
@@ -31,16 +32,17 @@ _OPERATORS = {
     "Cast": "({type}){0}",
     "IsNaN": "(isnan({0}) != 0)",
     "Abs": "fabs{f}({0})",
+    "Fma": "fma{f}({0}, {1}, {2})",
     "Floor": "floor{f}({0})",
     "Round": "rint{f}({0})",
     "Sin": "sin{f}({0})",
     "Sqrt": "sqrt{f}({0})",
 }
-#: How the result so far, {0}, takes in the number {1} at place i. ArgMax keeps its largest in `top`.
+#: How the result so far, {so_far}, takes in the number {x} at place {i}. It starts at 0.
 _REDUCTIONS = {
-    "ReduceMin": "{0} = i == 0 || {1} < {0} ? {1} : {0};",
-    "ReduceMax": "{0} = i == 0 || {1} > {0} ? {1} : {0};",
-    "ReduceSum": "{0} += {1};",
+    "ReduceMin": "{so_far} = {i} == 0 || {x} < {so_far} ? {x} : {so_far};",
+    "ReduceMax": "{so_far} = {i} == 0 || {x} > {so_far} ? {x} : {so_far};",
+    "ReduceSum": "{so_far} += {x};",
 }
 
 _MOST_INLINED = 4096  # bytes of constants. Only in so small a model does the cost of a call show.
@@ -95,19 +97,23 @@ class Definitions:
 
 
 class Function:
-    """Statements that compute `result` from the argument named `given`, and write it to `target`."""
+    """Statements that compute `result` from the argument named `given`, and then run `last` on it.
 
-    def __init__(self, definitions: Definitions, given: str, result: Value, target: str) -> None:
+    In `last`, {x} stands for each of its numbers and {i} for that number's place.
+    """
+
+    def __init__(self, definitions: Definitions, given: str, result: Value, last: str) -> None:
         self._definitions, self._given = definitions, given
         self.memory = Memory(result)
         self._names: dict[Value, str] = {}  # of the arrays that hold what has been computed so far
+        self._weights: dict[int, str] = {}  # by the identity of the matrix, which two layers may share
         self.lines = [f"{TYPES[own.dtype]} {own.name}[{own.size}];" for own in self.memory.arrays]
         for value in self.memory.stored:
             self.lines += ["", f"/* {value.title} */"] if value.title else []
             self._store(value, self.memory.homes[value].name)
             self._names[value] = self.memory.homes[value].name
         self.lines.append("")
-        self._each(result, target + "[{i}] = {x};")
+        self._each(result, last)
 
     def _store(self, value: Value, name: str) -> None:
         match value:
@@ -118,7 +124,7 @@ class Function:
                 if not is_in_place:
                     self._each(sums, name + "[{i}] = {x};")
                 size = room(sums) if is_in_place else sums.width
-                self._call(kernels.activation(value.name, value.dtype, value.width, size), name)
+                self._call(activation(value.name, value.dtype, value.width, size), name)
             case values.Concat():
                 start = 0
                 for part in value.operands:
@@ -131,8 +137,7 @@ class Function:
                 )
             case values.Reduction(operands=(source,)):
                 self.lines.append(f"{name}[0] = 0;")
-                step = _REDUCTIONS[value.operator].replace("i ==", "{{i}} ==")
-                self._each(source, step.format(f"{name}[0]", "{x}"))
+                self._each(source, _REDUCTIONS[value.operator].replace("{so_far}", f"{name}[0]"))
             case _:
                 self._each(value, name + "[{i}] = {x};")
 
@@ -147,8 +152,10 @@ class Function:
                 (kernel, laid_out), (nonzeros, places) = kernels.sparse(weights), inputs.operands
                 arguments = [places.width, self._array(places), self._array(nonzeros)]
             else:
-                (kernel, laid_out), arguments = kernels.dense(weights), [self._array(inputs)]
-            self._call(kernel, *arguments, self._definitions.array("weights", laid_out), name)
+                (kernel, laid_out), arguments = kernels.dense(inputs.dtype, weights), [self._array(inputs)]
+            if id(weights) not in self._weights:
+                self._weights[id(weights)] = self._definitions.array("weights", laid_out)
+            self._call(kernel, *arguments, self._weights[id(weights)], name)
 
     def _call(self, kernel: kernels.Kernel, *arguments: object) -> None:
         self.lines.append(self._definitions.call(kernel, *arguments) + ";")

@@ -16,7 +16,7 @@ TYPES = {
     np.dtype(np.float32): "float",
     np.dtype(np.float64): "double",
     np.dtype(np.int32): "int32_t",
-    np.dtype(np.int16): "int16_t",
+    np.dtype(np.uint8): "uint8_t",
     np.dtype(np.int8): "int8_t",
     np.dtype(bool): "uint8_t",
 }
@@ -25,7 +25,8 @@ _LINE = 110
 _LONGEST_LITERAL = 1000  # bytes: at four characters each, they keep to C99's 4,095 for a line and a string
 _OPENS_OR_ENDS = re.compile(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)")  # a comment, or a trigraph
 _PLAIN_BYTES = frozenset(range(0x20, 0x7F)) - frozenset(b'"\\?')
-_NUMBERS_IN_A_LINE = 8
+#: How a finite number is written in an array, and how many go in a line.
+_FORMS = {"float32": (" %#.9gf,", 6), "float64": (" %r,", 4), "integer": (" %d,", 16)}
 
 
 def identifier(name: str) -> str:
@@ -76,11 +77,12 @@ def array(name: str, numbers: np.ndarray) -> Iterator[str]:
     flat = numbers.ravel()
     yield f"static const {TYPES[flat.dtype]} {name}[{flat.size}] = {{\n"
     # Weights come in millions, and `%` formats them many times faster than `number` does.
-    is_plain = flat.dtype == np.float32 and np.isfinite(flat).all()
-    for start in range(0, flat.size, _NUMBERS_IN_A_LINE):
-        line = flat[start : start + _NUMBERS_IN_A_LINE]
-        if is_plain:
-            yield "   " + " %#.9gf," * len(line) % tuple(line.tolist()) + "\n"
+    form, in_a_line = _FORMS[flat.dtype.name if flat.dtype.kind == "f" else "integer"]
+    is_finite = np.isfinite(flat).all()
+    for start in range(0, flat.size, in_a_line):
+        line = flat[start : start + in_a_line]
+        if is_finite:
+            yield "   " + form * len(line) % tuple(line.tolist()) + "\n"
         else:
             yield f"    {', '.join(map(number, line))},\n"
     yield "};\n"

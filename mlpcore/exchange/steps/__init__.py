@@ -9,10 +9,11 @@ import numpy as np
 from mlpcore.base.text import printable
 from mlpcore.exchange.interface import listed_labels, listed_targets
 from mlpcore.exchange.steps.images import image_inputs
-from mlpcore.exchange.steps.networks import Part, ensemble_sums, network_outputs
+from mlpcore.exchange.steps.networks import Part, ensemble_sums, frozen_outputs, network_outputs
 from mlpcore.exchange.steps.values import Activation, Constant, Input, Reduction, Value, joined, take, where
 from mlpcore.model.model import Model
 from mlpcore.model.target import EVEN, Target
+from mlpcore.network.frozen import Frozen
 from mlpcore.network.mlp import MLP
 
 if TYPE_CHECKING:
@@ -31,10 +32,12 @@ class Steps(NamedTuple):
     table: TableEncoding | None = None  # if the input is a table's columns
 
 
-def describe(model: Model | MLP) -> Steps:
+def describe(model: Model | MLP | Frozen) -> Steps:
     if not isinstance(model, Model):
-        row = Input(model.dtype, model.sizes[0])
-        outputs = network_outputs(model, [Part(row)])
+        row = Input(model.dtype if isinstance(model, MLP) else model.layers[0].bias.dtype, model.sizes[0])
+        outputs = (
+            network_outputs(model, [Part(row)]) if isinstance(model, MLP) else frozen_outputs(model, row)
+        )
         return Steps(row, outputs, "the network's inputs", "the network's outputs")
     table = None
     if model.encoding.kind == "table":

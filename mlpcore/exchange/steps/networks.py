@@ -1,4 +1,4 @@
-"""The steps of a network, and of an ensemble of them."""
+"""The steps of a network, of a frozen one, and of an ensemble."""
 
 from __future__ import annotations
 
@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlpcore.exchange.steps.values import Activation, Layer, Value
+from mlpcore.exchange.steps.values import Activation, Constant, Layer, Value, where
 from mlpcore.model.ensemble import LOGIT_OUTPUTS, Ensemble
+from mlpcore.network.frozen import Frozen
+from mlpcore.network.frozen_layer import FrozenLayer
 from mlpcore.network.mlp import MLP
 
 
@@ -31,8 +33,38 @@ def network_outputs(network: MLP, parts: list[Part], *, member: int | None = Non
         used = [term for term in terms if term[1].any()] or terms[:1]  # a member may ignore a kind of feature
         title = f"Layer {number}" if member is None else f"Network {member}, layer {number}"
         sums = Layer([(inputs.astype(network.dtype), own) for inputs, own in used], layer.bias).titled(title)
-        parts = [Part(sums if name == "linear" else Activation(name, sums))]
+        parts = [Part(_activated(sums, name))]
     return parts[0].inputs
+
+
+def frozen_outputs(frozen: Frozen, inputs: Value) -> Value:
+    """A bfloat16 layer is computed in float32, as on a processor without that type."""
+    for number, layer in enumerate(frozen.layers, 1):
+        if layer.precision == "int8":
+            sums = _int8_sums(layer, inputs, f"Layer {number}")
+        else:
+            sums = Layer([(inputs, layer.weights)], layer.bias).titled(f"Layer {number}")
+        inputs = _activated(sums, layer.activation)
+    return inputs
+
+
+def _int8_sums(layer: FrozenLayer, inputs: Value, title: str) -> Value:
+    """As `FrozenLayer` defines them. The last step rounds once, as the engine does.
+
+    A difference in the last bit could move an input of the next layer by a whole level.
+    """
+    unrounded = (inputs - layer.lows) * layer.gains
+    fits = (unrounded >= -0.5) & (unrounded < 255.5)
+    levels = where(fits, unrounded, 0).apply("Round").astype(np.uint8).titled(f"{title}: inputs as bytes")
+    exact = Layer([(levels, layer.weights)], None)
+    outliers = where(fits, 0, unrounded).titled("The rare input that does not fit a byte stays a float")
+    scales = Constant(layer.scales, np.float32)
+    start = Layer([(outliers, layer.weights)], None) * scales + layer.bias
+    return exact.astype(np.float32).apply("Fma", scales, start).titled("Scale the sums")
+
+
+def _activated(sums: Value, name: str) -> Value:
+    return sums if name == "linear" else Activation(name, sums)
 
 
 def ensemble_sums(ensemble: Ensemble, parts: list[Part]) -> Value:

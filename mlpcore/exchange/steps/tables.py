@@ -37,6 +37,8 @@ from mlpcore.tables.table import listed
 
 Levels = Sequence[float]
 
+_LISTED = ("category", "boolean")  # the kinds of column whose values come from a list
+
 
 def table_inputs(columns: Value, encoding: TableEncoding) -> list[Part]:
     """The network's inputs in float32, a part for each kind of feature."""
@@ -55,7 +57,7 @@ def table_inputs(columns: Value, encoding: TableEncoding) -> list[Part]:
 
 def _with_nan(columns: Value, encoding: TableEncoding) -> Value:
     """NaN in place of the user's codes for a missing value, and of numbers too large to use."""
-    limits = [LARGEST if column.kind == "number" else math.inf for column in encoding.columns]
+    limits = [math.inf if column.kind in _LISTED else LARGEST for column in encoding.columns]
     missing = columns.apply("Abs") > limits
     codes = [codes_for_missing(column, encoding.notation) for column in encoding.columns]
     for one_each in zip_longest(*codes, fillvalue=math.nan):
@@ -69,7 +71,7 @@ def _with_category_codes(values: Value, encoding: TableEncoding) -> Value:
     for i, column in enumerate(encoding.columns):
         if numbers := numbered_categories(column):
             by_number[i] = numbers
-        elif column.kind in ("category", "boolean"):
+        elif column.kind in _LISTED:
             by_place[i] = range(len(column.categories) if column.kind == "category" else 2)
         else:
             plain.append(i)

@@ -89,7 +89,7 @@ class Constant(Value):
 
 
 class Elementwise(Value):
-    """The ONNX operator of this name, applied at each place."""
+    """The ONNX operator of this name, or C's Fma, applied at each place."""
 
     def __init__(self, operator: str, dtype: DTypeLike, *operands: Value) -> None:
         super().__init__(dtype, max(operand.width for operand in operands), *operands)
@@ -139,12 +139,18 @@ class Sparse(Value):
 
 
 class Layer(Value):
-    """`bias + sum(x @ weights for x, weights in terms)`."""
+    """`bias + sum(x @ weights for x, weights in terms)`.
+
+    The weights have the type of x, or are int8. Then x is either bytes, whose sums are exact in int32, or
+    floats that are nearly all zero.
+    """
 
     def __init__(self, terms: Sequence[tuple[Value, np.ndarray]], bias: np.ndarray | None) -> None:
         inputs, self.weights = zip(*terms, strict=True)
         self.bias = bias
-        super().__init__(inputs[0].dtype, self.weights[0].shape[1], *inputs)
+        super().__init__(
+            np.int32 if inputs[0].dtype == np.uint8 else inputs[0].dtype, self.weights[0].shape[1], *inputs
+        )
 
 
 class Activation(Value):
