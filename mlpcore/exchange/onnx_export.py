@@ -160,7 +160,7 @@ class _Tensors:
             self._unsigned[id(weights)] = graph.constant((weights.astype(np.int16) + 128).astype(np.uint8))
         unsigned = self._unsigned[id(weights)]
         if layer.dtype == np.int32:
-            return graph("MatMulInteger", inputs, unsigned, np.uint8(0), np.uint8(128))
+            return graph("MatMulInteger", graph.cast(inputs, np.uint8), unsigned, np.uint8(0), np.uint8(128))
         return graph("MatMul", inputs, graph("Sub", graph.cast(unsigned, np.float32), np.float32(128)))
 
     def _looked_up(self, sparse: Value, weights: np.ndarray) -> str:

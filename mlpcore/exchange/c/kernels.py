@@ -42,7 +42,7 @@ def dense(dtype: np.dtype, weights: np.ndarray) -> tuple[Kernel, np.ndarray]:
     """`f(x, w, y)`, which adds x, of this type, times the weights to y; and the `w` to give it."""
     n_inputs, n_outputs = weights.shape
     if weights.dtype == np.int8:
-        return (_bytes if dtype == np.uint8 else _outliers)(n_inputs, n_outputs), weights.T
+        return (_integers if dtype == np.int16 else _outliers)(n_inputs, n_outputs), weights.T
     if n_outputs <= _MOST_DOTS and n_inputs >= _LANES:
         return _dots(weights.dtype, n_inputs, n_outputs), weights.T
     return _rows(weights.dtype, n_inputs, padded(n_outputs)), with_padding(weights)
@@ -144,16 +144,16 @@ def _dots(dtype: np.dtype, n: int, n_outputs: int) -> Kernel:
     return _on_vectors(name, source, dtype, 4)
 
 
-def _bytes(n: int, n_outputs: int) -> Kernel:
+def _integers(n: int, n_outputs: int) -> Kernel:
     """Integer sums may be reordered, so compilers vectorise a plain dot product of a round length."""
-    name, whole = f"multiply_bytes_{n}x{n_outputs}", n - n % 32
+    name, whole = f"multiply_integers_{n}x{n_outputs}", n - n % 32
     loops = "".join(
         f"        for (int32_t i = {start}; i < {end}; i++)\n            sum += x[i] * w[i];\n"
         for start, end in ((0, whole), (whole, n))
         if start < end
     )
     source = f"""/* y += x w in integers, with a row of w for each output. */
-static void {name}(const uint8_t *restrict x, const int8_t *restrict w, int32_t *restrict y)
+static void {name}(const int16_t *restrict x, const int8_t *restrict w, int32_t *restrict y)
 {{
     for (int32_t j = 0; j < {n_outputs}; j++, w += {n}) {{
         int32_t sum = 0;

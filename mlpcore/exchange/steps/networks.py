@@ -55,9 +55,11 @@ def _int8_sums(layer: FrozenLayer, inputs: Value, title: str) -> Value:
     """
     unrounded = (inputs - layer.lows) * layer.gains
     fits = (unrounded >= -0.5) & (unrounded < 255.5)
-    levels = where(fits, unrounded, 0).apply("Round").astype(np.uint8).titled(f"{title}: inputs as bytes")
+    levels = (
+        where(fits, unrounded, 0).apply("Round").astype(np.int16).titled(f"{title}: the inputs as levels")
+    )
     exact = Layer([(levels, layer.weights)], None)
-    outliers = where(fits, 0, unrounded).titled("The rare input that does not fit a byte stays a float")
+    outliers = where(fits, 0, unrounded).titled("The rare input that is not from 0 to 255 stays a float")
     scales = Constant(layer.scales, np.float32)
     start = Layer([(outliers, layer.weights)], None) * scales + layer.bias
     return exact.astype(np.float32).apply("Fma", scales, start).titled("Scale the sums")

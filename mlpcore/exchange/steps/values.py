@@ -141,15 +141,15 @@ class Sparse(Value):
 class Layer(Value):
     """`bias + sum(x @ weights for x, weights in terms)`.
 
-    The weights have the type of x, or are int8. Then x is either bytes, whose sums are exact in int32, or
-    floats that are nearly all zero.
+    The weights have the type of x, or are int8. Then x is either floats that are nearly all zero, or levels
+    from 0 to 255, whose sums are exact in int32. Levels are int16: GCC takes twice as long over bytes.
     """
 
     def __init__(self, terms: Sequence[tuple[Value, np.ndarray]], bias: np.ndarray | None) -> None:
         inputs, self.weights = zip(*terms, strict=True)
         self.bias = bias
         super().__init__(
-            np.int32 if inputs[0].dtype == np.uint8 else inputs[0].dtype, self.weights[0].shape[1], *inputs
+            np.int32 if inputs[0].dtype == np.int16 else inputs[0].dtype, self.weights[0].shape[1], *inputs
         )
 
 
