@@ -115,8 +115,8 @@ class _Program:
         code += _BYTES_A_KERNEL * len(self._definitions.kernels)
         stack = max(own.memory.n_bytes for own in functions) + _FRAMES
         yield f"Flash: {constants:,} bytes of constants, and at most {code:,} of code at -Os."
-        yield f"RAM: at most {stack:,} bytes of stack at -Os or -O2, with no heap and no static variables."
-        yield "  Neither counts libm, or the routines that stand in for a floating-point unit."
+        yield f"RAM: at most {stack:,} bytes of stack at -Os, with no heap and no static variables."
+        yield "  Neither counts libm or software floating point. -O2 and -O3 can take more of both."
 
     def _head(self) -> str:
         return text.comment(
