@@ -47,10 +47,12 @@ def reading(scratch: Path) -> str:
     model, pages, test = demo_model(), generators("written_pages"), load_images(TEST)
     rng, rows = np.random.default_rng(2024), []
 
+    def add(name, right):
+        rows.append([name, f"{sum(right):,} of {len(right):,}", f"{np.mean(right):.1%}"])
+
     def score(name, pictures, texts, ignored=" "):
         found = [re.sub(f"[{ignored}]", "", text) for text in model.read_all(pictures)]
-        right = sum(one == text for one, text in zip(found, texts, strict=True))
-        rows.append([name, f"{right:,} of {len(texts):,}", f"{right / len(texts):.1%}"])
+        add(name, [one == text for one, text in zip(found, texts, strict=True)])
 
     for name, folder, ignored in (
         ("Phone photos of numbers", "photos", " "),
@@ -78,15 +80,23 @@ def reading(scratch: Path) -> str:
         score(f"Generated: 1 to 4 digits {name}", forms, texts)
     empty = [pages.on_form(kind, " " * (1 + i % 5), *test, rng) for kind in pages.FORMS for i in range(200)]
     score("Generated: empty forms", empty, [""] * len(empty))
+    phone = generators("phone_photos")
+    texts = [pages.random_digits(rng, 2, 6) for _ in range(160)]
+    kinds = [{"paper": paper} for paper in phone.RULINGS] + [{"board": True}, {"desk": True}, {"turn": 20}]
+    photos = [phone.photo(text, *test, rng, **kinds[i % len(kinds)]) for i, text in enumerate(texts)]
+    score("Generated phone photos: 2 to 6 digits", photos, texts)
+    texts = [f"{rng.uniform(0, 99):.1f}" for _ in range(200)]
+    for name, gaps in (("a point", (0.05, 0.25)), ("a point that all but touches", (-0.12, 0.06))):
+        photos = [
+            phone.photo(text, *test, rng, phone.RULINGS[i % 3], point_gaps=gaps)
+            for i, text in enumerate(texts)
+        ]
+        kept = [re.search("[.,]", text) is not None for text in model.read_all(photos)]
+        add(f"Generated phone photos: {name} is kept", kept)
+    blanks = [phone.form(kind, " " * (1 + i % 5), *test, rng) for kind in phone.BLANKS for i in range(75)]
+    score("Generated phone photos: empty forms", blanks, [""] * len(blanks))
     for name, pictures in (("empty forms", empty[::3]), ("two digits", pairs)):
-        refused = sum(answer is None for answer in model.predict(pictures))
-        rows.append(
-            [
-                f"`predict` gives no label: {name}",
-                f"{refused:,} of {len(pictures):,}",
-                f"{refused / len(pictures):.1%}",
-            ]
-        )
+        add(f"`predict` gives no label: {name}", [answer is None for answer in model.predict(pictures)])
     return f"{format_table(['Pictures', 'Exactly right', 'Share'], rows)}\n\n{large_photo(scratch)}"
 
 
@@ -97,11 +107,16 @@ def large_photo(scratch: Path) -> str:
     ink = np.pad(
         ink, [(0, max(wanted - side, 0)) for wanted, side in zip((1000, 1333), ink.shape, strict=True)]
     )
-    photo = scratch / "sheet.jpg"
-    pages.photograph(ink, rng, turn=3).resize((4000, 3000)).convert("RGB").save(photo, quality=90)
-    found = sum(one.text.isdigit() for one in model.read(photo).characters)
-    seconds = format_seconds(best_time(lambda: model.read(photo)))
-    return f"A generated 12-megapixel JPEG of 200 digits takes {seconds}, and {found} digits are found."
+    photo, grid, sentences = scratch / "sheet.jpg", np.zeros(ink.shape), []
+    grid[::27] = grid[:, ::27] = 0.4
+    for paper, printed in (("plain", 0), ("squared", grid)):
+        pages.photograph(ink, rng, printed, turn=3).resize((4000, 3000)).convert("RGB").save(
+            photo, quality=90
+        )
+        found = sum(one.text.isdigit() for one in model.read(photo).characters)
+        seconds = format_seconds(best_time(lambda: model.read(photo)))
+        sentences.append(f"On {paper} paper it takes {seconds}, and {found} digits are found.")
+    return " ".join(["A generated 12-megapixel JPEG has 200 digits.", *sentences])
 
 
 def commands(scratch: Path) -> str:

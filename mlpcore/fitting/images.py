@@ -117,7 +117,7 @@ def _plan_handwriting(found: ImageSet, options: Options) -> Plan:
     start_as_stroke_detectors(network, options.seed)
     distorted = Rows(kept, scale=encoding.scale, augment=Distortion())
     train = {"epochs": options.epochs or defaults.epochs}
-    if defaults.fade is not None:
+    if defaults.fade is not None and options.target_loss is None:  # that is a loss over all images alike
         weights = weigh_by_difficulty(distorted, answers, options.seed, options.threads)
         curriculum = Curriculum(answers, weights, train["epochs"], defaults.fade)
         distorted = Rows(kept, scale=encoding.scale, augment=curriculum)

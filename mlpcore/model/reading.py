@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -75,7 +75,7 @@ def read_with_cards(model: Model, grey: np.ndarray) -> tuple[Reading, list[Card]
 
 
 def encode_images(
-    model: Model, source: Any, labelled: bool, keep: Sequence[str], threads: int | None
+    model: Model, source: ImageSource, labelled: bool, keep: Sequence[str], threads: int | None
 ) -> Encoded:
     """Encode pictures, or a table of pixels. A handwriting model helps to find what is not one character."""
     assert isinstance(model.encoding, ImageEncoding)

@@ -155,6 +155,25 @@ def test_squared_paper_as_dark_as_the_pen_is_erased_whole(demo_model, clear, rng
     assert SequenceMatcher(None, found, "\n".join(lines)).ratio() > 0.85
 
 
+@pytest.mark.parametrize("kind", ["boxed comb", "tints", "underlines"])
+@pytest.mark.parametrize("text", ["90", "947"])
+def test_cells_marked_in_other_ways_are_background(demo_model, clear, kind, text):
+    page = Image.new("L", (40 + 60 * len(text), 110), 245)
+    draw = ImageDraw.Draw(page)
+    for left in range(20, page.width - 20, 60):
+        if kind == "boxed comb":
+            draw.rectangle((20, 20, page.width - 20, 90), outline=30, width=2)
+            draw.line((left, 72, left, 90), 30, 2)
+        else:
+            draw.rectangle(
+                (left + 2, 20 if kind == "tints" else 78, left + 56, 80), 170 if kind == "tints" else 30
+            )
+    assert demo_model.read(page) == ""
+    for cell, digit in enumerate(map(int, text)):
+        page.paste(10, (22 + 60 * cell, 20), Image.fromarray(clear[0][clear[1] == digit][0]).resize((56, 56)))
+    assert demo_model.read(page).replace(" ", "") == text
+
+
 def test_the_dots_of_dotted_paper_are_no_points(demo_model, clear, rng):
     for text in ("2046", "20.46"):
         ink = write(text, *clear, rng, gaps=(0.3, 0.4))

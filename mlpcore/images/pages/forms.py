@@ -79,7 +79,7 @@ def _erased(dark: np.ndarray, ink: np.ndarray, cover: Cover) -> np.ndarray:
 
 def is_ruled_upright(mark: Mark) -> bool:
     """Whether a mark is as straight and upright as a printed line, or the edge of a tint."""
-    if mark.height < 4 * mark.width:
+    if mark.height < 3 * mark.width or mark.area > mark.height**2 / 4:
         return False
     ys = np.arange(mark.height)
     middles = (mark.ink > 0) @ np.arange(mark.width) / np.count_nonzero(mark.ink, axis=1).clip(1)
@@ -180,6 +180,8 @@ def _teeth(
     """Those of the lines that stand on a rule as a comb's teeth: equally tall, and all along it."""
     met = met[abs(upright.end[met] - y[met]) <= rule.thickness + 2]
     free = np.array([line for line in met if _has_free_tip(ink, upright.only(line))], int)
+    if len(low := _dividers(rule, upright.length[free], x[free], upright.length[met].max(initial=0))):
+        return free[low]
     if len(free) < 2:
         return met[:0]
     heights = y[free] - upright.start[free]
@@ -191,6 +193,15 @@ def _teeth(
     pitch = max(np.median(np.diff(np.sort(x[teeth]))), 1)
     beats = (x[met] - x[teeth[len(teeth) // 2]]) / pitch
     return np.union1d(teeth, met[abs(beats - np.rint(beats)) * pitch <= rule.thickness + 1])
+
+
+def _dividers(rule: Lines, lengths: np.ndarray, x: np.ndarray, tallest: float) -> np.ndarray:
+    """The indices of the low lines on a rule, as within a box, if they part it into equal cells."""
+    low = np.flatnonzero(
+        (lengths < 0.6 * tallest) & (x > rule.start + _SMALLEST_CELL) & (x < rule.end - _SMALLEST_CELL)
+    )
+    cells = np.diff(np.sort([rule.start, *x[low], rule.end]))
+    return low if np.ptp(cells) <= 2 * rule.thickness + 0.03 * cells.max() else low[:0]
 
 
 def _has_free_tip(ink: np.ndarray, line: Lines) -> bool:

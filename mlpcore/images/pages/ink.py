@@ -147,10 +147,11 @@ def _is_light_on_dark(grey: np.ndarray) -> bool:
         depth = (np.minimum(tiles(paper), median) - levels - _FAINTEST).clip(0)
         return float((depth * depth).sum())
 
-    # The gaps between tinted boxes are light and narrow too, but no lighter than the paper nearby.
-    odds = 8 if sample.mean() > 128 else 1
-    reach = 2 * _TILE if sample.mean() > 96 else _TILE // 2  # a board is darker than any photographed paper
-    return evidence(~sample, reach) > odds * evidence(sample, 0) + 4000
+    # The gaps between tinted boxes are light and narrow too, but no lighter than the paper around them.
+    if sample.mean() > 128:
+        return evidence(~sample, min(max(sample.shape), 128)) > 8 * evidence(sample, 0) + 4000
+    reach = 2 * _TILE if sample.mean() > 96 else _TILE // 2  # a board is darker than photographed paper
+    return evidence(~sample, reach) > evidence(sample, 0) + 4000
 
 
 def peak(dark: np.ndarray) -> float:

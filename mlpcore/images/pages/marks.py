@@ -65,11 +65,11 @@ def joined(marks: Sequence[Mark]) -> Mark:
     return Mark(ink, top, left, bottom, right)
 
 
-def are_side_by_side(marks: Sequence[Mark]) -> bool:
-    """Whether two marks are each about as tall as all together, and one's middle is clear of the other."""
+def are_side_by_side(marks: Sequence[Mark], overlap: float = 0.5) -> bool:
+    """Whether two marks are each about as tall as all together, and overlap by less than this share."""
     height = max((mark.bottom for mark in marks), default=0) - min((mark.top for mark in marks), default=0)
     tall = sorted((mark for mark in marks if mark.height > 0.65 * height), key=lambda mark: mark.x)
-    return any(left.x < right.left and left.right < right.x for left, right in pairwise(tall))
+    return any(a.right - b.left < overlap * min(a.width, b.width) for a, b in pairwise(tall))
 
 
 def _median_height(boxes: np.ndarray, shape: tuple[int, ...]) -> float:

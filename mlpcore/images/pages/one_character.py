@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -45,9 +44,8 @@ def find_crowded(thumbnails: np.ndarray, judge: Judge | None) -> np.ndarray:
     for start in range(0, len(wide), _CHUNK):
         chunk = wide[start : start + _CHUNK]
         for index in chunk[judge.score(_redrawn_whole(thumbnails[chunk])).sum(axis=1) < _DOUBTFUL].tolist():
-            crowded[index] = are_side_by_side(
-                [one.mark for one in read_page(thumbnails[index], judge).characters]
-            )
+            glyphs = read_page(thumbnails[index], judge).characters
+            crowded[index] = are_side_by_side([glyph.mark for glyph in glyphs])
     return crowded
 
 
@@ -81,7 +79,7 @@ def find_one(grey: np.ndarray, judge: Judge | None, is_text: bool) -> Found:
     if count == 0:
         if page.has_form or plain is None:
             return Found(None)
-        # A page's strokes are neither very bold nor very faint. A faint stripe is the edge of a shadow.
+        # The page search misses very bold or faint writing. But a faint stripe is the edge of a shadow.
         is_plain = chance > 0.1 if np.ptp(grey) > 128 else chance > 0.8 and 2 * plain.shape[1] > len(plain)
         return Found(plain if is_plain else None)
     if plain is None or chance < 0.2:
@@ -107,12 +105,11 @@ def _has_several(page: Page, judge: Judge | None, is_text: bool, plain_chance: f
     if len(glyphs) == 1:
         is_tangle = whole.width > 0.8 * whole.height and max(_chance(whole.ink, judge), plain_chance) < 0.1
         return is_text and (is_tangle or (page.rows[0][0].sign is not None and _leads(page)))
-    tall = [glyph for glyph in glyphs if glyph.mark.height > 0.7 * whole.height]
-    is_parted = any(left.mark.right < right.mark.left for left, right in pairwise(tall))
+    is_parted = are_side_by_side([glyph.mark for glyph in glyphs], overlap=0)
     if judge is not None and judge.verifies:
         if not is_text:
             return _chance(whole.ink, judge) < 0.4
-        # The normaliser may have kept one character of several, so its word counts only against a poor page.
+        # The normaliser may have kept one character of several, so trust it only if the pieces read badly.
         return is_parted or plain_chance < 0.5 or len(glyphs) > 4 or min(one.score for one in glyphs) > 0.4
     # With no verifier, only what is plainly more than one character counts.
     if not is_text:

@@ -18,7 +18,7 @@ from mlpcore.images.pages.cuts import cheapest_chain, list_candidates
 from mlpcore.images.pages.forms import erase_form
 from mlpcore.images.pages.ink import darkness, measure_contrast
 from mlpcore.images.pages.marks import Mark, are_side_by_side, joined
-from mlpcore.images.pages.punctuation import find_signs, with_points_parted
+from mlpcore.images.pages.punctuation import find_signs, is_underline, with_points_parted
 from mlpcore.images.pages.rows import Row
 from mlpcore.images.pages.writing import SMALL_WRITING, Writing, find_writing
 
@@ -141,7 +141,7 @@ def _read_row(row: Row, judge: Judge | None) -> tuple[list[Glyph], float]:
     """A row's glyphs from left to right, and their cost."""
     row = with_points_parted(row)
     signs = find_signs(row)
-    unsigned = [mark for mark in row.marks if mark not in signs]
+    unsigned = [mark for mark in row.marks if mark not in signs and not is_underline(mark, row)]
     candidates = list_candidates(unsigned, row, _doubtful(row.bodies, judge))
     marks = {index: one.mark for index, one in enumerate(candidates) if one.mark is not None}
     if not marks:

@@ -22,6 +22,11 @@ def find_signs(row: Row) -> dict[Mark, str]:
     return {mark: sign for mark, sign in signs.items() if mark not in gaps or largest[gaps[mark]] is mark}
 
 
+def is_underline(mark: Mark, row: Row) -> bool:
+    """Whether a mark is a dash or dot of the line that a row is written on, which would make a 9 a 2."""
+    return mark.height < min(0.2 * row.height, 2 * row.pen + 2) and row.depth(mark.top, mark.x) > 1.06
+
+
 def with_points_parted(row: Row) -> Row:
     """Part from its neighbours each point or comma that only blur joins to them."""
     marks = [part for mark in row.marks for part in _parted(mark, row)]

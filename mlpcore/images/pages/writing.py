@@ -60,7 +60,7 @@ def find_writing(dark: np.ndarray, contrast: Contrast, share: float, form: np.nd
     rows = find_rows(_without_specks(marks, height, pen), height, pen)
     rows = [row._replace(is_scarred=is_scarred) for row in rows if not _is_cut_off(row, ink.shape, height)]
     bodies = [mark for row in rows for mark in row.bodies]
-    if bodies and contrast.pen < _FAINT_PRINT and all(map(is_ruled_upright, bodies)):
+    if bodies and all(_is_printed(body, contrast, form, factor) for body in bodies):
         return Writing([], full_height, True)
     return _screened(Writing(rows, full_height, has_form, factor), contrast, height / max(pen, 1))
 
@@ -83,9 +83,21 @@ def _without_specks(marks: list[Mark], height: float, pen: float) -> list[Mark]:
     return [mark for mark, dot in zip(marks, is_dot, strict=True) if not dot or mark.ink.sum() > least]
 
 
+def _is_printed(mark: Mark, contrast: Contrast, form: np.ndarray | None, factor: int) -> bool:
+    """Whether a mark is ruled, and either faint or joined to printed lines that are as dark as it is."""
+    if not is_ruled_upright(mark):
+        return False
+    if contrast.pen < _FAINT_PRINT or form is None:
+        return contrast.pen < _FAINT_PRINT
+    top, left = (max(factor * edge - 3, 0) for edge in (mark.top, mark.left))
+    nearby = form[top : factor * mark.bottom + 3, left : factor * mark.right + 3]
+    return bool(nearby.max() > 0.75 * contrast.pen)
+
+
 def _is_end_of_line(mark: Mark, shape: tuple[int, ...], height: float) -> bool:
-    is_crumb = mark.height < 0.45 * height and (mark.left == 0 or mark.right == shape[1])
-    return is_crumb or (mark.touches_border(shape) and is_ruled_upright(mark))
+    """Whether a mark at the border is an upright line, or a sliver of one that runs along the side."""
+    is_sliver = 1.5 * mark.width < mark.height < 0.45 * height and (mark.left == 0 or mark.right == shape[1])
+    return is_sliver or (mark.touches_border(shape) and is_ruled_upright(mark))
 
 
 def _is_cut_off(row: Row, shape: tuple[int, ...], height: float) -> bool:
@@ -97,10 +109,8 @@ def _screened(writing: Writing, contrast: Contrast, slenderness: float) -> Writi
     """The less the marks stand out, the more they must look like characters."""
     rows = writing.rows
     if contrast.is_murky:
-        rows, least = (
-            [row for row in rows if len(row.bodies) >= 2 and slenderness < 16 and _is_shaped(row)],
-            0.8,
-        )
+        rows = [row for row in rows if len(row.bodies) >= 2 and slenderness < 16 and _is_shaped(row)]
+        least = 0.8
     elif contrast.pen >= _FAINT:
         # Dirt is likelier beside a form or other rows than as the only thing in a picture.
         least = 0.1 if writing.has_form or len(rows) > 1 else 0.05
