@@ -6,7 +6,7 @@ DEBIAN_PEERS = libfann2 dataset-fashion-mnist
 COMPILED := setup.py pyproject.toml $(shell find mlpcore -name '*.pyx' -o -name '*.px[di]' -o -name '*.h')
 UNPACKED = $(CURDIR)/.venv-race/debian
 
-.PHONY: help demo test lint bench scaling sweep race sanitize tsan lowest newest portability windows cross workflow dist clean
+.PHONY: help demo test lint bench scaling sweep race sanitize tsan lowest newest portability windows wine cross workflow dist clean
 .NOTPARALLEL:
 
 help:  ## List the targets
@@ -52,6 +52,9 @@ newest: .venv-tools/ready  ## Test Python 3.14, with and without the GIL
 
 windows: .venv-tools/ready  ## Build the Windows wheel, and test it under Wine
 	bash .ci/builds windows
+
+wine: .venv-demo/ready  ## After `make windows`, time training under Wine against Linux
+	.venv-demo/bin/python -m benchmarks.wine
 
 cross: .venv-tools/ready  ## Compile for both Mac processors and for musl
 	bash .ci/builds macos musl
