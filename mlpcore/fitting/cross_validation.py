@@ -28,6 +28,8 @@ from mlpcore.network.training.progress import Bar
 from mlpcore.tables.folds import Folds
 from mlpcore.tables.table import shown
 
+_LEAST_SHARE = 0.02  # of the weight on the trial fold, for a kind to go on
+_TRIAL_PRIOR_ROWS = 16.0  # four times the usual: a dropped kind is lost, so a small fold must show more
 _ROWS_FOR_ALL_FOLDS = 250_000  # over all the folds' members; past it, averaging more of them gains little
 
 
@@ -138,9 +140,12 @@ class _Run:
 
     def _best(self, kinds: list[Kind]) -> list[Kind]:
         """Drop the kind with the least weight on the trial fold, until few remain and each has a real say."""
+        rows = self._rows([self.trial])
         while len(kinds) > 1:
-            weights = self._stack(kinds, [self.trial]).weights.sum(axis=1)
-            least = self.plan.effort.least_share * weights.sum()
+            sums, ordered = self._sums(kinds, [self.trial]), self.plan.folds.ordered
+            weighed = stack(self.problem, sums, rows, drifting=ordered, prior_rows=_TRIAL_PRIOR_ROWS)
+            weights = weighed.weights.sum(axis=1)
+            least = _LEAST_SHARE * weights.sum()
             if len(kinds) <= self.plan.effort.n_kept and weights.min() > least:
                 break
             kinds = [kind for kind in kinds if kind != kinds[weights.argmin()]]

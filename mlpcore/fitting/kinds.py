@@ -72,16 +72,15 @@ class Effort(NamedTuple):
     kinds: tuple[Kind, ...]  # all are tried on one fold
     n_kept: int  # the most that go on to the other folds
     n_folds: int  # the most that are trained. The rows are split into five at least.
-    least_share: float = 0.06  # of the weight on the trial fold, for a kind to go on
     epochs: float = 1  # times each kind's
     width: int = 1  # times each kind's layers, and the rows for which all folds are trained
 
 
 _USUAL = BALANCED, FREE, CAUTIOUS, SPARSE, PLAIN, TANH, LINEAR, WIDE, SMOOTH
 EFFORTS = {
-    "quick": Effort((BALANCED, FREE, CAUTIOUS, TANH, LINEAR), 3, 3, epochs=0.5),
+    "quick": Effort((BALANCED, FREE, CAUTIOUS, TANH, LINEAR), 3, 3, epochs=0.55),
     "default": Effort(_USUAL, 5, 5),
-    "best": Effort((*_USUAL, LONG), 8, 10, least_share=0.02, epochs=1.3, width=2),
+    "best": Effort((*_USUAL, LONG), 8, 10, epochs=1.3, width=2),
 }
 #: The only network, where the user chooses its size or its training, or there are too few rows to choose by.
 SINGLE = Kind("single", (128, 128), 0.008, 1.3, 2.5, l1=1e-5, knots=0.2, codes=1)

@@ -14,7 +14,6 @@ from mlpcore.fitting.problem import Problem
 from mlpcore.model.target import Target
 from mlpcore.tables.features.blurring import blurred
 
-_PRIOR_ROWS = 4.0  # equal weights count for about as much as this many rows' evidence
 _MOST_CELLS = 100_000  # of a kind's sums; more would not change the weights
 _NEWTON_STEPS = 8
 _REACH = 1.5  # standard deviations past the target's range, beyond which a sum counts as no worse
@@ -31,8 +30,12 @@ class Stack(NamedTuple):
         return np.einsum("kro,ko->ro", sums, self.weights) + self.bias
 
 
-def stack(problem: Problem, sums: np.ndarray, rows: np.ndarray, *, drifting: bool = False) -> Stack:
+def stack(
+    problem: Problem, sums: np.ndarray, rows: np.ndarray, *, drifting: bool = False, prior_rows: float = 4.0
+) -> Stack:
     """The best weights for the `sums`, (kinds, rows, outputs), that the kinds gave for these rows.
+
+    Equal weights count for about as much as the evidence of `prior_rows` rows.
 
     If the rows are `drifting` in time, a value's weights are made a plain mean. Fitted freely, they would
     pull the answers away from the latest level and towards the mean of all time.
@@ -54,7 +57,7 @@ def stack(problem: Problem, sums: np.ndarray, rows: np.ndarray, *, drifting: boo
         if problem.output == "exp":
             counts = counts * _poisson_weights(sums[:, :, index], truth[rows])
         features = np.concatenate([sums[:, :, own], np.ones((int(shifts), len(rows), target.n_sums))])
-        fitted, loss = _fit(target, features, truth[rows], counts, len(sums))
+        fitted, loss = _fit(target, features, truth[rows], counts, len(sums), prior_rows)
         if drifting and target.labels is None:
             total = fitted[: len(sums)].sum()
             fitted, shifts = fitted / total if total else np.full(len(fitted), 1 / len(sums)), False
@@ -78,16 +81,20 @@ def _shortfall(total: float, truth: np.ndarray) -> float:
 
 
 def _fit(
-    target: Target, features: np.ndarray, truth: np.ndarray, counts: np.ndarray, n_kinds: int
+    target: Target,
+    features: np.ndarray,
+    truth: np.ndarray,
+    counts: np.ndarray,
+    n_kinds: int,
+    prior_rows: float,
 ) -> tuple[np.ndarray, float]:
     """Newton's method. Features after the first `n_kinds` may have weights of any sign."""
     prior = np.where(np.arange(len(features)) < n_kinds, 1 / n_kinds, 0)
     weights = prior
     loss, gradient, hessian = _expansion(target, features, weights, truth, counts)
     for _ in range(_NEWTON_STEPS):
-        pull = _PRIOR_ROWS * (
-            1 if target.labels else 2 * loss / len(truth) + 1e-12
-        )  # times the noise's variance
+        noise = 1 if target.labels else 2 * loss / len(truth) + 1e-12  # its variance
+        pull = prior_rows * noise
         curvature = hessian + pull * np.eye(len(prior))
         step = _bounded_minimum(curvature, gradient + pull * (weights - prior), weights, n_kinds) - weights
         before = loss + pull / 2 * np.square(weights - prior).sum()
