@@ -15,7 +15,6 @@ from mlpcore.network.frozen_layer import PRECISIONS, FrozenLayer
 from mlpcore.network.optimizers import SGD
 from mlpcore.network.settings import Settings
 from mlpcore.network.state import State
-from mlpcore.network.weights import assign
 
 
 class Frozen:
@@ -51,10 +50,7 @@ class Frozen:
             ]
         )
         # Sparse rows take the first layer in floats, from the flat weights.
-        for view, values in zip(
-            (state.layers[0].weights, state.layers[0].bias), layers[0].in_floats(), strict=True
-        ):
-            assign("the first layer", view, values)
+        state.layers[0].weights, state.layers[0].bias = layers[0].in_floats()
 
     @property
     def sizes(self) -> tuple[int, ...]:

@@ -11,6 +11,11 @@
 #if ASSEMBLY && defined(__aarch64__)
 #include <arm_neon.h>
 #define BYTE_INSTRUCTION 1
+#ifdef __ARM_FEATURE_DOTPROD
+#define ALLOW_SDOT
+#else
+#define ALLOW_SDOT ".arch armv8.2-a+dotprod\n"
+#endif
 #else
 #define BYTE_INSTRUCTION (ASSEMBLY && VECTOR_BYTES >= 32)
 #endif
@@ -76,7 +81,7 @@ PRIMITIVE vec dot_bytes(vec a, vec b, vec sums) {
 #elif VECTOR_BYTES == 32
     __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(a), "x"(b));
 #else /* ARM's bytes are both signed, so a's top bits count as -128 and meet -b. */
-    __asm__(".arch_extension dotprod\n sdot %0.4s, %1.16b, %2.16b\n sdot %0.4s, %3.16b, %4.16b" : "+&w"(sums)
+    __asm__(ALLOW_SDOT "sdot %0.4s, %1.16b, %2.16b\n sdot %0.4s, %3.16b, %4.16b" : "+&w"(sums)
             : "w"(bits_of(a) & 0x7f7f7f7f), "w"(b), "w"(bits_of(a) & 0x80808080), "w"(vnegq_s8((int8x16_t)b)));
 #endif
     return sums;
