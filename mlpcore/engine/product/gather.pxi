@@ -34,7 +34,7 @@ cdef inline Element element_of(cnp.ndarray array) noexcept:
         return UNREADABLE
     if kind == cnp.NPY_FLOAT32:
         return FLOAT32
-    if kind == cnp.NPY_FLOAT64:
+    if cnp.PyArray_ISFLOAT(array) and cnp.PyArray_ITEMSIZE(array) == 8:  # so is long double on Windows and ARM Macs
         return FLOAT64
     if kind == cnp.NPY_UINT8:
         return UINT8
