@@ -30,8 +30,8 @@ def check_writable(path: FilePath) -> None:
         with _open_beside(path) as file:
             pass
         os.unlink(file.name)
-        if sys.platform == "win32" and os.path.exists(path) and not _replaced(path, path):
-            raise PermissionError(errno.EACCES, _IN_USE, os.fspath(path))
+        if sys.platform == "win32":
+            _try_name(path)
 
 
 @contextmanager
@@ -63,6 +63,15 @@ def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
     finally:
         with suppress(FileNotFoundError):
             os.unlink(file.name)
+
+
+def _try_name(path: FilePath) -> None:
+    """Windows tells only by trying whether a name is allowed, and whether its file is in use."""
+    if not os.path.lexists(path):
+        open(path, "xb").close()
+        os.unlink(path)
+    elif not _replaced(path, path):
+        raise PermissionError(errno.EACCES, _IN_USE, os.fspath(path))
 
 
 def _replaced(source: FilePath, destination: FilePath) -> bool:

@@ -87,7 +87,7 @@ def test_dates_whose_order_shows_late_are_refused(command, model, frame, shorten
 
 
 def test_a_late_bad_row_says_how_many_were_written(command, model, frame, shorten):
-    Path("a.csv").write_text(f"{frame.to_csv(index=False)}Ayr,1,2,3,4,5\n")
+    Path("a.csv").write_text(f"{frame.to_csv(index=False)}Ayr,1,2,3,4,5\n", newline="")
     shorten()
     result = command("predict", model, "a.csv", fails=True)
     assert len(result.rows) > 400
@@ -117,4 +117,4 @@ def test_the_output_never_replaces_data(command, model, frame, name):
     for path in ("a.csv", "b.csv"):
         frame.to_csv(path)
     assert "new name" in command("predict", model, "a.csv", "-o", name, fails=True).err
-    assert Path(name).read_text() == frame.to_csv()
+    assert Path(name).read_bytes().decode() == frame.to_csv()

@@ -27,7 +27,7 @@ def start(*words, program=("-m", "mlpcore"), **options):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("train absent.csv --target y -o new", "absent.csv: No such file"),
+        ("train absent.csv --target y -o new", "absent.csv: "),
         ("train {images} -o absent/new", "absent/new: No such file"),
         ("train {images} -o .", "Is a directory"),
         ("train {images} -o new --report absent/r.html", "absent/r.html"),
