@@ -35,7 +35,8 @@ ENGINE = f"""
 import json
 from mlpcore import engine
 peaks = {{precision: max(engine.fma_peak(precision) for _ in range(3)) for precision in {PRECISIONS}}}
-print(json.dumps(dict(isa=engine.ISA, bfloat16=engine.BFLOAT16, byte_dots=engine.BYTE_DOTS, peaks=peaks)))
+arithmetic = {{precision: engine.arithmetic_for(precision) for precision in peaks}}
+print(json.dumps(dict(isa=engine.ISA, arithmetic=arithmetic, peaks=peaks)))
 """
 
 
@@ -66,7 +67,6 @@ def open_record(options: argparse.Namespace) -> dict:
     return {
         "machine": describe_machine(),
         "threads": 1 if options.one_thread else len(race_cores()),
-        "engine": {},
         "versions": {name: installed[name] for name in PACKAGES if name in installed},
         "shapes": options.shapes,
         "seed": options.seed,
@@ -100,7 +100,9 @@ def measure(options: argparse.Namespace, workloads: list[Workload], record: dict
         record["missing"].pop(name, None)
         for workload, part in product(workloads, ("results", "not_timed")):
             record[part].get(workload.key, {}).pop(name, None)
-    record["engine"] = json.loads(run_python(["-c", ENGINE], 1).stdout or "{}")
+    if (probe := run_python(["-c", ENGINE], 1)).returncode:
+        raise SystemExit(probe.stderr)
+    record["engine"] = json.loads(probe.stdout)
     run_race(workloads, contestants, record)
     if "start" in options.tasks and not options.workloads:
         record["cold_start"] |= time_cold_starts(contestants)

@@ -49,14 +49,15 @@ def format_details(workloads: list[Workload], record: dict) -> str:
 
 
 def _heading(record: dict) -> str:
-    parts = [record["machine"] + (", one thread" if record["threads"] == 1 else "")]
-    if engine := record["engine"]:
-        extras = [name for name in ("bfloat16", "byte_dots") if engine[name]]
-        peaks = ", ".join(f"{name} {peak * record['threads']:.0f}" for name, peak in engine["peaks"].items())
-        parts += [f"Engine: {', '.join([engine['isa'], *extras])}", f"Peaks in G(FL)OP/s: {peaks}"]
-    parts.append(", ".join(f"{name} {version}" for name, version in record["versions"].items()))
+    engine, threads = record["engine"], record["threads"]
+    machine = f"{record['machine']}, {engine['isa']}{', one thread' if threads == 1 else ''}"
+    peaks = ", ".join(
+        f"{precision} {peak * threads:.0f} (as {engine['arithmetic'][precision]})"
+        for precision, peak in engine["peaks"].items()
+    )
+    versions = ", ".join(f"{name} {version}" for name, version in record["versions"].items())
     missing = [f"\n- {name}: {reason}" for name, reason in record["missing"].items()]
-    return f"{'. '.join(parts)}.{''.join(missing)}"
+    return f"{machine}. Peaks in billions of operations a second: {peaks}. {versions}.{''.join(missing)}"
 
 
 def _time(seconds: float | None) -> str:
@@ -64,8 +65,7 @@ def _time(seconds: float | None) -> str:
 
 
 def _share(workload: Workload, entry: dict, record: dict) -> str:
-    share = peak_share(workload, entry["seconds"], record)
-    return f"{share:.0%}" if share else ""
+    return f"{peak_share(workload, entry['seconds'], record):.0%}"
 
 
 def _cell(workload: Workload, name: str, record: dict) -> str:

@@ -32,8 +32,6 @@ class Verdict(NamedTuple):
 
 def peak_share(workload: Workload, seconds: float, record: dict) -> float:
     """Dense arithmetic done, as a share of the cores' peak in that precision. Skipping zeros can pass 1."""
-    if not record["engine"]:
-        return 0
     return (
         workload.flops / seconds / (record["engine"]["peaks"][workload.precision] * record["threads"] * 1e9)
     )
@@ -84,7 +82,7 @@ def judge(workload: Workload, record: dict) -> Verdict | None:
 
 
 def _falls_back(workload: Workload, record: dict) -> bool:
-    return workload.precision == BFLOAT16 and not record["engine"].get("bfloat16")
+    return workload.precision == BFLOAT16 and record["engine"]["arithmetic"][BFLOAT16] != BFLOAT16
 
 
 def _faults_in_answers(
