@@ -1,15 +1,15 @@
-"""Race Spark's own MultilayerPerceptronClassifier on MNIST, 784-100-10, with two executors of one core each.
+"""Race Spark's own MultilayerPerceptronClassifier, 784-100-10, with two executors of one core each.
 
 python -m benchmarks.spark_race [race] [accuracy] [memory]
 
-MLPCORE_TEST_DATA must name a folder with the four IDX files in mnist/.
+`race` reads Fashion-MNIST from $MLPCORE_FASHION_MNIST, or from Debian's dataset-fashion-mnist.
+`accuracy` reads MNIST from $MLPCORE_TEST_DATA/mnist.
 """
 
 import argparse
 import os
 import sys
 import tempfile
-import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
@@ -27,10 +27,11 @@ import mlpcore
 from mlpcore import MLP, Adam, Cosine, Rows, load_images
 from mlpcore.spark import MLPClassifier
 
-from .timing import best_time, describe_machine, format_seconds, format_table
+from .race.problems import IMAGE_SETS
+from .timing import best_time, describe_machine, format_seconds, format_table, timed
 
 SIZES = [784, 100, 10]
-BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
+DATA = {"race": "fashion", "accuracy": "mnist"}
 
 
 def start_spark() -> SparkSession:
@@ -53,10 +54,8 @@ def start_spark() -> SparkSession:
     return SparkSession.builder.master("local-cluster[2,1,3072]").config(map=settings).getOrCreate()
 
 
-def read_mnist(part: str) -> tuple[np.ndarray, np.ndarray]:
-    images, labels = load_images(
-        Path(os.environ["MLPCORE_TEST_DATA"], "mnist", f"{part}-images-idx3-ubyte.gz")
-    )
+def read_images(name: str, part: str) -> tuple[np.ndarray, np.ndarray]:
+    images, labels = load_images(IMAGE_SETS[name] / f"{part}-images-idx3-ubyte.gz")
     return images.reshape(len(images), -1), np.asarray(labels, int)
 
 
@@ -75,35 +74,36 @@ def cached_frame(spark, folder, pixels, labels, partitions):
 
 def race(spark, folder) -> str:
     """Each contestant first fits the test rows for an instant, so that neither pays for a cold cluster."""
-    train, test = (cached_frame(spark, folder, *read_mnist(part), 2) for part in ("train", "t10k"))
+    train, test = (
+        cached_frame(spark, folder, *read_images(DATA["race"], part), 2) for part in ("train", "t10k")
+    )
     ours = MLPClassifier(hiddenLayers=SIZES[1:-1], seed=0)
     theirs = MultilayerPerceptronClassifier(layers=SIZES, maxIter=50, seed=0)
-    rows = [
-        ["mlpcore", *run(ours, {ours.epochs: 1, ours.rounds: 2}, train, test)],
-        ["Spark, 50 iterations", *run(theirs, {theirs.maxIter: 1}, train, test)],
-    ]
+    results = {
+        "mlpcore": run(ours, {ours.epochs: 1, ours.rounds: 2}, train, test),
+        "Spark, 50 iterations": run(theirs, {theirs.maxIter: 1}, train, test),
+    }
     spark.catalog.clearCache()
-    return format_table(["", "test accuracy", "fit", "transform", "with 2 MB Arrow batches"], rows)
+    rows = [[name, f"{share:.2%}", *map(format_seconds, times)] for name, (share, *times) in results.items()]
+    ratios = np.divide(*reversed(results.values()))[1:]
+    rows.append(["ratio", "", *(f"{ratio:.1f}x" for ratio in ratios)])
+    return format_table(["", "test accuracy", "fit", "transform"], rows)
 
 
-def run(estimator, briefly, train, test) -> list[str]:
+def run(estimator, briefly, train, test) -> tuple[float, float, float]:
+    """The test accuracy, and the seconds for `fit` and for `transform`."""
     estimator.fit(test, briefly)
-    start = time.perf_counter()
-    model = estimator.fit(train)
-    fitting = time.perf_counter() - start
+    model, fitting = timed(estimator.fit, train)
     accuracy = model.transform(test).select(F.avg(F.expr("int(prediction = label)"))).first()[0]
     scored = model.transform(train).select("probability", "prediction")
-    scoring = scored.write.format("noop").mode("overwrite").save
-    as_given = best_time(scoring, repeats=2)
-    train.sparkSession.conf.set(BATCH_BYTES, "2m")
-    tuned = best_time(scoring, repeats=2)
-    train.sparkSession.conf.unset(BATCH_BYTES)
-    return [f"{accuracy:.2%}", *map(format_seconds, (fitting, as_given, tuned))]
+    return accuracy, fitting, best_time(scored.write.format("noop").mode("overwrite").save)
 
 
 def accuracy(spark, folder) -> str:
     """On Spark the rows are sorted by label, which is the worst layout for averaging."""
-    (pixels, labels), (test_pixels, test_labels) = read_mnist("train"), read_mnist("t10k")
+    (pixels, labels), (test_pixels, test_labels) = (
+        read_images(DATA["accuracy"], part) for part in ("train", "t10k")
+    )
     optimizer = Adam(0.01, weight_decay=0.05, schedule=Cosine())
     networks = {
         "one machine, 20 epochs": MLP(SIZES, output="softmax", optimizer=optimizer, batch_size=128, seed=0)
@@ -152,8 +152,9 @@ def main() -> None:
     wanted = parser.parse_args().parts or list(parts)
     if not set(wanted) <= set(parts):
         parser.error(f"the parts are {', '.join(parts)}")
-    if wanted != ["memory"] and "MLPCORE_TEST_DATA" not in os.environ:
-        parser.error("MLPCORE_TEST_DATA is not set")
+    for name in set(wanted) & set(DATA):
+        if not IMAGE_SETS[DATA[name]].is_dir():
+            parser.error(f"{name} needs {IMAGE_SETS[DATA[name]]}")
     with tempfile.TemporaryDirectory() as folder, start_spark() as spark:
         print(f"Spark {spark.version} on {describe_machine()}")
         for name in wanted:

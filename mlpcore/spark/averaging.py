@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -11,7 +12,7 @@ from pyspark import StorageLevel, TaskContext
 
 from mlpcore.network.mlp import MLP
 from mlpcore.network.optimizers import Cosine, Stepper
-from mlpcore.spark.blocks import Block, join_chunks, round_robin, unpack
+from mlpcore.spark.blocks import Chunk, arrange, round_robin, training_rows, unpack
 from mlpcore.spark.gathering import gather
 from mlpcore.spark.hyperparameters import Hyperparameters
 from mlpcore.spark.scaling import Scaling
@@ -50,16 +51,27 @@ class Average(NamedTuple):
 
 
 def train(
-    network: MLP, packed: RDD[Row], chosen: Hyperparameters, inputs: Scaling, outputs: Scaling
+    network: MLP,
+    packed: RDD[Row],
+    chosen: Hyperparameters,
+    inputs: Scaling,
+    outputs: Scaling,
+    *,
+    shuffle: bool,
 ) -> tuple[MLP, list[float]]:
-    """Give the network trained on scaled rows, and each round's loss. `packed` is uncached on the way."""
-    partitions = (
-        packed.map(unpack)
-        .mapPartitionsWithIndex(partial(round_robin, n_partitions=chosen.partitions))
-        .partitionBy(chosen.partitions, int)
-        .mapPartitions(join_chunks)
-        .persist(StorageLevel.MEMORY_AND_DISK)
-    )
+    """Give the network trained on scaled rows, and each round's loss.
+
+    With `shuffle`, the rows move to new partitions and `packed` is uncached. Otherwise they train in place.
+    """
+    partitions = packed.map(unpack)
+    if shuffle:
+        partitions = (
+            partitions.map(Chunk.expand)
+            .mapPartitionsWithIndex(partial(round_robin, n_partitions=chosen.partitions))
+            .partitionBy(chosen.partitions, int)
+            .mapPartitions(arrange)
+            .persist(StorageLevel.MEMORY_AND_DISK)
+        )
     optimizer, seed, losses = network.optimizer, network.seed, []
     assert isinstance(optimizer, Stepper)
     velocity = np.zeros_like(network.weights)
@@ -73,12 +85,12 @@ def train(
                 schedule=Cosine(warmup=0) if last else None,
             )
             average = _run(partitions, Round(network, chosen, round_index, inputs, outputs))
-            packed.unpersist()
+            if shuffle:
+                packed.unpersist()
             losses.append(average.loss)
             before, network = network.weights, MLP.from_state(average.description, average.arrays)
-            if (
-                round_index and not last
-            ):  # Nesterov's momentum; the step from the random start would mislead it
+            # Nesterov's momentum. The step from the random start would mislead it.
+            if round_index and not last:
                 velocity = chosen.momentum * velocity + (network.weights - before)
                 network.weights += chosen.momentum * velocity
     finally:
@@ -86,10 +98,10 @@ def train(
     return network, losses
 
 
-def _run(partitions: RDD[Block], task: Round) -> Average:
+def _run(partitions: RDD[Chunk], task: Round) -> Average:
     shared = partitions.context.broadcast(task)
     try:
-        copies = partitions.map(partial(_train_copy, shared))
+        copies = partitions.mapPartitions(partial(_train_copy, shared))
         average = gather(copies, Average.merge, 3 * task.network.weights.nbytes)
     finally:
         shared.destroy()
@@ -97,22 +109,25 @@ def _run(partitions: RDD[Block], task: Round) -> Average:
     return average
 
 
-def _train_copy(shared: Broadcast[Round], partition: Block) -> Average:
+def _train_copy(shared: Broadcast[Round], partition: Iterable[Chunk]) -> Iterator[Average]:
+    """A generator, so that its errors arise inside `gather`, which passes them on."""
+    if not (chunks := list(partition)):
+        return
     original, chosen, round_index, inputs, outputs = shared.value
     network = MLP.from_state(*original.to_state())  # a copy: the worker's next task reuses the broadcast
     context = TaskContext.get()
     assert context is not None
     network.seed = (network.seed + context.partitionId()) % 2**64
     loss = 0.0
-    rows, epochs = chosen.work(round_index, len(partition.y), network.seed)
+    wanted, epochs = chosen.work(round_index, sum(chunk.n_rows for chunk in chunks), network.seed)
     if epochs:
-        X, y, weights = partition.take(rows)
+        X, y, weights = training_rows(chunks, wanted, inputs)
         loss = network.train(
-            inputs.apply(X),
+            X,
             y if network.output == "softmax" else outputs.apply(y[:, None]),
             sample_weight=weights,
             epochs=epochs,
             threads=context.cpus(),
             progress=False,
         ).loss[-1]
-    return Average(partition.total_weight, loss, *network.to_state())
+    yield Average(sum(chunk.total_weight for chunk in chunks), loss, *network.to_state())

@@ -51,8 +51,12 @@ class _NetworkEstimator(Predictor, NetworkParams, DefaultParamsReadable, Default
             )
             outputs, options = self._outputs(dataset, summary)
             settings = self._settings(chosen) | options
-            start = self._start(n_inputs, len(outputs.centre), settings)
-            trained, losses = averaging.train(start, packed, chosen, inputs, outputs)
+            # As in `fit`, only classes are learned in bfloat16, and only from scaled inputs.
+            precision = "bfloat16" if reader.classifies and self.getStandardization() else "full"
+            start = self._start(n_inputs, len(outputs.centre), settings | {"precision": precision})
+            # The summary does not say how the rows' weights are spread over the partitions.
+            shuffle = reader.weight is not None or summary.fair_partitions() != chosen.partitions
+            trained, losses = averaging.train(start, packed, chosen, inputs, outputs, shuffle=shuffle)
         finally:
             packed.unpersist()
         layers = unscaled(trained, inputs, outputs)
@@ -117,7 +121,7 @@ class MLPClassifier(_NetworkEstimator, ProbabilisticClassifier, ClassifierParams
 
     def _outputs(self, dataset: DataFrame, summary: Summary) -> tuple[Scaling, dict[str, str]]:
         declared = columns.declared_classes(dataset, self.getLabelCol())
-        n_classes = max(2, declared, int(summary.largest_label) + 1)
+        n_classes = max(2, declared, len(summary.class_counts))
         return Scaling.none(n_classes), {"output": "softmax", "loss": self.getOrDefault(self.loss)}
 
 

@@ -35,13 +35,13 @@ class Hyperparameters(NamedTuple):
         """The share of the learning rate with which a round starts."""
         return (1 + math.cos(math.pi * round_index / self.rounds)) / 2
 
-    def work(self, round_index: int, n_rows: int, seed: int) -> tuple[slice | np.ndarray, int]:
-        """A round's share of the epochs over a partition: which rows, and how many times (0 if none)."""
+    def work(self, round_index: int, n_rows: int, seed: int) -> tuple[np.ndarray, int]:
+        """A round's share of the epochs over a partition: a mask of rows, and how many times (0 if none)."""
         start, end = (n_rows * self.epochs * edge // self.rounds for edge in (round_index, round_index + 1))
         if self.epochs >= self.rounds:
-            return slice(None), end // n_rows - start // n_rows
-        order = np.random.default_rng(seed).permutation(n_rows)  # the same in each round
-        return order[np.arange(start, end) % n_rows], int(end > start)
+            return np.ones(n_rows, bool), end // n_rows - start // n_rows
+        turns = np.random.default_rng(seed).permutation(n_rows)  # the same in each round
+        return (turns - start) % n_rows < end - start, int(end > start)
 
 
 def choose_hyperparameters(

@@ -85,7 +85,7 @@ class NetworkModel(PredictionModel, NetworkParams, MLReadable, MLWritable):
         def score(column: pa.Array) -> pa.Array:
             return scorer.score(column, wanted)
 
-        scores = score(columns.features(dataset, scorer.features))
+        scores = score(columns.features(dataset, scorer.features, network.dtype))
         return _row_by_row(dataset).withColumns(
             {
                 name: scores[answer] if answer == "prediction" else array_to_vector(scores[answer])

@@ -7,14 +7,16 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import reduce
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from mlpcore.spark.arrow import read_features, read_numbers
-from mlpcore.spark.blocks import Block, common_width, compact, unpack
+from mlpcore.spark.blocks import Block, Chunk, common_width, compact, unpack
 from mlpcore.spark.gathering import gather
+from mlpcore.spark.mixing import Mixing, aligned
 from mlpcore.spark.scaling import Statistics
 
 if TYPE_CHECKING:
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, Row, SparkSession
 
 MOST_CLASSES = 100_000
-_SUMMARY_BYTES = 6 << 20  # for 2**18 inputs, as HashingTF gives
+_SUMMARY_BYTES = 10 << 20  # for 2**18 inputs, as HashingTF gives
 _BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
 _SETTING = threading.Lock()  # CrossValidator fits from several threads
 
@@ -45,8 +47,14 @@ def _small_batches(session: SparkSession) -> Iterator[None]:
 class Summary(NamedTuple):
     inputs: Statistics
     labels: Statistics
-    largest_label: float
+    class_counts: np.ndarray  # empty for a regressor
     stored_values: int
+    mixing: Mixing | None = None  # known for whole partitions
+
+    def fair_partitions(self) -> int:
+        """The number of partitions that hold rows, if each is a fair sample. Otherwise 0."""
+        assert self.mixing is not None
+        return self.mixing.n_partitions * self.mixing.is_fair(self.inputs, self.labels, self.class_counts)
 
 
 @dataclass(frozen=True)
@@ -59,7 +67,7 @@ class Reader:
     classifies: bool
 
     def pack(self, table: DataFrame) -> RDD[Row]:
-        """A table of just those columns as blocks, for `unpack`.
+        """A table of just those columns as chunks, for `unpack`.
 
         After a shuffle, Spark gives a retried task the same rows in another order. Sorting undoes that.
         """
@@ -72,7 +80,7 @@ class Reader:
     def summarise(self, packed: RDD[Row]) -> Summary:
         """Merge the blocks' statistics on the driver. Any ValueError from reading the rows is raised here."""
         with np.errstate(all="ignore"):
-            summary = gather(packed.map(unpack).map(_summarise), self._merge, _SUMMARY_BYTES)
+            summary = gather(packed.map(unpack).mapPartitions(self._summarise), self._merge, _SUMMARY_BYTES)
         if summary is None:
             raise ValueError("there are no rows" + (" with a weight above zero" if self.weight else ""))
         for name, columns in ((self.features, summary.inputs), (self.label, summary.labels)):
@@ -82,9 +90,10 @@ class Reader:
 
     def _pack(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in filter(len, batches):
-            result: Block | ValueError | None
+            result: Chunk | ValueError | None
             try:
-                result = self._read(batch)
+                block = self._read(batch)
+                result = None if block is None else block.compress()
             except ValueError as error:
                 result = error
             if result is not None:
@@ -117,10 +126,17 @@ class Reader:
         return Summary(
             one.inputs.merge(other.inputs),
             one.labels.merge(other.labels),
-            max(one.largest_label, other.largest_label),
+            np.add(*aligned(one.class_counts, other.class_counts)),
             one.stored_values + other.stored_values,
+            one.mixing.merge(other.mixing) if one.mixing and other.mixing else None,
         )
 
+    def _summarise(self, partition: Iterable[Chunk]) -> Iterator[Summary]:
+        summaries = (self._summarise_block(chunk.expand()) for chunk in partition)
+        if first := next(summaries, None):
+            whole = reduce(self._merge, summaries, first)
+            yield whole._replace(mixing=Mixing.of_partition(whole.inputs, whole.labels, whole.class_counts))
 
-def _summarise(block: Block) -> Summary:
-    return Summary(Statistics.of(block.X), Statistics.of(block.y[:, None]), block.y.max(), block.X.size)
+    def _summarise_block(self, block: Block) -> Summary:
+        class_counts = np.bincount(block.y.astype(int)) if self.classifies else np.zeros(0, int)
+        return Summary(Statistics.of(block.X), Statistics.of(block.y[:, None]), class_counts, block.X.size)

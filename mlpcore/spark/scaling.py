@@ -96,8 +96,8 @@ class Scaling(NamedTuple):
     def fits_float32(self) -> bool:
         return fits_float32(np.abs(self.centre) * (self.spread > 0), self.spread) and self.spread.max() < 1e30
 
-    def apply(self, X: Matrix) -> Matrix:
-        """The scaled rows, in float32."""
+    def apply(self, X: Matrix, out: np.ndarray | None = None) -> Matrix:
+        """The scaled rows, in float32. Dense rows go to `out`, if it is given."""
         if is_sparse(X):
             from scipy.sparse import csr_array, diags
 
@@ -105,7 +105,9 @@ class Scaling(NamedTuple):
             return ((X - centres) @ diags(self.factor)).astype(np.float32)
         exact = np.float32 if X.itemsize <= 4 and self.fits_float32 else np.float64
         centred = X - self.centre.astype(exact) if self.centre.any() else X
-        return np.multiply(centred, self.factor.astype(exact), out=np.empty(X.shape, np.float32))
+        return np.multiply(
+            centred, self.factor.astype(exact), out=np.empty(X.shape, np.float32) if out is None else out
+        )
 
 
 def unscaled(network: MLP, inputs: Scaling, outputs: Scaling) -> list[Dense]:

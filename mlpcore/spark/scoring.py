@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,8 @@ from pyspark import TaskContext
 from mlpcore.network.mlp import MLP
 from mlpcore.spark.arrow import as_lists, read_features
 from mlpcore.spark.scaling import Matrix
+
+_PIECE_BYTES = 2 << 20  # rows are decoded, checked and scored while they are in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,11 @@ class Scorer:
             return np.nan_to_num(probability / self.thresholds).argmax(axis=1)
 
     def score(self, column: pa.Array, wanted: Sequence[str]) -> pa.StructArray:
+        step = math.ceil(len(column) / math.ceil(column.nbytes / _PIECE_BYTES))
+        pieces = (column[start : start + step] for start in range(0, len(column), step))
+        return pa.concat_arrays([self._score_piece(piece, wanted) for piece in pieces])
+
+    def _score_piece(self, column: pa.Array, wanted: Sequence[str]) -> pa.StructArray:
         context = TaskContext.get()
         assert context is not None
         answers = self.answers(read_features(column, self.features), context.cpus())

@@ -15,7 +15,10 @@ JVM_OPTIONS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
-    """Two executor processes of one core each, on loopback."""
+    """Two cores, on loopback. A failed task is tried once more.
+
+    MLPCORE_TEST_SPARK_MASTER="local-cluster[2,1,3072]" gives each core a JVM of its own, which is slower.
+    """
     if not find_spec("pyspark"):
         pytest.skip("pyspark is not installed")
     if not shutil.which("java") and "JAVA_HOME" not in os.environ:
@@ -44,7 +47,8 @@ def spark(tmp_path_factory):
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
         patch.setenv("SPARK_HOME", str(Path(pyspark.__file__).parent))
         patch.setenv("PYSPARK_PYTHON", sys.executable)
-        session = SparkSession.builder.master("local-cluster[2,1,3072]").config(map=settings).getOrCreate()
+        master = os.environ.get("MLPCORE_TEST_SPARK_MASTER", "local[2,2]")
+        session = SparkSession.builder.master(master).config(map=settings).getOrCreate()
     yield session
     session.stop()
 

@@ -1,18 +1,32 @@
 """The estimators and models as citizens of Spark ML: columns, pipelines, tuning and saving."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 pytest.importorskip("pyspark")
 
+import pyarrow as pa
+from py4j.protocol import Py4JError
 from pyspark.errors import PythonException
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.evaluation import BinaryClassificationEvaluator
 from pyspark.ml.feature import StringIndexer, VectorAssembler
+from pyspark.ml.linalg import Vectors
 from pyspark.ml.tuning import CrossValidator, CrossValidatorModel, ParamGridBuilder
 
 from mlpcore import MLP
-from mlpcore.spark import MLPClassificationModel, MLPClassifier, MLPRegressionModel, MLPRegressor
+from mlpcore.spark import (
+    MLPClassificationModel,
+    MLPClassifier,
+    MLPRegressionModel,
+    MLPRegressor,
+    columns,
+    scoring,
+    transport,
+)
+from mlpcore.spark.arrow import read_features
 
 X = np.random.default_rng(0).normal(size=(50, 3))
 NETWORK = MLP([3, 8, 4], output="softmax", seed=0)
@@ -35,6 +49,52 @@ def test_transform_gives_the_networks_answers(data):
     assert (model.numFeatures, model.numClasses, model.predict(X[0])) == (3, 4, rows[0].prediction)
 
 
+@pytest.fixture(scope="module")
+def vectors(spark):
+    """Dense, sparse and empty vectors, with detail that only float64 holds."""
+    rows = [Vectors.dense(1 + 1e-12, -2, 3), Vectors.sparse(3, {1: 1e-3}), Vectors.sparse(3, {})]
+    return spark.createDataFrame([(row,) for row in rows], ["features"]).coalesce(1).cache()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("route", ["binary", "large_binary", "list"])
+def test_vectors_reach_python_exactly(vectors, monkeypatch, dtype, route):
+    def another_catalyst(*_):
+        raise Py4JError("no such constructor")
+
+    if route == "list":
+        monkeypatch.setattr(transport, "_call_netty", another_catalyst)
+    parts = vectors.select(columns.features(vectors, "features", dtype)).toArrow()[0].combine_chunks()
+    if route == "large_binary":  # as under spark.sql.execution.arrow.useLargeVarTypes
+        parts = parts.cast(pa.struct([*list(parts.type)[:3], (dtype, pa.large_binary())]))
+    assert str(parts.type[3].type).startswith(route)
+    expected = np.array([[1 + 1e-12, -2, 3], [0, 1e-3, 0], [0, 0, 0]], dtype)
+    for rows in (slice(None), slice(0, 1), slice(1, None)):
+        np.testing.assert_array_equal(read_features(parts[rows], "features"), expected[rows], strict=True)
+
+
+def test_a_float64_network_is_given_all_the_detail(vectors):
+    network = MLP.from_layers([(np.array([[1e12], [0], [0]]), np.array([-1e12]))], dtype="float64")
+    assert MLPRegressionModel(network).transform(vectors).first().prediction == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("vector", "message"), [(None, "contains nulls"), (Vectors.dense(1e39, 0, 0), "too large for float32")]
+)
+def test_bad_vectors_are_named(spark, vectors, vector, message):
+    table = spark.createDataFrame([(vector,)], vectors.schema)
+    [parts] = table.select(columns.features(table, "features", "float32")).toArrow()
+    with pytest.raises(ValueError, match=f"'features' .*{message}"):
+        read_features(parts.combine_chunks(), "features")
+
+
+def test_a_batch_is_scored_piece_by_piece_in_order(monkeypatch):
+    monkeypatch.setattr(scoring, "_PIECE_BYTES", 200)
+    monkeypatch.setattr(scoring.TaskContext, "get", lambda: SimpleNamespace(cpus=lambda: 1))
+    scores = scoring.Scorer(NETWORK, "features").score(pa.array(X.tolist()), ["probability"])
+    np.testing.assert_allclose(scores.field("probability").to_pylist(), NETWORK.predict(X), atol=1e-6)
+
+
 def test_thresholds_and_column_names(data):
     model = MLPClassificationModel(NETWORK, rawPredictionCol="", probabilityCol="").setPredictionCol("a.b")
     result = model.setThresholds([1, 1, 0, 1]).transform(data)
@@ -52,8 +112,8 @@ def test_rows_of_another_width_are_refused(data):
 
 
 def test_a_tuned_pipeline_is_saved_and_loaded(spark, tmp_path):
-    columns = ["id % 20 x", "id div 20 y", "if((id % 20 < 10) = (id < 200), 'even', 'odd') kind"]
-    table = spark.range(400, numPartitions=1).selectExpr(*columns)
+    cells = ["id % 20 x", "id div 20 y", "if((id % 20 < 10) = (id < 200), 'even', 'odd') kind"]
+    table = spark.range(400, numPartitions=1).selectExpr(*cells)
     classifier = MLPClassifier()
     stages = [
         StringIndexer(inputCol="kind", outputCol="label"),

@@ -1,5 +1,7 @@
 """The parts that run without a cluster: the round-robin, the hyperparameters and the scaling."""
 
+from functools import reduce
+
 import numpy as np
 import pytest
 
@@ -7,8 +9,9 @@ pytest.importorskip("pyspark")
 sparse = pytest.importorskip("scipy.sparse")
 
 from mlpcore import MLP  # noqa: E402
-from mlpcore.spark.blocks import Block, compact, join_chunks, round_robin  # noqa: E402
+from mlpcore.spark.blocks import Block, Chunk, arrange, compact, round_robin, training_rows  # noqa: E402
 from mlpcore.spark.hyperparameters import Hyperparameters, choose_hyperparameters  # noqa: E402
+from mlpcore.spark.reading import Reader  # noqa: E402
 from mlpcore.spark.scaling import Scaling, Statistics, unscaled  # noqa: E402
 
 
@@ -24,11 +27,50 @@ def test_round_robin_is_even_loses_nothing_and_ignores_the_order_of_arrival():
     seen = []
     for partition in range(7):
         own = [chunk for chunk in chunks if chunk[0] == partition]
-        [block], [again] = join_chunks(own), join_chunks(own[::-1])
+        [block], [again] = (map(Chunk.expand, arrange(arrivals)) for arrivals in (own, own[::-1]))
         assert block.y.tolist() == again.y.tolist() == block.X[:, 0].tolist()
         assert abs(len(block.y) - 1000 / 7) < 2
         seen += block.y.tolist()
     assert sorted(seen) == list(range(1000))
+
+
+@pytest.mark.parametrize("last_form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("share", [1, 0.3, 0.002])
+def test_a_round_gets_its_rows_scaled_from_chunks_of_any_size_and_type(last_form, share):
+    random = np.random.default_rng(0)
+    X, y = random.integers(256, size=(1000, 100)).astype(float), np.arange(1000.0)
+    forms = [np.uint8, np.float64, np.float32, np.float32, last_form]
+    parts = zip(forms, np.split(np.arange(1000), [2, 300, 700, 990]), strict=True)
+    blocks = [Block(form(X[rows]), y[rows], 1 + y[rows]) for form, rows in parts]
+    chunks = list(arrange(round_robin(0, blocks, 1)))
+    assert [chunk.n_rows for chunk in chunks] == [300, 400, 300]
+    assert sum(chunk.total_weight for chunk in chunks) == 500_500
+    wanted = random.uniform(size=1000) < share
+    block = training_rows(chunks, wanted, Scaling(np.full(100, 3.0), np.full(100, 2.0)))
+    np.testing.assert_array_equal(sparse.csr_array(block.X).toarray(), (X[wanted] - 3) / 2)
+    np.testing.assert_array_equal([block.y, block.weights], [y[wanted], 1 + y[wanted]])
+
+
+def fair_partitions(X, y, ends, classifies=True):
+    reader = Reader("features", "label", None, classifies)
+    sources = [np.array_split(rows, 3) for rows in np.split(np.arange(len(y)), ends)]
+    chunks = [
+        [Block(X[rows], y[rows], None).compress() for rows in source if len(rows)] for source in sources
+    ]
+    summaries = [summary for source in chunks for summary in reader._summarise(source)]
+    return reduce(reader._merge, summaries).fair_partitions()
+
+
+def test_only_partitions_that_are_fair_samples_escape_the_shuffle():
+    random = np.random.default_rng(0)
+    X, y = mixed_columns(6000), random.integers(3, size=6000).astype(float)
+    assert fair_partitions(X, y, [2000, 4000]) == 3
+    assert fair_partitions(X, y, [0, 3000, 3000], classifies=False) == 2
+    assert fair_partitions(X, y, [2500]) == 0  # uneven
+    assert fair_partitions(X, np.sort(y), [3000], classifies=False) == 0
+    assert fair_partitions(X[np.argsort(X[:, 0])], y, [3000]) == 0  # in order of time
+    assert fair_partitions(X, np.r_[np.tile([0, 2], 1500), np.ones(3000)], [3000]) == 0  # equal means
+    assert fair_partitions(X, np.r_[np.full(100, 3), y[100:]], [3000]) == 0  # a rare class in one place
 
 
 @pytest.mark.parametrize(("epochs", "rounds"), [(1, 1), (7, 3), (3, 3), (1, 8), (5, 7), (2, 40)])
@@ -44,7 +86,7 @@ def test_the_rounds_visit_each_row_once_an_epoch(epochs, rounds, n_rows):
 
 def test_a_round_shorter_than_an_epoch_samples_the_whole_partition():
     rows, _ = Hyperparameters(2, 1, 10, 16, 0).work(0, 10_000, seed=0)
-    assert abs(rows.mean() - 5000) < 300
+    assert abs(np.flatnonzero(rows).mean() - 5000) < 300
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ pytest.importorskip("pyspark")
 from pyspark import TaskContext
 from pyspark.ml.functions import array_to_vector
 from pyspark.ml.linalg import Vectors
+from pyspark.sql.functions import when
 
 from mlpcore import DivergenceError, load_digits
 from mlpcore.spark import MLPClassifier, MLPRegressor, averaging, gathering
@@ -63,7 +64,8 @@ def test_wide_sparse_vectors_among_dense_ones(spark):
     assert model.transform(data).where("prediction != label").count() == 0
 
 
-def test_retried_tasks_do_not_change_the_result(rings, monkeypatch, tmp_path):
+@pytest.mark.parametrize("n_partitions", [3, 2], ids=["in place", "shuffled"])
+def test_retried_tasks_do_not_change_the_result(rings, monkeypatch, tmp_path, n_partitions):
     def fail_once(name):
         context = TaskContext.get()
         if context.partitionId() == 1 and not (tmp_path / name).exists():
@@ -75,12 +77,11 @@ def test_retried_tasks_do_not_change_the_result(rings, monkeypatch, tmp_path):
         fail_once("reading")
 
     def train_unreliably(shared, partition):
-        result = sys.modules["mlpcore.spark.averaging"]._train_copy(shared, partition)
+        yield from sys.modules["mlpcore.spark.averaging"]._train_copy(shared, partition)
         if shared.value.round_index == 1:
             fail_once("training")
-        return result
 
-    estimator = MLPClassifier(hiddenLayers=[16], numPartitions=3, rounds=3, epochs=60, dropout=0.1)
+    estimator = MLPClassifier(hiddenLayers=[16], numPartitions=n_partitions, rounds=2, epochs=20, dropout=0.1)
     expected = estimator.fit(rings).network.weights
     monkeypatch.setattr(averaging, "_train_copy", train_unreliably)
     model = estimator.fit(rings.mapInArrow(read_unreliably, rings.schema))
@@ -154,6 +155,8 @@ def test_bad_rows_are_named(spark, features, label, weight, message):
 
 
 def test_other_failures_are_named(rings):
+    with pytest.raises(ValueError, match="'features' contains nulls"):
+        MLPRegressor().fit(rings.withColumn("features", when(rings.label == 1, array_to_vector("features"))))
     with pytest.raises(ValueError, match="no single column 'price' among features, label"):
         MLPRegressor(labelCol="price").fit(rings)
     with pytest.raises(ValueError, match=r"there are no rows$"):
