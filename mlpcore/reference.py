@@ -128,7 +128,7 @@ class Reference:
         self.random = np.random.default_rng(net.seed)
         self.keeper: Keeper = keeper or (lambda step, layer, shape: self.random.random(shape) >= net.dropout)
         self.shuffler: Shuffler = shuffler or (lambda epoch, n_rows: self.random.permutation(n_rows))
-        self.rounded = rounded_layers(self.net._state.settings)
+        self.rounded: list[int] = []
         self.step = self.epoch = 0
         self.best_loss, self.waited, self.rate_factor = math.inf, 0, 1.0
 
@@ -271,6 +271,7 @@ class Reference:
         shuffle = self.net.shuffle
         if isinstance(self.net.optimizer, RPROP):
             size, shuffle = len(X), False
+        self.rounded = rounded_layers(self.net._state.settings, min(size, len(X)))
         weights = (
             np.ones(len(X), self.dtype) if sample_weight is None else np.array(sample_weight, self.dtype)
         )

@@ -19,12 +19,12 @@ def repays_packing(*sides: int) -> bool:
     return min(sides) >= _LEAST_SIDE
 
 
-def rounded_layers(settings: Settings, *, sparse: bool = False) -> list[int]:
-    """The layers that train in bfloat16 on this machine. Minimizers need an exact gradient."""
+def rounded_layers(settings: Settings, batch_rows: int, *, sparse: bool = False) -> list[int]:
+    """The layers that train in bfloat16 here, if a whole batch has so many rows. Minimizers need floats."""
     if engine.arithmetic_for(settings.precision) == "floats" or not isinstance(settings.optimizer, Stepper):
         return []
     layers = list(enumerate(pairwise(settings.sizes)))[sparse:]
-    return [index for index, sides in layers if repays_packing(*sides, settings.batch_size)]
+    return [index for index, sides in layers if repays_packing(*sides, batch_rows)]
 
 
 def to_bfloat16(values: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from cases import engine_keeper, engine_shuffler, problem
 
-from mlpcore import LBFGS, MLP, SGD, Adam, engine, load_digits
+from mlpcore import LBFGS, MLP, RPROP, SGD, Adam, engine, load_digits
 from mlpcore.network.precision import from_bfloat16, to_bfloat16
 from mlpcore.reference import Reference, bfloat16
 
@@ -42,7 +42,7 @@ def test_a_step_matches_the_reference(rounding, sizes, batch_size, options, shor
     options = {"activation": "tanh", "optimizer": SGD(0.1), "batch_size": batch_size, "seed": 0} | options
     net, full = (MLP(sizes, precision=precision, **options) for precision in ("bfloat16", "full"))
     reference = Reference(net, dtype="float64", keeper=engine_keeper(net), shuffler=engine_shuffler(net))
-    X, y = problem(net, 5 if short else batch_size)
+    X, y = problem(net, batch_size + 5 if short else batch_size)
     for one in (net, full, reference):
         one.train(X, y, epochs=1)
     # Float32's own rounding tips a few operands, and with them the weights of a few units.
@@ -85,6 +85,16 @@ def test_floats_are_kept_where_they_are_better(rounding, isa, sizes, options, de
     for one in (net, full):
         one.train(X, y, epochs=2)
     np.testing.assert_array_equal(net.weights, full.weights)
+
+
+@pytest.mark.parametrize(
+    ("options", "n_rows", "rounds"),
+    [({"batch_size": 200}, 31, False), ({"batch_size": 1, "optimizer": RPROP()}, 64, True)],
+)
+def test_the_rows_in_a_real_batch_decide(rounding, options, n_rows, rounds):
+    net, full = (MLP([40, 40], precision=precision, seed=0, **options) for precision in ("bfloat16", "full"))
+    losses = [one.train(*problem(net, n_rows), epochs=1).loss for one in (net, full)]
+    assert np.array_equal(*losses) != rounds
 
 
 def test_a_processor_without_fast_bfloat16_trains_in_floats(monkeypatch):

@@ -56,6 +56,7 @@ class Feeder:
         self._data, self._seed = data, hyper["seed"]
         self._learns = hyper["method"] != "accumulate"  # or only measures the gradient
         self._threads = most_threads(threads, math.inf)
+        rounded = rounded_layers(state.settings, batch_size, sparse=data.inputs.sparse)
         self.trainer = state.kernels.Trainer(
             state.network,
             hyper,
@@ -66,7 +67,7 @@ class Feeder:
             epochs=epochs,
             nonzeros=data.inputs.nonzeros,
             ramps=data.inputs.ramps if self._learns else (),
-            rounded=rounded_layers(state.settings, sparse=data.inputs.sparse) if self._learns else (),
+            rounded=rounded if self._learns else (),
             threads=self._threads,
         )
         self._at_once = self.trainer.micro_batch_size
