@@ -16,7 +16,8 @@ from mlpcore.network.quantisation import quantise
 from mlpcore.network.rows import Rows, input_rows
 from mlpcore.network.state import State
 
-_MOST_SAMPLES = 4096  # rows that choose the ranges
+# Rows that choose the ranges. Quantising holds several float64 copies of them, so a wide network takes fewer.
+_MOST_SAMPLES, _LEAST_SAMPLES, _SAMPLE_VALUES = 4096, 512, 2**24
 _MOST_ERROR = 0.03  # of the last sums' spread. An int8 layer usually costs 0.005 to 0.01
 
 
@@ -46,18 +47,23 @@ def freeze(state: State, precision: str, calibration: Any) -> Frozen:
     if not len(rows):
         raise ValueError("calibration has no rows")
     outputs = inference.predict(state, rows, None)
-    frozen = Frozen(precision, full if precision == "full" else _narrowed(state, precision, full, rows))
-    frozen.error = _error(frozen.predict(rows), outputs)
-    return frozen
+    layers = full if precision == "full" else _narrowed(state, precision, full, _sample(state, rows))
+    return Frozen(precision, layers, _error(Frozen(precision, layers).predict(rows), outputs))
+
+
+def _sample(state: State, rows: Rows) -> Rows:
+    """Some of the rows, at random: a stride could meet only one kind of rows that take turns."""
+    widest = max(state.settings.sizes[rows.sparse :])
+    n_rows = min(len(rows), _MOST_SAMPLES, max(_LEAST_SAMPLES, _SAMPLE_VALUES // widest))
+    chosen = np.sort(np.random.default_rng(0).choice(len(rows), n_rows, replace=False))
+    if rows.sparse:
+        return Rows(rows.values[chosen], rows.scale, expand=rows.expand, width=rows.width, name=rows.name)
+    piece = rows.piece(chosen, 0, n_rows)
+    return Rows(piece.values if piece.order is None else piece.values[chosen], rows.scale, name=rows.name)
 
 
 def _narrowed(state: State, precision: str, full: list[FrozenLayer], rows: Rows) -> list[FrozenLayer]:
     """Narrow every layer that gains by it. Then give back those that lose most, until little is lost."""
-    step = math.ceil(len(rows) / _MOST_SAMPLES)
-    if not rows.sparse:
-        rows = Rows(
-            np.concatenate([values[-first % step :: step] for first, values in rows.chunks()]), rows.scale
-        )
     narrow = {}
     for index, layer in enumerate(full):
         if not repays_packing(*layer.weights.shape) or (index == 0 and rows.sparse):
@@ -66,7 +72,7 @@ def _narrowed(state: State, precision: str, full: list[FrozenLayer], rows: Rows)
             narrow[index] = _rounded(layer)
         elif len(layer.weights) <= MOST_INT8_INPUTS:
             inputs = inference.hidden(state, rows, index - 1, None) if index else rows.values * rows.scale
-            narrow[index] = quantise(layer, inputs[:: step if rows.sparse else 1])
+            narrow[index] = quantise(layer, inputs)
     sums = inference.predict(state.without_output(), rows, None)
 
     def layers_with(chosen: list[int]) -> list[FrozenLayer]:

@@ -18,18 +18,12 @@ from mlpcore.network.state import State
 
 
 class Frozen:
-    """What `MLP.freeze` gives. Nothing in it changes, so it is safe from many threads.
+    """What `MLP.freeze` gives. Nothing in it changes, so it is safe from many threads."""
 
-    precision  "full", "bfloat16" or "int8", as asked for
-    layers     each has a precision of its own, since small and sensitive ones stay in floats
-    error      how far its outputs are from the network's on the calibration rows: the root mean square
-               difference, as a share of the outputs' standard deviation. None if that was not measured
-    """
-
-    __slots__ = ("_network", "_state", "error", "layers", "precision")
+    __slots__ = ("_error", "_layers", "_network", "_precision", "_state")
 
     def __init__(self, precision: str, layers: Sequence[FrozenLayer], error: float | None = None) -> None:
-        self.precision, self.layers, self.error = precision, tuple(layers), error
+        self._precision, self._layers, self._error = precision, tuple(layers), error
         settings = Settings(
             [len(layers[0].weights), *(len(layer.bias) for layer in layers)],
             activation=[layer.activation for layer in layers[:-1]],
@@ -51,6 +45,24 @@ class Frozen:
         )
         # Sparse rows take the first layer in floats, from the flat weights.
         state.layers[0].weights, state.layers[0].bias = layers[0].in_floats()
+
+    @property
+    def precision(self) -> str:
+        """As asked for: "full", "bfloat16" or "int8"."""
+        return self._precision
+
+    @property
+    def layers(self) -> tuple[FrozenLayer, ...]:
+        """Each has a precision of its own, since small and sensitive ones stay in floats."""
+        return self._layers
+
+    @property
+    def error(self) -> float | None:
+        """How far its outputs were from the network's on the calibration rows, or None if not measured.
+
+        It is the root mean square difference, as a share of the outputs' standard deviation.
+        """
+        return self._error
 
     @property
     def sizes(self) -> tuple[int, ...]:

@@ -126,6 +126,17 @@ def test_a_column_that_was_constant_keeps_its_weights():
     assert lost(frozen, net, X) < 0.02
 
 
+@pytest.mark.parametrize("others", [normal(600, 64), normal(600, 64) > 0], ids=["normal", "bits"])
+def test_a_quiet_column_in_large_units_keeps_its_weights(others):
+    net, X = MLP([64, 64], seed=0), others.astype(np.float32)
+    net.layers[0].weights[0] *= 1e-6
+    X[:, 0] = 0
+    frozen = net.freeze("int8", X)
+    X[:, 0] = 1e7
+    assert frozen.layers[0].precision == "int8"
+    assert lost(frozen, net, X) < 0.05
+
+
 def test_one_wild_calibration_value_costs_nothing():
     net, X = MLP([64, 64], seed=0), normal(1000, 64)
     wild = X.copy()
@@ -161,10 +172,45 @@ def test_any_finite_calibration_will_do(X):
     assert np.isfinite(frozen.predict(X)).all()
 
 
+@pytest.mark.parametrize("X", [normal(1, 40), np.ones((9, 40))])
+def test_rows_that_show_no_range_leave_floats(X):
+    frozen = MLP([40, 40, 40], seed=0).freeze("int8", X)
+    assert [layer.precision for layer in frozen.layers] == ["full", "full"]
+
+
+@pytest.mark.parametrize("n_rows", [20, 100, 1000])
+def test_few_new_values_take_the_slow_path(n_rows):
+    layer = MLP([64, 64], seed=0).freeze("int8", normal(n_rows, 64) * np.geomspace(0.2, 5, 64)).layers[0]
+    levels = np.rint((normal(500, 64, seed=1) * np.geomspace(0.2, 5, 64) - layer.lows) * layer.gains)
+    assert np.mean((levels < 0) | (levels > 255)) < 0.005
+
+
+def test_zeros_that_only_floats_can_skip_leave_floats():
+    net = MLP([200, 48], seed=0)
+    X = problem(net, 400, density=0.05)[0]
+    assert [net.freeze("int8", rows).layers[0].precision for rows in (X, np.abs(X))] == ["full", "int8"]
+
+
+@pytest.mark.parametrize("form", [np.asarray, lambda X: Rows(X / 2, expand=lambda rows: 2 * rows, width=32)])
+def test_rows_that_take_turns_are_all_sampled(form):
+    X = normal(8000, 32)
+    X[::2, 16:] = X[1::2, :16] = 0
+    layer = MLP([32, 32], seed=0).freeze("int8", form(X)).layers[0]
+    levels = np.rint((X - layer.lows) * layer.gains)
+    assert np.mean((levels < 0) | (levels > 255)) < 0.002
+
+
+@pytest.mark.parametrize("name", ["precision", "layers", "error", "sizes"])
+def test_nothing_can_be_assigned(name):
+    frozen = MLP([2, 1]).freeze()
+    with pytest.raises(AttributeError):
+        setattr(frozen, name, getattr(frozen, name))
+
+
 def test_sparse_rows(precision):
     sparse = pytest.importorskip("scipy.sparse")
     net = MLP([200, 48, 48, 2], seed=0)
-    X = problem(net, 300, density=0.1)[0]
+    X = np.abs(problem(net, 300, density=0.1)[0])
     for calibration, first in ((X, precision), (sparse.csr_array(X), "full")):
         frozen = net.freeze(precision, calibration)
         assert [layer.precision for layer in frozen.layers] == [first, precision, "full"]
