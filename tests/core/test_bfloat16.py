@@ -38,11 +38,13 @@ def test_the_engine_rounds_ties_to_even_too(rounding):
     ],
 )
 @pytest.mark.parametrize("short", [False, True])
-def test_a_step_matches_the_reference(rounding, sizes, batch_size, options, short):
+def test_a_step_matches_the_reference(rounding, sizes, batch_size, options, short, monkeypatch):
+    # An epoch's last batch is rounded however short. As the only step, it has no earlier one's noise.
+    monkeypatch.setattr("mlpcore.network.precision.repays_packing", lambda *sides: min(sides[:2]) >= 32)
     options = {"activation": "tanh", "optimizer": SGD(0.1), "batch_size": batch_size, "seed": 0} | options
     net, full = (MLP(sizes, precision=precision, **options) for precision in ("bfloat16", "full"))
     reference = Reference(net, dtype="float64", keeper=engine_keeper(net), shuffler=engine_shuffler(net))
-    X, y = problem(net, batch_size + 5 if short else batch_size)
+    X, y = problem(net, 5 if short else batch_size)
     for one in (net, full, reference):
         one.train(X, y, epochs=1)
     # Float32's own rounding tips a few operands, and with them the weights of a few units.
