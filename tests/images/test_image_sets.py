@@ -181,7 +181,8 @@ def test_headers_that_claim_gigabytes_are_refused_under_a_memory_cap(tmp_path):
     script = """
 import pathlib, resource, sys
 from mlpcore.images import load_images
-resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))
+taken = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()  # a gigabyte without the GIL
+resource.setrlimit(resource.RLIMIT_AS, (taken + 2**29,) * 2)
 for path in pathlib.Path(sys.argv[1]).iterdir():
     try:
         load_images(path)

@@ -108,7 +108,8 @@ def test_claims_of_gigabytes_are_refused_within_one(path):
     content[entry + 20 : entry + 28] = (2**32 - 2).to_bytes(4, "little") * 2
     (folder / "directory").write_bytes(content)
     script = """
-resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
+taken = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()  # a gigabyte without the GIL
+resource.setrlimit(resource.RLIMIT_AS, (taken + 2**29,) * 2)
 for name in ("array", "layers", "deflated", "directory"):
     try:
         MLP.load(name)
