@@ -27,6 +27,7 @@ def generate_non_characters(rows: np.ndarray, n_wanted: int, seed: int) -> np.nd
     chosen = rng.choice(len(rows), (n_wanted, 3), p=odds / odds.sum())
     characters = rows[chosen].reshape(n_wanted, 3, SIDE, SIDE)
     canvases = np.zeros((n_wanted, _HEIGHT, _WIDTH), np.uint8)
+    chosen_parts, layouts = np.zeros_like(characters), np.zeros((n_wanted, 3, 4))
     for index, (canvas, (first, second, third)) in enumerate(zip(canvases, characters, strict=True)):
         kind = _KINDS[index % len(_KINDS)]
         if kind == "printed":
@@ -39,7 +40,8 @@ def generate_non_characters(rows: np.ndarray, n_wanted: int, seed: int) -> np.nd
             parts = [first, _part(second, rng, "left")] if index % 2 else [_part(first, rng, "right"), second]
         elif kind == "part":
             parts = [_part(first, rng, ("left", "right", "top", "bottom")[rng.integers(4)])]
-        _set_side_by_side(parts, canvas, rng)
+        chosen_parts[index, : len(parts)], layouts[index] = parts, rng.random((3, 4))
+    _set_side_by_side(chosen_parts, layouts, canvases)
     inked = canvases > _INKED
     down, across = inked.max(axis=2), inked.max(axis=1)
     ends = _HEIGHT - down[:, ::-1].argmax(axis=1), _WIDTH - across[:, ::-1].argmax(axis=1)
@@ -56,21 +58,28 @@ def _part(character: np.ndarray, rng: np.random.Generator, side: str) -> np.ndar
     return part
 
 
-def _set_side_by_side(parts: list[np.ndarray], canvas: np.ndarray, rng: np.random.Generator) -> None:
-    """Narrow each, since normalising widened it, and slide it up to the one before, or to a gap from it."""
-    edge = np.full(_HEIGHT, -_WIDTH)  # the last inked column of each row so far
-    for part, (narrowing, lowering, drop, gap) in zip(parts, rng.random((3, 4)).tolist(), strict=False):
-        rows, columns = (
-            np.arange(0, SIDE, 1 + step).astype(int) for step in (0.4 * lowering**3, 0.7 * narrowing)
-        )
-        part, top = part[rows[:, None], columns], 1 + int(drop * (_HEIGHT - 1 - len(rows)))
-        inked, own = part > _INKED, edge[top : top + len(rows)]
-        has_ink = inked.any(axis=1)
-        touching = int((own - inked.argmax(axis=1))[has_ink].max(initial=0))
-        left = min(max(touching + int(5 * gap + 9 * gap**8) - 2, 0), _WIDTH - SIDE)
-        window = canvas[top : top + len(rows), left : left + part.shape[1]]
-        np.maximum(window, part, out=window)
-        own[has_ink] = left + part.shape[1] - 1 - inked[has_ink, ::-1].argmax(axis=1)
+def _set_side_by_side(parts: np.ndarray, layouts: np.ndarray, canvases: np.ndarray) -> None:
+    """Narrow each part, since normalising widened it, and slide it up to the one before, or to a gap from it.
+
+    `parts` is (canvases, 3, 28, 28), and `layouts` has four random shares for each part.
+    """
+    edges = np.full((len(canvases), _HEIGHT + SIDE), -_WIDTH)  # the last inked column of each row so far
+    for place in range(parts.shape[1]):
+        used = np.flatnonzero(parts[:, place].max(axis=(1, 2)))
+        narrowing, lowering, drop, gap = layouts[used, place].T
+        steps = 1 + 0.4 * lowering**3, 1 + 0.7 * narrowing
+        rows, columns = ((step[:, None] * np.arange(SIDE)).astype(np.intp).clip(0, SIDE) for step in steps)
+        padded, each = np.pad(parts[used, place], ((0, 0), (0, 1), (0, 1))), np.arange(len(used))[:, None]
+        shrunk = padded[each, rows].swapaxes(1, 2)[each, columns].swapaxes(1, 2)
+        tops = 1 + (drop * (_HEIGHT - 1 - np.ceil(SIDE / steps[0]))).astype(int)
+        inked, at = shrunk > _INKED, (used[:, None], tops[:, None] + np.arange(SIDE))
+        has_ink = inked.any(axis=2)
+        touching = (edges[at] - inked.argmax(axis=2)).max(axis=1, where=has_ink, initial=0)
+        lefts = (touching + (5 * gap + 9 * gap**8).astype(int) - 2).clip(0, _WIDTH - SIDE)
+        edges[at] = np.where(has_ink, lefts[:, None] + SIDE - 1 - inked[:, :, ::-1].argmax(axis=2), edges[at])
+        for index, part, top, left in zip(used.tolist(), shrunk, tops.tolist(), lefts.tolist(), strict=True):
+            window = canvases[index, top : top + SIDE, left : left + SIDE]
+            np.maximum(window, part[: len(window)], out=window)
 
 
 def _printed(rng: np.random.Generator) -> np.ndarray:

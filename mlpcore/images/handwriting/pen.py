@@ -69,9 +69,10 @@ def draw_digits(n_digits: int, seed: int, *, rarer: bool = False) -> tuple[np.nd
         if rarer:  # also move the waist up or down
             strays[:, :, 1] += rng.uniform(-_WAIST, _WAIST) * np.sin(np.arange(10) * np.pi / 9)
         image = Image.new("L", (_CANVAS, _CANVAS))
+        draw = ImageDraw.Draw(image)
         for points, curve in strokes:
             path = curve @ (points - 4.5 + strays[points[:, 0], points[:, 1]]) * stretch + _CANVAS / 2
-            ImageDraw.Draw(image).line(path.ravel().tolist(), fill=255, width=3)
+            draw.line(path.ravel().tolist(), fill=255, width=3)
         images[index] = np.asarray(image)
     return images, digits
 
