@@ -13,6 +13,7 @@ import numpy as np
 from mlpcore.base.patterns import lazy_pattern
 from mlpcore.base.text import counted, printable
 from mlpcore.tables.arrow import pa, pc
+from mlpcore.tables.clocks import zoned_text
 
 _UNNAMED = lazy_pattern(r"unnamed: \d{1,6}")
 
@@ -95,7 +96,9 @@ class Column:
 
     def text(self) -> pa.ChunkedArray:
         """The cells as text, empty where they are missing."""
-        return self.cells if self.is_text else pc.fill_null(self.cells.cast(pa.string()), "")
+        if self.is_text:
+            return self.cells
+        return pc.fill_null(zoned_text(self.cells) if self.zone else self.cells.cast(pa.string()), "")
 
     def is_empty(self) -> bool:
         return not pc.any(pc.not_equal(pc.utf8_trim_whitespace(self.text()), "")).as_py()

@@ -21,6 +21,7 @@ from mlpcore.tables.cells.numbers import Notation
 from mlpcore.tables.cells.odd import OddCells
 from mlpcore.tables.cells.times import CLOCK, DAY, is_time, time_of_day, typed_seconds
 from mlpcore.tables.cells.zones import Instants, in_utc, offset_seconds
+from mlpcore.tables.clocks import local_clock
 from mlpcore.tables.table import Column, TableError, shown
 
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
@@ -109,7 +110,7 @@ def _standard_dates(column: Column, notation: Notation) -> tuple[np.ndarray, np.
     if pa.types.is_timestamp(cells.type):
         if cells.type.tz is None:
             return typed_seconds(cells), offsets
-        clock = typed_seconds(pc.local_timestamp(cells))
+        clock = typed_seconds(local_clock(cells))
         return clock, np.rint(clock - typed_seconds(cells))
     if not column.is_text:
         return None

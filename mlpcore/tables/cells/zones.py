@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mlpcore.base.patterns import lazy_pattern
-from mlpcore.tables.arrow import pa, pc
 from mlpcore.tables.cells.odd import OddCells
+from mlpcore.tables.clocks import instants_of
 from mlpcore.tables.table import Column
 
 NO_ZONE = ""
@@ -88,6 +88,4 @@ def _from_zone(clock: np.ndarray, zone: str) -> np.ndarray:
     if _SIGNED.match(zone):
         return clock - offset_seconds(zone)
     whole = np.floor(clock)
-    local = pa.array(whole.astype(np.int64), pa.timestamp("s"))
-    instants = pc.assume_timezone(local, zone, ambiguous="earliest", nonexistent="latest")
-    return np.asarray(instants.cast(pa.int64()).to_numpy() + (clock - whole))
+    return instants_of(whole, zone) + (clock - whole)
