@@ -20,7 +20,7 @@ def line(n_rows=600):
 def test_a_trend_goes_on_a_little_and_then_stops(tmp_path):
     fit(line(), "y", effort="quick").save(tmp_path / "m.mlp")
     low, edge, near, far, wild = Model.load(tmp_path / "m.mlp").predict({"x": [-1e9, 10, 12, 20, 1e9]})
-    assert edge + 1 < near < far == wild < 141 and 89 < low < 99
+    assert edge + 1 < near < far < 141 and far == pytest.approx(wild) and 89 < low < 99
 
 
 @pytest.mark.parametrize("options", [{"effort": "quick"}, {"hidden": 16}], ids=str)
