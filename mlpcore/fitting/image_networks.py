@@ -86,7 +86,8 @@ def softmax_network(n_inputs: int, n_classes: int, defaults: Defaults, options: 
 def start_as_stroke_detectors(network: MLP, seed: int) -> None:
     """Make each first-layer unit a Gabor filter: a short stroke or edge, somewhere in a 28x28 image.
 
-    Random weights must first learn that pixels have neighbours. This start saves a seventh of the errors.
+    Random weights must first learn that pixels have neighbours. In short runs this start saved a seventh
+    of the errors.
     """
     if len(network.layers) == 1:
         return

@@ -64,7 +64,7 @@ def _find_ridges(dark: np.ndarray) -> _Ridges:
     labels, boxes = components(((ridges >= faintest) & (ridges >= dilate(ridges, 1) // 2)).view(np.uint8))
     top, left, bottom, right, area = boxes.T
     length, thickness = _STRIDE * (bottom - top), area / (bottom - top)
-    is_cut = ((boxes[:, :2] <= 1) | (boxes[:, 2:4] >= np.subtract(sampled.shape, 1))).any(axis=1)
+    is_cut = (np.minimum(top, left) <= 1) | (bottom >= len(sampled) - 1) | (right >= sampled.shape[1] - 1)
     length[length < np.where(is_cut, 5, 12) * thickness] = 0
     level, profiles = np.zeros(len(boxes)), np.zeros_like(sampled)
     for number in np.flatnonzero(length).tolist():
