@@ -110,4 +110,5 @@ def report(results: Results, efforts: list[str]) -> str:
 
 
 def _cell(ratios: list[float]) -> str:
-    return f"{ratios[0]:.3f} in {ratios[1]:.2f}"
+    error, seconds = ratios
+    return f"{error:.3f} in {seconds:.2f}" if seconds >= 0.005 else f"{error:.3f} in <0.01"

@@ -42,7 +42,8 @@ class Kind(NamedTuple):
 
 def _underfitted(trial: Trial) -> bool:
     """The least regularised kinds win although there are many rows, so a larger network has more to learn."""
-    return trial.n_rows >= 5000 and trial.shares.get("free", 0) + trial.shares.get("plain", 0) > 0.5
+    share = sum(trial.shares.get(kind.name, 0) for kind in (FREE, PLAIN, LONG))
+    return trial.n_rows >= 5000 and share > 0.5
 
 
 def _noiseless(trial: Trial) -> bool:
