@@ -42,10 +42,12 @@ def time_in(*python: str | Path) -> list[float]:
 
 
 def main() -> None:
-    rounds = [(time_in(sys.executable), time_in("bash", TOP / ".ci/wine/python")) for _ in range(ROUNDS)]
+    rounds = [
+        (time_in(sys.executable), time_in("bash", TOP / ".ci/wine/python", "-E")) for _ in range(ROUNDS)
+    ]
     rows = [
         [str(threads), format_seconds(linux), format_seconds(wine), f"{linux / wine:.0%}"]
-        for threads, linux, wine in zip(THREADS, *np.min(rounds, axis=0), strict=True)
+        for threads, linux, wine in zip(THREADS, *np.min(rounds, axis=0).tolist(), strict=True)
     ]
     print(f"{describe_machine()}, {engine.ISA}. One step of {BATCH} rows. The target is {TARGET:.0%}.\n")
     print(format_table(["Threads", "Linux", "Wine", "Speed"], rows))
