@@ -107,6 +107,9 @@ cdef inline void add_outer_product(
         factor = splat_word(kind, a + i * row_step)
         for v in range(width):
             sums[i * width + v] = accumulate(kind, factor, b_row[v], sums[i * width + v])
+        if n_rows * width + width >= 15:  # with the factor, all of AVX2's registers
+            for v in range(width):
+                a = only_after(sums[i * width + v], a)
 
 
 cdef inline void tile(Arithmetic kind, int n_rows, int width, const Product* p, Py_ssize_t row) noexcept nogil:

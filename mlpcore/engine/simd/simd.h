@@ -121,6 +121,15 @@ PRIMITIVE vec multiply_add(vec a, vec b, vec c) { return X86(fmadd)(a, b, c); }
 PRIMITIVE vec multiply_add(vec a, vec b, vec c) { return a * b + c; }
 #endif
 
+/* Loads through the result come after `done` is computed. With 16 registers a full tile has none to spare, and
+ * Clang would load the next row's factor early and keep a sum in memory, at 60% of the speed. */
+PRIMITIVE const real *only_after(vec done, const real *address) {
+#if defined(__clang__) && VECTOR_BYTES == 32
+    __asm__("" : "+r"(address) : "x"(done));
+#endif
+    return address;
+}
+
 /* The first n < LANES values, touching no memory after them. Other lanes load as zero. */
 #if VECTOR_BYTES == 64
 PRIMITIVE vec load_first(const real *from, int n) { return X86(maskz_loadu)((1u << n) - 1, from); }
