@@ -40,7 +40,8 @@ cdef inline void dot_tile(int n_rows, int n_dots, const Pass* p, Py_ssize_t i, P
     cdef vec sums[DOT_ROWS]
     cdef vec x
     cdef const real* columns[4]
-    cdef int r, d
+    cdef const char* soon
+    cdef int r, d, n_lines = ceil_div(n_rows * sizeof(vec), 64)  # that one step reads
     for r in range(n_rows):
         sums[r] = splat(0)
     for j from layer.n_out - 1 >= j >= 0 by n_dots:
@@ -52,7 +53,12 @@ cdef inline void dot_tile(int n_rows, int n_dots, const Pass* p, Py_ssize_t i, P
                 store(pointer_to(a, r, last), x)
             for d in range(n_dots):
                 dots[r][d] = x * load(columns[d] + last)
+        soon = next_prefetch(p.ahead, last // LANES * n_lines) if n_rows > 1 else NULL
         for k from 0 <= k < last by LANES:
+            if soon:
+                for r in range(n_lines):
+                    prefetch_far(soon + 64 * r)
+                soon += 64 * n_lines
             for r in range(n_rows):
                 for d in range(n_dots):
                     dots[r][d] = multiply_add(load(pointer_to(a, r, k)), load(columns[d] + k), dots[r][d])

@@ -120,7 +120,7 @@ cdef inline void tile(Arithmetic kind, int n_rows, int width, const Product* p, 
     cdef bint paired = n_rows * width <= 4 and kind == FLOATS
     cdef const real* a = p.a.data + row * p.a.row_step
     cdef const real* b = p.b.data
-    cdef const char* soon = next_prefetch(p.ahead, p.depth) if n_rows * width > 8 else NULL
+    cdef const char* soon = next_prefetch(p.ahead, p.depth) if n_rows * width >= 8 else NULL
     cdef Matrix c = submatrix(p.start, row, 0)
     cdef Py_ssize_t k = p.depth
     cdef int i, v

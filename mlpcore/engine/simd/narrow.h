@@ -17,7 +17,8 @@
 #define ALLOW_SDOT ".arch armv8.2-a+dotprod\n"
 #endif
 #else
-#define BYTE_INSTRUCTION (ASSEMBLY && VECTOR_BYTES >= 32)
+/* GCC 11 often comes with an assembler that lacks the 256-bit form. */
+#define BYTE_INSTRUCTION (ASSEMBLY && (VECTOR_BYTES == 64 || (VECTOR_BYTES == 32 && __GNUC__ != 11)))
 #endif
 #define BFLOAT16_INSTRUCTION (ASSEMBLY && VECTOR_BYTES == 64)
 
@@ -40,7 +41,12 @@ typedef __m128i integers;
 PRIMITIVE vec to_integer(vec x) { return (vec)INTEGERS(cvtps_epi32)(x); }
 PRIMITIVE vec from_integer(vec x) { return INTEGERS(cvtepi32_ps)((integers)x); }
 #else
-PRIMITIVE vec to_integer(vec x) { return from_bits(bits_of(x + splat(0x1.8p23f)) - bits_of(splat(0x1.8p23f))); }
+PRIMITIVE vec to_integer(vec x) {
+#if ASSEMBLY && defined(__aarch64__) /* or the addition would fuse with a product before it, and tip near ties */
+    x = (vec)vrndnq_f32((float32x4_t)x);
+#endif
+    return from_bits(bits_of(x + splat(0x1.8p23f)) - bits_of(splat(0x1.8p23f)));
+}
 PRIMITIVE vec from_integer(vec x) { words w = bits_of(x); EACH_LANE LANE(x, i) = (real)(int32_t)LANE(w, i); return x; }
 #endif
 
