@@ -11,6 +11,8 @@ from mlpcore.base.checks import check_int
 
 LONGEST_SLICE = 0.03  # seconds in the engine between looks at Ctrl-C
 _SHORTEST_SLICE = 0.001
+# What a team may lose in its first slices. Waking a core was measured at 1.2 ms on Linux, and 2.7 under Wine.
+_START_SECONDS, _START_SLICES = 0.004, 2
 _SHORTEST_REST, _LONGEST_REST = 0.008, 0.5  # seconds
 _BEST_RATE = 12e9  # vector operations a second: a guess at one thread's speed that errs on the high side
 _WORK_PER_THREAD = 40_000  # vector operations in a step
@@ -73,7 +75,7 @@ class Pacer:
         self._cost = {1: step_work / _BEST_RATE}  # seconds a step, when last tried
         self._rest = dict.fromkeys((1, self.team), _SHORTEST_REST)  # before each count is tried again
         self._until_trial = _LONGEST_REST / 9  # of the other count
-        self._spell_seconds, self._spell_steps = 0.0, 0  # since the last change
+        self._spell_seconds, self._spell_steps, self._spell_slices = 0.0, 0, 0  # since the last change
 
     def record(self, seconds: float, steps: int) -> None:
         """Take note of a slice, and set `threads` and `seconds` for the next."""
@@ -83,7 +85,12 @@ class Pacer:
         cost = self._cost[self.threads] = seconds / steps
         self._spell_seconds += seconds
         self._spell_steps += steps
+        self._spell_slices += 1
         self._until_trial -= seconds
+        starting = self.threads > 1 and self._spell_slices <= _START_SLICES
+        if starting and cost > self._cost[1] and self._lost_to(1) < _START_SECONDS:
+            self.seconds = _SHORTEST_SLICE
+            return
         # A team never loses much on steps as long as a slice, and a trial of one thread would be costly.
         trial_due = self._until_trial < 0 and (self.threads == 1 or cost < LONGEST_SLICE)
         if cost > self._cost[other] or trial_due:
@@ -91,11 +98,15 @@ class Pacer:
         else:
             self.seconds = min(2 * self.seconds, LONGEST_SLICE, max(self._until_trial, _SHORTEST_SLICE))
 
+    def _lost_to(self, other: int) -> float:
+        """How much longer this spell has taken than the other count would have."""
+        return self._spell_seconds - self._spell_steps * self._cost[other]
+
     def _change_to(self, other: int) -> None:
         """Back off: wait three times as long before retrying a thread count that was slower."""
-        lost = self._spell_seconds - self._spell_steps * self._cost[other]
+        lost = self._lost_to(other)
         rest = min(3 * self._rest[self.threads], _LONGEST_REST) if lost > 0 else _SHORTEST_REST
         self._rest[self.threads] = rest
         self._until_trial = max(rest, 15 * lost)
-        self._spell_seconds, self._spell_steps = 0.0, 0
+        self._spell_seconds, self._spell_steps, self._spell_slices = 0.0, 0, 0
         self.threads, self.seconds = other, _SHORTEST_SLICE

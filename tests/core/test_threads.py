@@ -156,6 +156,19 @@ def test_the_pacer_settles_on_the_faster_choice(team_cost, step):
     assert elapsed / steps < 1.07 * step * min(team_cost, 1)
 
 
+@pytest.mark.parametrize("start", [0.0012, 0.0027])
+def test_the_pacer_keeps_a_team_that_is_slow_to_start(start):
+    """On a simulated clock."""
+    pacer, steps, elapsed, awake = threads.Pacer(2, 5e6), 0, 0.0, False
+    while elapsed < 1:
+        delay, awake = start * (pacer.threads > 1 and not awake), pacer.threads > 1
+        cost = 0.0006 if awake else 0.0011
+        taken = max(int((pacer.seconds - delay) / cost), 0) + 1
+        pacer.record(delay + taken * cost, taken)
+        steps, elapsed = steps + taken, elapsed + delay + taken * cost
+    assert elapsed / steps < 0.00065
+
+
 def test_the_pacer_gives_up_on_a_team_that_starts_well_and_then_stalls():
     """On a simulated clock: a busy core lends itself for 3 ms, and is then gone for 8."""
     pacer, steps, elapsed, lent = threads.Pacer(2, 8e4), 0, 0.0, 0.0
