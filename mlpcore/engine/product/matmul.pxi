@@ -7,7 +7,9 @@
 cdef enum:
     PANEL = 8
     TILE_ROWS = 8
-    DEPTH = 256  # of one sweep over A and B: deep enough to hide the tile's loads and stores
+    # Of one sweep over A and B: deep enough to hide the tile's loads and stores. With AVX2's smaller first-level
+    # cache, half the depth was 4% to 8% quicker on large layers.
+    DEPTH = 256 - 128 * (ACCUMULATORS == 12)
 
 cdef real ZEROS[PANEL * LANES]
 
