@@ -3,6 +3,10 @@
 # An int8 layer turns each input x into the level rint((x - low) * gain). Its integer sums are exact, so no choice
 # of kernel or processor changes them. A level outside 0 to 255 is not clipped: that input is multiplied in floats.
 
+cdef enum:
+    QUANTISED_ROWS = 16  # at a time: few enough for the processor to follow each one's way through memory
+
+
 cdef struct Outliers:
     # Where the floats' part goes: the layer's sums, which hold the biases too from the first outlier on.
     const Layer* layer
@@ -54,35 +58,44 @@ cdef void quantise_with_outliers(
     store(target, words)
 
 
-cdef inline bint quantise_group(
-    Arithmetic kind, const Quantisation* q, const real* x, Py_ssize_t depth, real* target
+cdef inline void quantise_group(
+    Arithmetic kind, Outliers* outliers, Matrix inputs, Region region, Matrix target
 ) noexcept nogil:
-    """Make a group of words from the first `depth` inputs. Return whether all their levels fitted."""
-    cdef vec levels, words = splat(0), seen = splat(0)
+    """Make a group of words in each of some rows. Its columns' ranges stay in registers."""
+    cdef const Quantisation* q = &outliers.layer.quantisation
+    cdef Py_ssize_t i, k = region.columns.first, word = k // terms_in_word(kind)
+    cdef Span spans[4]
+    cdef vec lows[4]
+    cdef vec gains[4]
+    cdef vec levels, words, seen
+    cdef uint64_t wild = 0  # a bit for each row with outliers
     cdef int term
     for term in range(terms_in_word(kind)):
-        levels = to_integer(unrounded_levels(q, x, term_in_group(kind, depth, 0, term)))
-        words = or_shifted(words, levels, term * 32 // terms_in_word(kind))
-        seen = or_shifted(seen, levels, 0)
-    store(target, words)
-    return not nonzero_lanes(beyond_byte(seen))
+        spans[term] = term_in_group(kind, region.columns.count, 0, term)
+        lows[term], gains[term] = load_span(q.lows + k, spans[term]), load_span(q.gains + k, spans[term])
+    for i in range(region.rows.first, region.rows.first + region.rows.count):
+        words = seen = splat(0)
+        for term in range(terms_in_word(kind)):
+            levels = to_integer((load_span(pointer_to(inputs, i, k), spans[term]) - lows[term]) * gains[term])
+            words = or_shifted(words, levels, term * 32 // terms_in_word(kind))
+            seen = or_shifted(seen, levels, 0)
+        store(pointer_to(target, i, word), words)
+        wild |= <uint64_t>(nonzero_lanes(beyond_byte(seen)) != 0) << i - region.rows.first
+    while wild:
+        i = region.rows.first + lowest_bit(wild)
+        quantise_with_outliers(outliers, i, pointer_to(inputs, i, 0), word, pointer_to(target, i, word))
+        wild &= wild - 1
 
 
 cdef inline void quantise_as(Arithmetic kind, Outliers* outliers, Matrix inputs, Matrix words) noexcept nogil:
-    cdef Quantisation q = outliers.layer.quantisation, part = q
-    cdef Py_ssize_t i, k, word, n_in = outliers.layer.n_in, group = terms_in_word(kind) * LANES
-    cdef const real* x
-    cdef real* target
-    for i in range(outliers.n_rows):
-        x = pointer_to(inputs, i, 0)
-        for word from 0 <= word < count_words(kind, n_in) by LANES:
-            k, target = word * terms_in_word(kind), pointer_to(words, i, word)
-            part.lows, part.gains = q.lows + k, q.gains + k
-            if not (  # a whole group is compiled apart, without masks
-                quantise_group(kind, &part, x + k, group, target) if k + group <= n_in
-                else quantise_group(kind, &part, x + k, n_in - k, target)
-            ):
-                quantise_with_outliers(outliers, i, x, word, target)
+    cdef Py_ssize_t first, k, n_in = outliers.layer.n_in, group = terms_in_word(kind) * LANES
+    cdef Span rows
+    for first from 0 <= first < outliers.n_rows by QUANTISED_ROWS:
+        rows = Span(first, min(outliers.n_rows - first, <Py_ssize_t>QUANTISED_ROWS))
+        for k from 0 <= k <= n_in - group by group:  # whole groups are compiled apart, without masks
+            quantise_group(kind, outliers, inputs, Region(rows, Span(k, group)), words)
+        if n_in % group:
+            quantise_group(kind, outliers, inputs, Region(rows, Span(n_in - n_in % group, n_in % group)), words)
 
 
 cdef void quantise(Outliers* outliers, Matrix inputs, Matrix words) noexcept nogil:

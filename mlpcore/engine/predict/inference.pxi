@@ -67,7 +67,7 @@ cdef real forward_in_place(const Pass* p, Py_ssize_t n_rows) noexcept nogil:
     cdef Matrix sums = p.values[1]
     if is_integer(layer.arithmetic):
         return forward_frozen(p, 0, n_rows)
-    if layer.n_in <= 2 * layer.n_out or layer.frozen:  # rounding can turn a NaN into zero
+    if layer.n_in <= 2 * layer.n_out:
         return check_finite(p.values[0].data, n_rows * layer.n_in) + forward_layer(p, 0, n_rows)
     # Such an input spoils every sum of its row, so the sums tell whether to look.
     unfinished.activation, first.net.layers = LINEAR, &unfinished
@@ -104,7 +104,10 @@ cdef real predict_block(
         nonfinite = nonfinite + splat(forward_layer(p, i, n_rows))
     if outputs:
         activate(last.activation, z, NULL, n_rows, ceil_div(n, LANES))
-        if last.activation == SOFTMAX:
+        if last.activation == SOFTMAX and n <= LANES:  # compiled apart, without the loops over a row
+            for i in range(n_rows):
+                softmax(pointer_to(z, i, 0), pointer_to(z, i, 0), (n - 1 & LANES - 1) + 1, 0, &peak)
+        elif last.activation == SOFTMAX:
             for i in range(n_rows):
                 softmax(pointer_to(z, i, 0), pointer_to(z, i, 0), n, 0, &peak)
         for i in range(n_rows):

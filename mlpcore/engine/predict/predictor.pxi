@@ -23,8 +23,9 @@ cdef class Predictor:
         cdef bint in_lanes = n_rows >= LANE_ROWS and not (sparse or derivatives or network.packed.ordered)
         in_lanes = in_lanes and prefers_rows_in_lanes(&self.net, density)
         # Small networks keep a block in the first-level cache; large ones need more rows for each trip
-        # through their weights.
-        self.block_rows = LANE_ROWS * (1 if in_lanes or self.net.size < 20_000 else 2 if self.net.size < 60_000 else 4)
+        # through their weights. Narrow weights stay in the second-level cache, if the block leaves them room.
+        cdef Py_ssize_t size = self.net.size // (8 if network.packed.ordered else 1)
+        self.block_rows = LANE_ROWS * (1 if in_lanes or size < 20_000 else 2 if size < 60_000 else 4)
         self.block_rows = min(self.block_rows, n_rows)
         cdef bint repays_copy = n_rows > (400 if self.net.size < 1_000_000 else 150)
         if network.packed.n_layers and not in_lanes:

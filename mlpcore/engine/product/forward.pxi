@@ -2,6 +2,7 @@
 
 cdef enum:
     DOT_ROWS = 4  # at a time, in a transposed layer
+    MOST_DOTS = 8
 
 
 cdef inline bint fuses_activation(const Pass* p, Py_ssize_t i) noexcept nogil:
@@ -31,28 +32,36 @@ cdef inline void finish_outputs(const Pass* p, Py_ssize_t i, Region region) noex
         finish_any_outputs(p, i, region)
 
 
+cdef inline int dots_at_once(Py_ssize_t n_out) noexcept nogil:
+    """A row that straddles cache lines takes longer to load than four products take, so it is read few times."""
+    if n_out <= 2 or ACCUMULATORS < 24:
+        return 1 + (n_out > 1)
+    return 8 if n_out > 4 and not 8 < n_out <= 12 else 4
+
+
 cdef inline void dot_tile(int n_rows, int n_dots, const Pass* p, Py_ssize_t i, Py_ssize_t row) noexcept nogil:
     """A dot product for each output of some rows, `n_dots` outputs at a time."""
     cdef const Layer* layer = &p.net.layers[i]
     cdef Matrix w = weights_of(layer, layer.panels), a = submatrix(p.values[i], row, 0)
     cdef Py_ssize_t j, k, last = (layer.n_in - 1) & -LANES
-    cdef vec dots[DOT_ROWS][4]
+    cdef vec dots[DOT_ROWS][MOST_DOTS]
     cdef vec sums[DOT_ROWS]
-    cdef vec x
-    cdef const real* columns[4]
+    cdef vec x[DOT_ROWS]
+    cdef vec weights
+    cdef const real* columns[MOST_DOTS]
     cdef const char* soon
     cdef int r, d, n_lines = ceil_div(n_rows * sizeof(vec), 64)  # that one step reads
     for r in range(n_rows):
         sums[r] = splat(0)
-    for j from layer.n_out - 1 >= j >= 0 by n_dots:
+    for j from (layer.n_out - 1) & -n_dots >= j >= 0 by n_dots:
         for d in range(n_dots):
-            columns[d] = pointer_to(w, max(j - d, 0), 0)
+            columns[d] = pointer_to(w, min(j + d, layer.n_out - 1), 0)
         for r in range(n_rows):
-            x = keep_first(load(pointer_to(a, r, last)), layer.n_in - last, 0)
+            x[r] = keep_first(load(pointer_to(a, r, last)), layer.n_in - last, 0)
             if p.slopes:  # the gradient too needs the padding to be zero
-                store(pointer_to(a, r, last), x)
+                store(pointer_to(a, r, last), x[r])
             for d in range(n_dots):
-                dots[r][d] = x * load(columns[d] + last)
+                dots[r][d] = x[r] * load(columns[d] + last)
         soon = next_prefetch(p.ahead, last // LANES * n_lines) if n_rows > 1 else NULL
         for k from 0 <= k < last by LANES:
             if soon:
@@ -60,26 +69,30 @@ cdef inline void dot_tile(int n_rows, int n_dots, const Pass* p, Py_ssize_t i, P
                     prefetch_far(soon + 64 * r)
                 soon += 64 * n_lines
             for r in range(n_rows):
-                for d in range(n_dots):
-                    dots[r][d] = multiply_add(load(pointer_to(a, r, k)), load(columns[d] + k), dots[r][d])
-        for r in range(n_rows):
+                x[r] = load_once(pointer_to(a, r, k))
             for d in range(n_dots):
-                sums[r] = set_lanes_through(sums[r], max(j - d, 0), lane_sum(dots[r][d]))
+                weights = load_once(columns[d] + k)
+                for r in range(n_rows):
+                    dots[r][d] = multiply_add(x[r], weights, dots[r][d])
+        for r in range(n_rows):
+            sums[r] = set_lanes_through(sums[r], min(j + n_dots, layer.n_out) - 1, lane_sums(dots[r], n_dots))
     for r in range(n_rows):
         store(pointer_to(p.values[i + 1], row + r, 0), sums[r] + load(bias_of(&p.net, layer, layer.panels).data))
 
 
 cdef void forward_transposed(const Pass* p, Py_ssize_t i, Span rows) noexcept nogil:
     cdef Py_ssize_t row = rows.first, end = rows.first + rows.count, n_out = p.net.layers[i].n_out
-    cdef int most = 4 if ACCUMULATORS >= 24 else 2
-    while row + DOT_ROWS <= end:
-        if n_out == 1:
-            dot_tile(DOT_ROWS, 1, p, i, row)
-        elif round_up(n_out, most) - n_out > 1:
+    cdef int n_dots = dots_at_once(n_out), height = DOT_ROWS - (n_dots == 8)
+    while row + height <= end:
+        if n_dots == 8:
+            dot_tile(DOT_ROWS - 1, 8, p, i, row)
+        elif n_dots == 4:
+            dot_tile(DOT_ROWS, 4, p, i, row)
+        elif n_dots == 2:
             dot_tile(DOT_ROWS, 2, p, i, row)
         else:
-            dot_tile(DOT_ROWS, most, p, i, row)
-        row += DOT_ROWS
+            dot_tile(DOT_ROWS, 1, p, i, row)
+        row += height
     for row in range(row, end):
         if n_out == 1:
             dot_tile(1, 1, p, i, row)

@@ -114,6 +114,15 @@ cdef inline void add_outer_product(
                 a = only_after(sums[i * width + v], a)
 
 
+cdef inline void store_tile(bint rectified, int n_rows, int width, const vec* sums, Matrix c) noexcept nogil:
+    """ReLU in a loop of its own would make GCC spill the sums."""
+    cdef int i, v
+    for i in range(n_rows):
+        for v in range(width):
+            store(c.data + v * LANES, vmax(splat(0), sums[i * width + v]) if rectified else sums[i * width + v])
+        c.data += c.stride
+
+
 cdef inline void tile(Arithmetic kind, int n_rows, int width, const Product* p, Py_ssize_t row) noexcept nogil:
     """With constant sizes the loops over i and v unroll, and the sums live in registers."""
     cdef vec sums[ACCUMULATORS]
@@ -152,13 +161,9 @@ cdef inline void tile(Arithmetic kind, int n_rows, int width, const Product* p, 
             k = i * width + v
             sums[k] = sums[k] + others[k] if paired else scaled_sum(kind, p, sums[k], row + i, v)
     if p.rectified:
-        for k in range(n_rows * width):
-            sums[k] = vmax(splat(0), sums[k])
-    c = submatrix(p.c, row, 0)
-    for i in range(n_rows):
-        for v in range(width):
-            store(c.data + v * LANES, sums[i * width + v])
-        c.data += c.stride
+        store_tile(True, n_rows, width, sums, submatrix(p.c, row, 0))
+    else:
+        store_tile(False, n_rows, width, sums, submatrix(p.c, row, 0))
 
 
 cdef inline void tile_column(Arithmetic kind, int width, const Product* p) noexcept nogil:

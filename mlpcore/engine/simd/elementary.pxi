@@ -8,13 +8,27 @@ cdef inline Py_ssize_t round_up(Py_ssize_t n, Py_ssize_t unit) noexcept nogil:
     return ceil_div(n, unit) * unit
 
 
+cdef inline void add_runs(vec* x, int n, int run) noexcept nogil:
+    """One level of `lane_sums`: add neighbouring runs, and merge the vectors in pairs while there are several."""
+    cdef int i
+    for i in range(n // (2 * run)):
+        x[i] = interleave(x[2 * i], x[2 * i + 1], run, 0) + interleave(x[2 * i], x[2 * i + 1], run, 1)
+    if n <= run < LANES:
+        x[0] = x[0] + swap_runs(x[0], run)
+
+
+cdef inline vec lane_sums(vec* x, int n) noexcept nogil:
+    """Lane l gets the sum of all lanes of x[l % n], where n is a power of two up to LANES. It overwrites x."""
+    add_runs(x, n, 1)
+    add_runs(x, n, 2)
+    add_runs(x, n, 4)
+    add_runs(x, n, 8)
+    return x[0]
+
+
 cdef inline vec lane_sum(vec x) noexcept nogil:
     """The sum of all lanes, in every lane."""
-    cdef int level
-    for level in range(4):
-        if (1 << level) < LANES:
-            x = x + swap_runs(x, 1 << level)
-    return x
+    return lane_sums(&x, 1)
 
 
 cdef inline vec lane_max(vec x) noexcept nogil:

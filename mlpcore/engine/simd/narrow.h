@@ -53,10 +53,17 @@ PRIMITIVE vec from_integer(vec x) { words w = bits_of(x); EACH_LANE LANE(x, i) =
 /* Zero in the lanes whose integer is from 0 to 255, and not zero in the others. */
 PRIMITIVE vec beyond_byte(vec x) { return from_integer(from_bits(bits_of(x) >> 8)); }
 
-/* Two bfloat16 numbers in each lane, rounded to the nearest, with ties to even. */
-PRIMITIVE words rounded_bits(vec x) { return bits_of(x) + 0x7fff + (bits_of(x) >> 16 & 1); }
+/* Two bfloat16 numbers in each lane, rounded to the nearest, with ties to even. NaN stays NaN. */
+PRIMITIVE words rounded_bits(vec x) { return (bits_of(x) + 0x7fff + (bits_of(x) >> 16 & 1)) | WHERE(x != x); }
 PRIMITIVE vec bfloat16_pair(vec low, vec high) {
+#if BFLOAT16_INSTRUCTION
+    words sources;
+    EACH_LANE sources[i] = i | (LANES + i) << 16;
+    __asm__("vcvtne2ps2bf16 %1, %2, %0" : "=v"(low) : "v"(low), "v"(high));
+    return (vec)_mm512_permutexvar_epi16((integers)sources, (integers)low);
+#else
     return from_bits(rounded_bits(low) >> 16 | (rounded_bits(high) & 0xffff0000));
+#endif
 }
 
 /* Each `dot` adds to a lane of `sums` the products of the numbers in that lane of a and b. */

@@ -130,6 +130,15 @@ PRIMITIVE const real *only_after(vec done, const real *address) {
     return address;
 }
 
+/* Load once. GCC would repeat the load inside each instruction that uses it, and then wait for the loads. */
+PRIMITIVE vec load_once(const real *from) {
+    vec x = load(from);
+#if VECTOR_BYTES >= 32
+    __asm__("" : "+v"(x));
+#endif
+    return x;
+}
+
 /* The first n < LANES values, touching no memory after them. Other lanes load as zero. */
 #if VECTOR_BYTES == 64
 PRIMITIVE vec load_first(const real *from, int n) { return X86(maskz_loadu)((1u << n) - 1, from); }
