@@ -11,7 +11,7 @@ from mlpcore.base.checks import check_choice
 from mlpcore.network import inference
 from mlpcore.network.frozen import Frozen
 from mlpcore.network.frozen_layer import MOST_INT8_INPUTS, PRECISIONS, FrozenLayer
-from mlpcore.network.precision import from_bfloat16, repays_packing, to_bfloat16
+from mlpcore.network.precision import from_bfloat16, narrow_layers, to_bfloat16
 from mlpcore.network.quantisation import quantise
 from mlpcore.network.rows import Rows, input_rows
 from mlpcore.network.state import State
@@ -40,9 +40,8 @@ def freeze(state: State, precision: str, calibration: Any) -> Frozen:
     if calibration is None:
         if precision == "full":
             return Frozen(precision, full, 0.0)
-        return Frozen(
-            precision, [_rounded(one) if repays_packing(*one.weights.shape) else one for one in full]
-        )
+        chosen = narrow_layers(state.settings)
+        return Frozen(precision, [_rounded(one) if i in chosen else one for i, one in enumerate(full)])
     rows = input_rows(calibration, state.settings.sizes[0], dtype, "calibration")
     if not len(rows):
         raise ValueError("calibration has no rows")
@@ -65,9 +64,10 @@ def _sample(state: State, rows: Rows) -> Rows:
 def _narrowed(state: State, precision: str, full: list[FrozenLayer], rows: Rows) -> list[FrozenLayer]:
     """Narrow every layer that gains by it. Then give back those that lose most, until little is lost."""
     narrow = {}
-    for index, layer in enumerate(full):
-        if not repays_packing(*layer.weights.shape) or (index == 0 and rows.sparse):
+    for index in narrow_layers(state.settings):
+        if index == 0 and rows.sparse:
             continue
+        layer = full[index]
         if precision == "bfloat16":
             narrow[index] = _rounded(layer)
         elif len(layer.weights) <= MOST_INT8_INPUTS:

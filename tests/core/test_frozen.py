@@ -60,7 +60,7 @@ def test_the_largest_products_do_not_saturate(use_arithmetic, kind):
     np.testing.assert_array_equal(outputs, np.tile([255.0 * 127 * n, -255.0 * 127 * n], (4, 1)))
 
 
-@pytest.mark.parametrize("sizes", [[70, 90, 40, 3], [9, 40, 64, 1], [150, 20, 33, 35, 12]])
+@pytest.mark.parametrize("sizes", [[70, 90, 40, 3], [9, 40, 64, 1], [150, 16, 70, 66, 12], [40, 300, 7]])
 def test_a_row_does_not_depend_on_its_neighbours(precision, exact_threads, sizes):
     net = MLP(sizes, output="softmax" if sizes[-1] > 1 else "linear", seed=0)
     X = np.abs(problem(net, 420)[0])
@@ -88,6 +88,22 @@ def test_full_precision_answers_as_the_network_did(isa, dtype, sizes):
         assert frozen.predict(X[:n]).dtype == dtype
         np.testing.assert_allclose(frozen.predict(X[:n]), wanted[:n], atol=20 * np.finfo(dtype).eps)
     assert frozen.predict(X[0]).shape == (sizes[-1],)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_few_outputs_of_many_inputs(isa, dtype):
+    for n_out in range(1, 17):
+        net, X = MLP([2001, n_out], output="linear", dtype=dtype, seed=n_out), normal(11, 2001)
+        wanted = X.astype(float) @ net.layers[0].weights
+        np.testing.assert_allclose(net.freeze().predict(X).reshape(11, n_out), wanted, atol=2e-5)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "narrow"), [([32, 33, 3], []), ([64, 32, 10], [0]), ([71, 57, 144, 18], [0, 1, 2])]
+)
+def test_only_layers_that_gain_are_narrowed(sizes, narrow):
+    layers = MLP(sizes, seed=0).freeze("bfloat16").layers
+    assert [index for index, layer in enumerate(layers) if layer.precision != "full"] == narrow
 
 
 @pytest.mark.parametrize("activation", ["relu", "tanh", "sigmoid", "gelu"])

@@ -157,24 +157,45 @@ cdef inline void apply_slope(
         apply_other_slope(kind, kept, delta, n_rows, width)
 
 
-cdef inline vec softmax(const real* z, real* a, Py_ssize_t n, Py_ssize_t lane_stride, vec* peak) noexcept nogil:
-    """Write the softmax of n values to a. Return the sum of exp(z - peak), where peak is the largest z.
+cdef inline void exponentiate(Matrix z, Matrix a, Py_ssize_t n_rows, Py_ssize_t n, Py_ssize_t gap) noexcept nogil:
+    """Subtract each row's peak from z, and write exp(z) to a, with zeros as padding. See `softmax` for the gap.
 
-    The values are contiguous if `lane_stride` is 0. Otherwise they are that far apart, and each lane has its own.
+    A row's steps all wait for one another, so each stage takes all the rows.
     """
-    cdef Py_ssize_t j, step = lane_stride or LANES, end = n * lane_stride if lane_stride else n
-    cdef vec e, top = splat(-INFINITY), total = splat(0)
+    cdef Py_ssize_t i, j, step = gap or LANES, end = n * (gap or 1)
+    cdef vec x, peak
+    for i in range(n_rows):
+        peak = splat(-INFINITY)
+        for j from 0 <= j < end by step:
+            x = load(pointer_to(z, i, j))
+            peak = vmax(peak, x if gap else keep_first(x, n - j, -INFINITY))
+        peak = peak if gap else lane_max(peak)
+        for j from 0 <= j < end by step:
+            store(pointer_to(z, i, j), load(pointer_to(z, i, j)) - peak)
+    for i in range(n_rows):
+        for j from 0 <= j < end by step:
+            x = vexp(load(pointer_to(z, i, j)))
+            store(pointer_to(a, i, j), x if gap else keep_first(x, n - j, 0))
+
+
+cdef inline vec normalise(real* a, Py_ssize_t n, Py_ssize_t gap) noexcept nogil:
+    """Divide a row's values by their sum, and return it."""
+    cdef Py_ssize_t j, step = gap or LANES, end = n * (gap or 1)
+    cdef vec total = splat(0)
     for j from 0 <= j < end by step:
-        top = vmax(top, load(z + j) if lane_stride else keep_first(load(z + j), n - j, -INFINITY))
-    top = top if lane_stride else lane_max(top)
+        total = total + load(a + j)
+    total = total if gap else lane_sum(total)
     for j from 0 <= j < end by step:
-        e = vexp(load(z + j) - top)
-        e = e if lane_stride else keep_first(e, n - j, 0)
-        store(a + j, e)
-        total = total + e
-    total = total if lane_stride else lane_sum(total)
-    e = splat(1) / total
-    for j from 0 <= j < end by step:
-        store(a + j, load(a + j) * e)
-    peak[0] = top
+        store(a + j, load(a + j) * (splat(1) / total))
     return total
+
+
+cdef inline void softmax(Matrix z, Matrix a, Py_ssize_t n_rows, Py_ssize_t n, Py_ssize_t gap) noexcept nogil:
+    """Write the softmax of each row's n values to a. z loses its peak, which changes no softmax.
+
+    The values are contiguous if `gap` is 0. Otherwise they are that far apart, and each lane has its own.
+    """
+    cdef Py_ssize_t i
+    exponentiate(z, a, n_rows, n, gap)
+    for i in range(n_rows):
+        normalise(pointer_to(a, i, 0), n, gap)

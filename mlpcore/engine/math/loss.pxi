@@ -60,13 +60,14 @@ cdef inline vec elementwise_row(Head head, const real* z, const real* t, real* d
 cdef inline vec softmax_row(
     Loss loss, const real* z, const real* t, real* delta, Py_ssize_t n, vec weight
 ) noexcept nogil:
+    """z and delta come from `exponentiate`."""
     cdef Py_ssize_t j
-    cdef vec peak, a, error, total = splat(0), shared = splat(0)
-    cdef vec normaliser = softmax(z, delta, n, 0, &peak)
+    cdef vec a, error, total = splat(0), shared = splat(0)
+    cdef vec normaliser = normalise(delta, n, 0)
     if loss == CROSS_ENTROPY:
         normaliser = vlog(normaliser)
         for j from 0 <= j < n by LANES:
-            total = total + keep_first(load(t + j) * (peak - load(z + j) + normaliser), n - j, 0)
+            total = total + keep_first(load(t + j) * (normaliser - load(z + j)), n - j, 0)
             store(delta + j, (load(delta + j) - load(t + j)) * weight)
         return total
     if loss != SQUARED_ERROR:
@@ -89,6 +90,8 @@ cdef inline real losses_as(
     cdef Py_ssize_t i
     cdef vec row, weight, total = splat(0)
     head.loss, head.output = loss, output  # as constants, where the caller's are
+    if output == SOFTMAX:
+        exponentiate(z, delta, n_rows, head.n, 0)
     for i in range(n_rows):
         weight = splat(weights[i])
         if output == SOFTMAX:

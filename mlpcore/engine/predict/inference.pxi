@@ -87,7 +87,7 @@ cdef real predict_block(
     cdef const Pass* p = &workspace.p
     cdef const Layer* last = &p.net.layers[p.net.n_layers - 1]
     cdef Matrix z = p.values[p.net.n_layers]
-    cdef vec peak, nonfinite = splat(0)
+    cdef vec nonfinite = splat(0)
     cdef Py_ssize_t i, n = last.n_out
     if workspace.rows_in_lanes:
         return predict_rows_in_lanes(p, inputs, position, n_rows, <real**>workspace.units, outputs)
@@ -104,12 +104,8 @@ cdef real predict_block(
         nonfinite = nonfinite + splat(forward_layer(p, i, n_rows))
     if outputs:
         activate(last.activation, z, NULL, n_rows, ceil_div(n, LANES))
-        if last.activation == SOFTMAX and n <= LANES:  # compiled apart, without the loops over a row
-            for i in range(n_rows):
-                softmax(pointer_to(z, i, 0), pointer_to(z, i, 0), (n - 1 & LANES - 1) + 1, 0, &peak)
-        elif last.activation == SOFTMAX:
-            for i in range(n_rows):
-                softmax(pointer_to(z, i, 0), pointer_to(z, i, 0), n, 0, &peak)
+        if last.activation == SOFTMAX:
+            softmax(z, z, n_rows, n, 0)
         for i in range(n_rows):
             nonfinite = nonfinite + copy_values(pointer_to(z, i, 0), outputs + i * n, n, False)
     return first_lane(lane_sum(nonfinite))

@@ -4,13 +4,13 @@ cdef void seed_deltas(const Pass* p, Py_ssize_t n_rows, Py_ssize_t output) noexc
     """Set the last deltas to one output's derivatives by the last sums."""
     cdef Py_ssize_t i, j, last = p.net.n_layers - 1
     cdef Head head = p.net.head
-    cdef vec offset, unit, kept, peak, chosen
+    cdef vec offset, unit, kept, chosen
     cdef const real* z
     cdef real* delta
+    if head.output == SOFTMAX:
+        softmax(p.values[last + 1], p.deltas[last], n_rows, head.n, 0)
     for i in range(n_rows):
         z, delta = pointer_to(p.values[last + 1], i, 0), pointer_to(p.deltas[last], i, 0)
-        if head.output == SOFTMAX:
-            softmax(z, delta, head.n, 0, &peak)
         chosen = splat(delta[output])
         for j from 0 <= j < head.n by LANES:
             offset = lane_numbers() - splat(output - j)

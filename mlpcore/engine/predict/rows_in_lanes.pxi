@@ -25,18 +25,16 @@ cdef bint prefers_rows_in_lanes(const Net* net, double density) noexcept nogil:
         by_rows += (finish + 4) * ceil_div(layer.n_out, LANES)
         in_lanes += (layer.n_in + finish) * layer.n_out / LANES
     if net.head.output == SOFTMAX:  # its sums across lanes
-        by_rows += 40
+        by_rows += 30
     # Large layers are read from beyond the second-level cache, which only packed panels do well.
     return in_lanes < by_rows and net.size * sizeof(real) < 800_000
 
 
 cdef inline real write_outputs(const Layer* last, Matrix units, Py_ssize_t n_rows, real* outputs) noexcept nogil:
     """Write the last layer's units as rows. Return NaN if any is not finite, else 0."""
-    cdef Py_ssize_t j
-    cdef vec peak
+    cdef Matrix groups = Matrix(units.data, LANES)
     if last.activation == SOFTMAX:
-        for j from 0 <= j < units.stride by LANES:
-            softmax(units.data + j, units.data + j, last.n_out, units.stride, &peak)
+        softmax(groups, groups, units.stride // LANES, last.n_out, units.stride)
     if last.n_out == 1:
         return first_lane(lane_sum(copy_values(units.data, outputs, n_rows, False)))
     transpose(units, Matrix(outputs, last.n_out), last.n_out, n_rows, False)
