@@ -17,7 +17,7 @@ from catboost import CatBoostRegressor, FeaturesData
 
 from mlpcore import Model, fit
 
-from .timing import best_time, describe_machine, format_seconds, format_table, time_per_call
+from .timing import best_time, compile_bytecode, describe_machine, format_seconds, format_table, time_per_call
 
 NUMBERS, CATEGORIES = [f"x{i}" for i in range(14)], [f"c{i}" for i in range(6)]
 COLD_START = """
@@ -108,6 +108,7 @@ def run(program: str, *arguments: object) -> str:
 
 
 def cold_start(path: Path, record: dict) -> list[str]:
+    compile_bytecode()
     ours = best_time(partial(run, COLD_START.format(path=str(path), record=record)), repeats=5)
     numpy = best_time(partial(run, "import numpy"), repeats=5)
     return compared("A new process, without pandas or pyarrow", ours, "import numpy", numpy)

@@ -1,11 +1,17 @@
 """What the benchmarks share: the stopwatch, the machine's description and text tables."""
 
+import compileall
 import os
 import platform
 import re
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+
+
+def compile_bytecode() -> None:
+    """As `pip install` does. A checkout under PYTHONDONTWRITEBYTECODE would be compiled at every start."""
+    compileall.compile_dir(Path(__file__).parents[1] / "mlpcore", quiet=1)
 
 
 def best_time(

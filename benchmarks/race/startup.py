@@ -3,7 +3,7 @@
 import sys
 from functools import partial
 
-from ..timing import best_time
+from ..timing import best_time, compile_bytecode
 from .runner import race_cores, run_python
 
 DATA = """
@@ -66,6 +66,7 @@ print(time.perf_counter() - start)
 
 def time_cold_starts(contestants: list[str]) -> dict[str, float]:
     """Seconds for each contestant that runs, after a first run that fills the disk cache."""
+    compile_bytecode()
     threads, seconds = len(race_cores()), {}
     for name in contestants:
         if name in PROGRAMS:
