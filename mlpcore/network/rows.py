@@ -167,7 +167,7 @@ class Rows:
         if self.sparse:
             return 0.0
         sample = self.piece(None, 0, min(8, len(self))).values[:8]
-        return np.count_nonzero(sample) / sample.size
+        return np.count_nonzero(sample != 0) / sample.size
 
     def chunk_rows(self, unit: int, *, training: bool = False) -> int:
         """How many rows to ask `piece` for at once: a multiple of `unit`, or else any number."""

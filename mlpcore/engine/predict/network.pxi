@@ -2,7 +2,7 @@
 
 cdef enum:
     QUICK_ROWS = 24
-    QUICK_WORK = 2_000_000  # multiply-adds: about 50 microseconds, for which the GIL is held
+    QUICK_WORK = 2_000_000  # multiply-adds of words: about 50 microseconds, for which the GIL is held
 
 
 cdef inline int real_type() noexcept:
@@ -32,6 +32,7 @@ cdef class Network:
     cdef Net packed  # a frozen network's copy; it has no layers otherwise
     cdef Workspace scratch
     cdef Py_ssize_t n_inputs, n_outputs, block_rows
+    cdef Py_ssize_t most_rows  # for the quick path
     cdef Matrix neurons  # the input that `populate` set
     cdef bint populated
 
@@ -67,14 +68,22 @@ cdef class Network:
         net.head.loss = <Loss>kind_named(LOSSES, "loss", loss)
         net.head.output, net.head.n = net.layers[net.n_layers - 1].activation, self.n_outputs
         net.head.parameters = parameters
-        self.block_rows = max(1, min(<Py_ssize_t>QUICK_ROWS, QUICK_WORK // net.size))
-        self.scratch = new_workspace(net, self.block_rows, False, self.arena)
+        self.make_scratch(net)
         self.neurons = self.arena.matrix(1, self.n_inputs)
+
+    cdef int make_scratch(self, const Net* net) except -1:
+        cdef Py_ssize_t i, words = 0
+        for i in range(net.n_layers):
+            words += (count_words(net.layers[i].arithmetic, net.layers[i].n_in) + net.has_bias) * net.layers[i].n_out
+        self.most_rows = min(<Py_ssize_t>(20 * QUICK_ROWS), QUICK_WORK // words)
+        self.block_rows = max(1, min(<Py_ssize_t>QUICK_ROWS, self.most_rows))
+        self.scratch = new_workspace(net, self.block_rows, False, self.arena)
+        return 0
 
     def freeze(self, layers):
         """Predict from now on with a packed copy of the weights. See `freeze` for the layers."""
         self.packed = freeze(&self.net, layers, self.arena)
-        self.scratch = new_workspace(&self.packed, self.block_rows, False, self.arena)
+        self.make_scratch(&self.packed)
 
     cdef inline object outputs(self, const Source* source, int n_axes, cnp.npy_intp* shape):
         cdef cnp.ndarray outputs = cnp.PyArray_EMPTY(n_axes, shape, real_type(), 0)
@@ -96,10 +105,7 @@ cdef class Network:
         cdef cnp.npy_intp shape[2]
         shape[0] = array.shape[0] if array.ndim > 1 else 1
         shape[1] = self.n_outputs
-        if (
-            not array.ndim or shape[0] * <double>self.net.size > QUICK_WORK
-            or cnp.PyArray_SIZE(array) != shape[0] * self.n_inputs or not 0 < shape[0] <= 20 * QUICK_ROWS
-        ):
+        if not array.ndim or not 0 < shape[0] <= self.most_rows or cnp.PyArray_SIZE(array) != shape[0] * self.n_inputs:
             return None
         cdef Source source = dense_source(array, shape[0], self.n_inputs)
         if array.ndim == 1:
