@@ -48,6 +48,7 @@ def parse_arguments() -> argparse.Namespace:
     add("-t", "--tasks", nargs="+", choices=list(TASKS), default=list(TASKS), help="default: all")
     add("-p", "--precisions", nargs="+", choices=PRECISIONS, default=PRECISIONS, help="default: all")
     add("--one-thread", action="store_true", help="skip the runs on two threads, which halves the time")
+    add("--rounds", type=int, default=1, metavar="N", help="race N times, and keep everyone's best")
     add("--shapes", type=int, default=0, metavar="N", help="also race N random shapes")
     add("--seed", type=int, default=0, help="for the random shapes")
     earlier = parser.add_mutually_exclusive_group().add_argument
@@ -103,7 +104,8 @@ def measure(options: argparse.Namespace, workloads: list[Workload], record: dict
     if (probe := run_python(["-c", ENGINE], 1)).returncode:
         raise SystemExit(probe.stderr)
     record["engine"] = json.loads(probe.stdout)
-    run_race(workloads, contestants, record)
+    for _ in range(options.rounds):
+        run_race(workloads, contestants, record)
     if "start" in options.tasks and not options.workloads:
         record["cold_start"] |= time_cold_starts(contestants)
         record["import_seconds"] = time_import()

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from ..timing import format_seconds
 from .verdict import Verdict, judge
-from .workloads import FULL, MANY_ROWS, ONE_ROW, TRAIN, Workload
+from .workloads import FULL, MANY_ROWS, ONE_ROW, TRAIN, Workload, named_workloads
 
 PANELS = {
     TRAIN: "Training, per step",
@@ -31,7 +31,7 @@ def draw_chart(workloads: list[Workload], record: dict, path: Path) -> None:
     figure = Figure(figsize=(11.5, 5.6), layout="constrained")
     panels = figure.subplot_mosaic([[TRAIN, ONE_ROW], [TRAIN, MANY_ROWS]], height_ratios=[1, 2])
     for task, title in PANELS.items():
-        named = [workload for workload in workloads if workload.task == task and workload.target]
+        named = [w for w in workloads if w.task == task and w.target and w in named_workloads()]
         judged = [(w, verdict) for w in named if (verdict := judge(w, record)) and verdict.is_judged]
         _draw_panel(panels[task], judged, record)
         panels[task].set_title(title, loc="left", fontsize=11, fontweight="bold")
@@ -57,7 +57,7 @@ def _draw_panel(axes: Axes, results: list[tuple[Workload, Verdict]], record: dic
         labels.append("-".join(map(str, workload.sizes)) + batch + precision)
     axes.axvline(1, color="black", linewidth=0.8, linestyle="--")
     axes.set_yticks(range(len(labels)), labels, fontsize=9)
-    axes.set(xticks=[], xlim=(0, 2.1 * max((verdict.ratio for _, verdict in results), default=1)))
+    axes.set(xticks=[], xlim=(0, 2.4 * max((verdict.ratio for _, verdict in results), default=1)))
     axes.invert_yaxis()
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)

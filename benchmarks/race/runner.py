@@ -9,12 +9,14 @@ import time
 from itertools import chain
 from pathlib import Path
 
+from .contestants import OURS
 from .problems import first_outputs, make_problem, mark
 from .verdict import peer_times
 from .workloads import TRAIN, Workload
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 MAX_THREADS = 2
+WORTH_REPEATING = 2.2  # times the fastest peer: more than losing a core for a whole round could explain
 WORTH_COMPILING = 2  # compiling takes many seconds, and does not make up for being this many times slower
 
 
@@ -65,7 +67,9 @@ def _lay_out(workloads: list[Workload], folder: Path, record: dict) -> dict[int,
     return ready
 
 
-def _plan(name: str, ready: dict[int, Workload], record: dict) -> list[tuple[int, Workload, float]]:
+def _plan(
+    name: str, threads: int, ready: dict[int, Workload], record: dict
+) -> list[tuple[int, Workload, float]]:
     """The workloads left to time, each with the fastest peer's time so far in that precision or float32."""
     plan = []
     for stem, workload in ready.items():
@@ -76,13 +80,15 @@ def _plan(name: str, ready: dict[int, Workload], record: dict) -> list[tuple[int
             "pytorch" in not_timed or entries.get("pytorch", {}).get("seconds", 0) > WORTH_COMPILING * fastest
         ):
             not_timed[name] = "not tried"
-        if name not in not_timed:
+        earlier = entries.get(name, {}).get("by_threads", {}).get(str(threads))
+        out_of_reach = earlier and name not in OURS and entries[name]["seconds"] > WORTH_REPEATING * fastest
+        if name not in not_timed and not out_of_reach:
             plan.append((stem, workload, fastest))
     return plan
 
 
 def _run_contestant(name: str, threads: int, ready: dict[int, Workload], folder: Path, record: dict) -> None:
-    if name in record["missing"] or not (plan := _plan(name, ready, record)):
+    if name in record["missing"] or not (plan := _plan(name, threads, ready, record)):
         return
     (folder / "plan").write_bytes(pickle.dumps(plan))
     process = run_python(["-m", f"{__package__}.worker", name, str(threads), str(folder)], threads)
@@ -102,7 +108,7 @@ def _run_contestant(name: str, threads: int, ready: dict[int, Workload], folder:
         seconds, megabytes, outputs = answer
         entries = record["results"][workload.key]
         entry = entries.setdefault(name, {"seconds": float("inf"), "by_threads": {}})
-        entry["by_threads"][str(threads)] = seconds
+        entry["by_threads"][str(threads)] = min(seconds, entry["by_threads"].get(str(threads), seconds))
         if seconds < entry["seconds"]:
             problem = pickle.loads(path.with_suffix(".problem").read_bytes())
             score = mark(workload, problem, outputs)
