@@ -176,10 +176,13 @@ def test_cells_marked_in_other_ways_are_background(demo_model, clear, kind, text
 
 def test_the_dots_of_dotted_paper_are_no_points(demo_model, clear, rng):
     for text in ("2046", "20.46"):
-        ink = write(text, *clear, rng, gaps=(0.3, 0.4))
-        for y, x in np.ndindex(len(ink) // 19, ink.shape[1] // 19):
-            ink[19 * y : 19 * y + 3, 19 * x : 19 * x + 3] = 0.7
-        assert demo_model.read(on_white(ink)).replace(" ", "") == text
+        inks = [write(text, *clear, rng, gaps=(0.3, 0.4)) for _ in range(20)]
+        for ink in inks:
+            for y, x in np.ndindex(len(ink) // 19, ink.shape[1] // 19):
+                ink[19 * y : 19 * y + 3, 19 * x : 19 * x + 3] = 0.7
+        readings = [reading.replace(" ", "") for reading in demo_model.read_all(list(map(on_white, inks)))]
+        assert readings.count(text) >= 17
+        assert "." not in text or all("." in reading for reading in readings)
 
 
 def test_a_point_that_blur_joins_to_a_digit_is_kept(demo_model):

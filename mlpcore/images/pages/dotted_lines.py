@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from itertools import combinations, compress
+from statistics import median_low
 
 import numpy as np
 
@@ -55,6 +56,7 @@ def _erase_lines(ink: np.ndarray, pen: float) -> list[list[Mark]]:
     some = [run for run in runs if len(run) > 1][:_MOST_LINES]
     lines = [run for run in runs if len(run) >= _FEWEST_DOTS]
     lines += [run for run in some if len(run) < _FEWEST_DOTS and _has_twin(run, some)]
+    lines = [_without_points(line) for line in lines]
     dots = {mark for line in lines for mark in line}
     strays = [mark for run in runs for mark in run if mark not in dots]
     x, y, height = np.array([(mark.x, mark.y, mark.height) for mark in strays]).reshape(-1, 3).T
@@ -64,6 +66,16 @@ def _erase_lines(ink: np.ndarray, pen: float) -> list[list[Mark]]:
         in_line |= (aside <= 2 + 0.02 * abs(x - first.x)) & (height <= max(first.height, last.height) + 1)
     _erase(ink, [*dots, *compress(strays, in_line)])
     return lines
+
+
+def _without_points(line: list[Mark]) -> list[Mark]:
+    """A decimal point that was written on the line is solid, and bolder than the printed marks."""
+    height, area = median_low(mark.height for mark in line), median_low(mark.area for mark in line)
+    return [
+        mark
+        for mark in line
+        if mark.height < 1.5 * height or mark.area < max(2 * area, 0.6 * mark.width * mark.height)
+    ]
 
 
 def _widest_gap(mark: Mark, pen: float) -> float:
