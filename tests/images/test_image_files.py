@@ -1,5 +1,8 @@
 """One picture gives the same bits however it was saved."""
 
+import struct
+import zlib
+
 import numpy as np
 import pytest
 from PIL import Image, features
@@ -110,6 +113,20 @@ def test_bmpsuite_matches_its_references(shared_data):
         stem = path.stem.replace("rgb32", "rgb24")
         expected = read_picture(next(known for known in references if stem.startswith(known.stem)))
         assert abs(read_picture(path).astype(int) - expected).max() <= 1, path.name
+
+
+@pytest.mark.parametrize("depth", [2, 4])
+def test_each_shallow_grey_can_be_the_transparent_one(tmp_path, depth):
+    def chunk(name, body):
+        return struct.pack(">I", len(body)) + name + body + struct.pack(">I", zlib.crc32(name + body))
+
+    levels = range(2**depth)
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 1, len(levels), depth, 0, 0, 0, 0))
+    rows = chunk(b"IDAT", zlib.compress(b"".join(bytes([0, level << 8 - depth]) for level in levels)))
+    for level in levels:
+        chunks = header + chunk(b"tRNS", struct.pack(">H", level)) + rows + chunk(b"IEND", b"")
+        (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + chunks)
+        assert np.flatnonzero(read_picture(tmp_path / "a.png")[..., 1] == 0).tolist() == [level]
 
 
 def test_pngsuite_agrees_across_interlacing_and_transparency(shared_data):

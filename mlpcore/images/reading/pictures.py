@@ -24,8 +24,7 @@ _OPTIONAL = ("AVIF", "HEIF")  # not in every Pillow
 _BUILT_IN = tuple(name for name in FORMATS if name not in _OPTIONAL)
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _ORIENTATION_KEYS = frozenset(("exif", "xmp", "XML:com.adobe.xmp", "Raw profile type exif"))
-# Pillow scales a PNG's pixels to 8 bits but leaves its transparent colour at the file's depth.
-_TRANSPARENCY_SCALES = {"L;2": 85, "L;4": 17, "RGB;16B": 1 / 256}
+_GREY_STEPS = {"L;2": 85, "L;4": 17}  # between a shallow PNG's levels, once they have 8 bits
 _SUBFILE_TYPE, _BITS_PER_SAMPLE, _PHOTOMETRIC, _SAMPLE_FORMAT = 254, 258, 262, 339  # TIFF tags
 _THUMBNAIL_OR_MASK, _WHITE_IS_ZERO, _SIGNED = 0b101, 0, (2,)
 _BMP_RLE4 = 2
@@ -151,9 +150,12 @@ def _decode(image: ImageFile.ImageFile) -> Picture:
 
 
 def _scale_transparency(image: ImageFile.ImageFile) -> None:
-    if scale := _TRANSPARENCY_SCALES.get(str(image.tile[0][3])):
-        colour = (np.array(image.info["transparency"]) * scale).astype(int).tolist()
-        image.info["transparency"] = tuple(colour) if image.mode == "RGB" else colour
+    """Pillow scales a PNG's pixels to 8 bits, but not its transparent colour. Recent ones scale a grey."""
+    stored, colour = str(image.tile[0][3]), image.info["transparency"]
+    if stored == "RGB;16B":
+        image.info["transparency"] = tuple(channel >> 8 for channel in colour)
+    elif step := _GREY_STEPS.get(stored):
+        image.info["transparency"] = step * (colour if colour < step else round(colour / step))
 
 
 def from_pillow(image: Image.Image) -> Picture:
