@@ -94,7 +94,7 @@ def check_on_cortex_m(model, images, digits, folder):
 
 def test_the_classic_network_on_shrunken_digits(tmp_path):
     images, digits = (own[::125] for own in load_digits())
-    images = np.array([Image.fromarray(image[4:24, 4:24]).resize((8, 8)) for image in images])
+    images = np.stack([np.asarray(Image.fromarray(image[4:24, 4:24]).resize((8, 8))) for image in images])
     model = fit(images, digits, classic=True)
     assert model.network.sizes == (64, 32, 10)
     check_on_cortex_m(model, images, digits, tmp_path)

@@ -62,9 +62,22 @@ def from_arrow(data: pa.Table | pa.RecordBatch, source: str, expected: Expected)
 def _to_pandas(data: pa.Table | pa.RecordBatch | pa.Array | pa.ChunkedArray) -> pd.DataFrame | pd.Series:
     """NumPy's integers have no gaps, so by default pandas would make floats of them."""
     pandas = require("pandas", extra="tables")
+    if isinstance(data, pa.Array | pa.ChunkedArray):
+        data = data.cast(_with_signed_codes(data.type))
+    elif (fields := [field.with_type(_with_signed_codes(field.type)) for field in data.schema]) != list(
+        data.schema
+    ):
+        data = data.cast(pa.schema(fields, data.schema.metadata))
     return data.to_pandas(
         types_mapper=lambda kind: pandas.ArrowDtype(kind) if pa.types.is_integer(kind) else None
     )
+
+
+def _with_signed_codes(kind: pa.DataType) -> pa.DataType:
+    """polars numbers its categories with unsigned integers, which older pyarrow cannot hand to pandas."""
+    if pa.types.is_dictionary(kind) and pa.types.is_unsigned_integer(kind.index_type):
+        return pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
+    return kind
 
 
 def _exact(values: Any) -> Any:
