@@ -61,7 +61,8 @@ def _erase_lines(ink: np.ndarray, pen: float) -> list[list[Mark]]:
     strays = [mark for run in runs for mark in run if mark not in dots]
     x, y, height = np.array([(mark.x, mark.y, mark.height) for mark in strays]).reshape(-1, 3).T
     in_line = np.zeros(len(strays), bool)
-    for first, *_, last in lines:  # the odd dots that show between characters
+    for line in lines:  # the odd dots that show between characters
+        first, last = line[0], line[-1]
         aside = abs(first.y + (last.y - first.y) / max(last.x - first.x, 1) * (x - first.x) - y)
         in_line |= (aside <= 2 + 0.02 * abs(x - first.x)) & (height <= max(first.height, last.height) + 1)
     _erase(ink, [*dots, *compress(strays, in_line)])
