@@ -80,6 +80,8 @@ def test_threads_and_resuming_change_no_bit(rounding, exact_threads, sizes, tmp_
     ids=["narrow", "one row", "minimizer", "mostly zeros"],
 )
 def test_floats_are_kept_where_they_are_better(rounding, isa, sizes, options, density):
+    if "optimizer" in options:
+        pytest.importorskip("scipy")
     if density < 1 and isa == "baseline":
         sizes = [200, 32, 2]  # one panel of full width
     net, full = (MLP(sizes, precision=precision, seed=0, **options) for precision in ("bfloat16", "full"))
