@@ -64,10 +64,10 @@ def _to_pandas(data: pa.Table | pa.RecordBatch | pa.Array | pa.ChunkedArray) -> 
     pandas = require("pandas", extra="tables")
     if isinstance(data, pa.Array | pa.ChunkedArray):
         data = data.cast(_with_signed_codes(data.type))
-    elif (fields := [field.with_type(_with_signed_codes(field.type)) for field in data.schema]) != list(
-        data.schema
-    ):
-        data = data.cast(pa.schema(fields, data.schema.metadata))
+    else:
+        fields = [field.with_type(_with_signed_codes(field.type)) for field in data.schema]
+        if fields != list(data.schema):
+            data = data.cast(pa.schema(fields, data.schema.metadata))
     return data.to_pandas(
         types_mapper=lambda kind: pandas.ArrowDtype(kind) if pa.types.is_integer(kind) else None
     )
