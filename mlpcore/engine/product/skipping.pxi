@@ -17,9 +17,10 @@ cdef inline uint64_t add_lowest(
     """sums += a[k] * B[k] for the lowest set bit k. Return the other bits."""
     cdef Py_ssize_t k = lowest_bit(bits)
     cdef vec factor = splat_word(kind, a + k * depth_step)
+    cdef const real* row = opaque(pointer_to(b, k, 0))
     cdef int v
     for v in range(width):
-        sums[v] = accumulate(kind, factor, load(b.data + k * b.stride + v * LANES), sums[v])
+        sums[v] = accumulate(kind, factor, load(row + v * LANES), sums[v])
     return bits & (bits - 1)
 
 
@@ -81,6 +82,7 @@ cdef inline void masked_panel(Arithmetic kind, int width, const Product* p) noex
     cdef Matrix b, start, c = p.c
     cdef Py_ssize_t first, last, k, i
     cdef bint ordered = p.ordered
+    cdef real* row
     cdef int v
     for first from 0 <= first < p.n_rows by SKIPPING_ROWS:
         last = min(p.n_rows, first + SKIPPING_ROWS)
@@ -99,8 +101,9 @@ cdef inline void masked_panel(Arithmetic kind, int width, const Product* p) noex
                         kind, width, ordered, &sums, a.masks[i], low_bits(p.depth - k), a.data + i * a.row_step,
                         a.depth_step, b,
                     )
+                    row = pointer_to(c, i, 0)
                     for v in range(width):
-                        store(pointer_to(c, i, v * LANES), whole_sum(kind, width, &sums, v))
+                        store(row + v * LANES, whole_sum(kind, width, &sums, v))
     p.ahead[0] = ahead
 
 

@@ -130,6 +130,14 @@ PRIMITIVE const real *only_after(vec done, const real *address) {
     return address;
 }
 
+/* The same address, which the compiler must now hold in a register. GCC would add up each use's own from parts. */
+PRIMITIVE const real *opaque(const real *address) {
+#ifdef __GNUC__
+    __asm__("" : "+r"(address));
+#endif
+    return address;
+}
+
 /* Load once. GCC would repeat the load inside each instruction that uses it, and then wait for the loads. */
 PRIMITIVE vec load_once(const real *from) {
     vec x = load(from);

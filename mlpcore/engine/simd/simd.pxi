@@ -15,6 +15,7 @@ cdef extern from "simd/simd.h" nogil:
     vec load(const void* source)
     void store(void* target, vec x)
     const real* only_after(vec done, const real* address)
+    const real* opaque(const real* address)
     vec load_once(const real* source)
     vec load_first(const real* source, int n)
     void store_first(real* target, vec x, int n)
