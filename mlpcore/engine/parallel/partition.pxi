@@ -5,8 +5,9 @@
 # its own, and every thread adds these up and applies them to its own copy of the weights.
 # BY_OUTPUTS cuts any other layer into parts of whole panels. A thread takes the whole batch through its parts, so
 # those weights and their moments stay in its cache.
-# BY_INPUTS suits a first layer with far more inputs than outputs. Each thread reads only its own columns of the
-# data, and the parts' sums are added.
+# BY_INPUTS gives each thread some of a layer's inputs, and adds the parts' sums. In a first layer it then reads only
+# its own columns of the data. After a layer that is split by outputs it has its inputs already, so that nothing passes
+# between the two, in either direction.
 
 cdef enum:
     TEAM_WORK = 60_000  # vector operations in a step, below which barriers cost more than a helper saves
@@ -43,26 +44,72 @@ cdef inline Py_ssize_t count_vectors(const Layer* layer) noexcept nogil:
     return layer.n_in * ceil_div(layer.n_out, LANES)
 
 
-cdef bint prefers_parts(const Layer* layer, bint first, Py_ssize_t batch_size, Py_ssize_t n_shards) noexcept nogil:
-    """Whether parts cost two threads less than shards, in vectors passed between them. The factors are measured."""
+cdef Py_ssize_t count_parts(const Layer* layer, Split split, Py_ssize_t most) noexcept nogil:
+    cdef Py_ssize_t side = layer.n_in if split == BY_INPUTS else layer.n_out
+    # Each part of a sparse layer reads all the non-zeros, which takes as long as several vectors of work.
+    cdef Py_ssize_t n_parts = min(most, 2, ceil_div(side, PANEL * LANES // 2 if layer.nonzeros else LANES))
+    while n_parts < most and side >= 2 * n_parts * (PANEL - 1) * LANES:
+        n_parts *= 2
+    return n_parts
+
+
+# Costs are for two threads, in the time that passing one vector takes. They are a least-squares fit to every way of
+# splitting 178 random networks, on which the cheapest way ran within 1% of the quickest, on average.
+
+cdef double PASSING[3][3]  # for each vector of a layer's outputs, by its split and the next layer's
+PASSING[<int>BY_ROWS][:] = [0, 1.2, INFINITY]
+PASSING[<int>BY_OUTPUTS][:] = [0.65, 1.5, 0]
+PASSING[<int>BY_INPUTS][:] = [1.25, 2.75, INFINITY]
+
+
+cdef double passing_cost(const Layer* layer, int split, int next_split, Py_ssize_t batch_size) noexcept nogil:
+    if next_split == BY_INPUTS and count_parts(layer, BY_OUTPUTS, 2) < 2:
+        return INFINITY
+    cdef double each = PASSING[split][next_split]
+    return each * batch_size * ceil_div(layer.n_out, LANES) + 200 if each else 0
+
+
+cdef double split_cost(
+    const Layer* layer, bint first, int split, Py_ssize_t batch_size, Py_ssize_t n_shards
+) noexcept nogil:
     cdef Py_ssize_t inputs = ceil_div(layer.n_in, LANES), outputs = ceil_div(layer.n_out, LANES)
-    cdef double by_rows = count_vectors(layer) * (0.5 * n_shards + 0.5)
-    if first and has_many_inputs(layer):
-        return 1.5 * batch_size * outputs + 250 < by_rows
-    cdef double by_outputs = batch_size * (inputs * (0.3 if first else 1.0) + 0.4 * outputs) + 250
+    if layer.nonzeros:
+        return 0 if split == BY_OUTPUTS else INFINITY
+    if split == BY_ROWS:
+        return count_vectors(layer) * (0.5 * n_shards + 0.5)
+    if (outputs < 2 if split == BY_OUTPUTS else first and inputs < 4):
+        return INFINITY
     # An odd vector leaves one thread waiting, and a panel one vector wide runs slowly.
-    by_outputs += layer.n_in * batch_size * 0.04 * (outputs % 2 + (outputs < 4))
-    return outputs > 1 and by_outputs < by_rows
+    if split == BY_OUTPUTS:
+        return batch_size * (0.35 * inputs * first + 0.01 * layer.n_in * (outputs % 2 + (outputs < 4)))
+    # Parts are not held transposed, which a lone thread pays for too.
+    return batch_size * (0.02 * layer.n_out * (inputs % 2) + 0.05 * (layer.n_in * outputs - count_vectors(layer)))
 
 
-cdef inline bint has_many_inputs(const Layer* layer) noexcept nogil:
-    return layer.n_in >= max(128, 2 * layer.n_out) and not layer.transposed
+cdef int choose_splits(Net* net, Py_ssize_t batch_size, Py_ssize_t n_shards) except -1:
+    """The cheapest path through the layers, as in the Viterbi algorithm."""
+    cdef Py_ssize_t i
+    cdef int split, before
+    paths = [(split_cost(net.layers, True, split, batch_size, n_shards), [split]) for split in range(3)]
+    for i in range(1, net.n_layers + 1):
+        earlier, paths = paths, []
+        for split in range(3 if i < net.n_layers else 1):  # the loss is split by rows
+            cost, path = min([
+                (earlier[before][0] + passing_cost(&net.layers[i - 1], before, split, batch_size), earlier[before][1])
+                for before in range(3)
+            ])
+            if i < net.n_layers:
+                cost += split_cost(&net.layers[i], False, split, batch_size, n_shards)
+            paths.append((cost, [*path, split]))
+    for i in range(net.n_layers):
+        net.layers[i].split = <Split><int>paths[0][1][i]
+    return 0
 
 
-cdef Py_ssize_t partition(Net* net, Py_ssize_t batch_size, bint sparse) noexcept nogil:
+cdef Py_ssize_t partition(Net* net, Py_ssize_t batch_size, bint sparse) except -1:
     """Decide how each layer is held and divided, and return the number of shards."""
     cdef Layer* layer
-    cdef Py_ssize_t i, side, most = 1
+    cdef Py_ssize_t i, most = 1
     for i in range(net.n_layers):
         net.layers[i].transposed = prefers_transposed(&net.layers[i]) and not (i == 0 and sparse)
     cdef double work = step_work(net, batch_size)
@@ -73,16 +120,16 @@ cdef Py_ssize_t partition(Net* net, Py_ssize_t batch_size, bint sparse) noexcept
     cdef Py_ssize_t n_shards = most
     while n_shards > 2 and batch_size < 64 * n_shards:
         n_shards //= 2
+    if most > 1:
+        choose_splits(net, batch_size, n_shards)
+    elif sparse:
+        net.layers[0].split = BY_OUTPUTS
     for i in range(net.n_layers):
         layer = &net.layers[i]
-        if not (i == 0 and sparse) and (most == 1 or not prefers_parts(layer, i == 0, batch_size, n_shards)):
-            continue
-        layer.split = BY_INPUTS if i == 0 and not sparse and has_many_inputs(layer) else BY_OUTPUTS
-        side = layer.n_in if layer.split == BY_INPUTS else layer.n_out
-        # Each part of a sparse layer reads all the non-zeros, which takes as long as several vectors of work.
-        layer.n_parts = min(most, 2, ceil_div(side, PANEL * LANES // 2 if layer.nonzeros else LANES))
-        while layer.n_parts < most and side >= 2 * layer.n_parts * (PANEL - 1) * LANES:
-            layer.n_parts *= 2
+        if layer.split != BY_ROWS:
+            layer.transposed, layer.n_parts = False, count_parts(layer, layer.split, most)
+        if i and layer.split == BY_INPUTS:
+            layer.n_parts = net.layers[i - 1].n_parts
     return n_shards
 
 

@@ -31,7 +31,10 @@ cdef real jacobian(const Pass* p, Py_ssize_t n_rows, Matrix by_input, real* targ
     for output in range(n_outputs):
         seed_deltas(p, n_rows, output)
         for i in range(p.net.n_layers - 1, -1, -1):
-            backward(p, i, Region(rows, all_columns(p.net.layers[i].n_out)), p.deltas[i - 1] if i else by_input)
+            backward(
+                p, i, Region(rows, all_columns(p.net.layers[i].n_out)), Span(0, p.net.layers[i].n_in),
+                p.deltas[i - 1] if i else by_input,
+            )
             if i:
                 finish_deltas(p, i - 1, Region(rows, all_columns(p.net.layers[i].n_in)))
         for row in range(n_rows):

@@ -58,13 +58,14 @@ cdef void transpose_weights(const Layer* layer, Span inputs, Span outputs, Matri
             )
 
 
-cdef void backward(const Pass* p, Py_ssize_t i, Region region, Matrix target) noexcept nogil:
-    """target = deltas[i] W' in the region's rows, summed over its columns."""
+cdef void backward(const Pass* p, Py_ssize_t i, Region region, Span inputs, Matrix target) noexcept nogil:
+    """target = deltas[i] W' in the region's rows, summed over its columns. `inputs` is all, or whole parts."""
     cdef const Layer* layer = &p.net.layers[i]
     cdef Span strip, rows = region.rows
     cdef Matrix deltas = submatrix(p.deltas[i], rows.first, region.columns.first)
     cdef Py_ssize_t depth = min(region.columns.count, layer.n_out - region.columns.first)
-    cdef Py_ssize_t index, k, vectors = ceil_div(layer.n_in, LANES), n_strips = ceil_div(vectors, PANEL)
+    cdef Py_ssize_t index, k, vectors = ceil_div(layer.n_in, LANES)
+    cdef Py_ssize_t n_strips = count_panels(layer.n_in, layer.n_parts if layer.split == BY_INPUTS else 1)
     cdef Product product = new_product(
         by_rows(FLOATS, deltas, rows.count, depth, NULL), weights_of(layer, layer.panels), zero_rows(),
         submatrix(target, rows.first, 0), rows.count, depth, vectors, p.ahead,
@@ -78,6 +79,8 @@ cdef void backward(const Pass* p, Py_ssize_t i, Region region, Matrix target) no
         strip = portion(vectors, index, n_strips)
         product.width = strip.count
         strip = Span(strip.first * LANES, min(strip.count * LANES, layer.n_in - strip.first * LANES))
+        if not within(inputs, strip.first):
+            continue
         product.b = Matrix(p.panel, product.width * LANES)
         product.c = submatrix(target, rows.first, strip.first)
         for k from 0 <= k < depth by DEPTH:

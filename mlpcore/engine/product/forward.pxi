@@ -133,13 +133,13 @@ cdef void forward(const Pass* p, Py_ssize_t i, Span rows, Span panels) noexcept 
     forward_as(False, p, i, rows, panels)
 
 
-cdef void forward_partly(const Pass* p, Region inputs, bint with_bias, Matrix target) noexcept nogil:
-    """target = what some of the first layer's inputs add to its sums."""
-    cdef const Layer* layer = p.net.layers
+cdef void forward_partly(const Pass* p, Py_ssize_t i, Region inputs, bint with_bias, Matrix target) noexcept nogil:
+    """target = what some of a layer's inputs add to its sums."""
+    cdef const Layer* layer = &p.net.layers[i]
     cdef const Panel* panel
-    cdef Matrix values = submatrix(p.values[0], 0, inputs.columns.first)
+    cdef Matrix values = submatrix(p.values[i], 0, inputs.columns.first)
     cdef Py_ssize_t index, n_rows = inputs.rows.count, depth = inputs.columns.count
-    cdef Operand a = left_operand(p, layer, True, values, n_rows, depth, layer.panels[0].width, False)
+    cdef Operand a = left_operand(p, layer, layer.may_skip, values, n_rows, depth, layer.panels[0].width, False)
     cdef Product product
     for index in range(layer.n_panels):
         panel = &layer.panels[index]

@@ -107,11 +107,15 @@ cdef inline bint prefers_transposed(const Layer* layer) noexcept nogil:
     return layer.n_out <= LANES and layer.n_out * (ceil_div(layer.n_in, LANES) + 6) < 0.75 * layer.n_in
 
 
+cdef inline Py_ssize_t count_panels(Py_ssize_t n_columns, Py_ssize_t n_parts) noexcept nogil:
+    return round_up(ceil_div(n_columns, PANEL * LANES), n_parts)
+
+
 cdef int cut_panels(Layer* layer, Arena arena) except -1:
     """Cut the columns into panels of nearly equal width, the same number for each part."""
     cdef Py_ssize_t index, vectors = ceil_div(layer.n_out, LANES)
     cdef Span span
-    layer.n_panels = round_up(ceil_div(vectors, PANEL), layer.n_parts if layer.split == BY_OUTPUTS else 1)
+    layer.n_panels = count_panels(layer.n_out, layer.n_parts if layer.split == BY_OUTPUTS else 1)
     layer.panels = <Panel*>arena.take(layer.n_panels * sizeof(Panel))
     for index in range(layer.n_panels):
         span = portion(vectors, index, layer.n_panels)

@@ -30,7 +30,7 @@ cdef inline real update_layer(const Worker* w, Py_ssize_t i, const uint64_t* mas
     cdef Py_ssize_t index, j
     if layer.transposed:  # transposed, so the inputs and the deltas change places
         if i:
-            backward(p, i, everything(w, i), p.deltas[i - 1])
+            backward(p, i, everything(w, i), Span(0, p.net.layers[i].n_in), p.deltas[i - 1])
         block = WeightBlock(
             weights_of(layer, panel).data, layer.moment_stride, p.values[i].data, layer.n_out, panel.stride // LANES,
             p.deltas[i].data, NULL, NULL,

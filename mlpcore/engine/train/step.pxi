@@ -56,21 +56,26 @@ cdef inline Region everything(const Worker* w, Py_ssize_t i) noexcept nogil:
     return Region(Span(0, w.n_rows), all_columns(w.p.net.layers[i].n_out))
 
 
-cdef void forward_by_inputs(const Worker* w) noexcept nogil:
+cdef inline bint next_is_split(const Worker* w, Py_ssize_t i, Split split) noexcept nogil:
+    """The loss, which follows the last layer, is split by rows."""
+    return split == (w.p.net.layers[i + 1].split if i + 1 < w.p.net.n_layers else BY_ROWS)
+
+
+cdef void forward_by_inputs(const Worker* w, Py_ssize_t i) noexcept nogil:
     cdef const Pass* p = &w.p
-    cdef const Layer* layer = p.net.layers
-    cdef Matrix terms = Matrix(w.terms, p.values[1].stride)
+    cdef const Layer* layer = &p.net.layers[i]
+    cdef Matrix terms = Matrix(w.terms, p.values[i + 1].stride)
     cdef Span parts = my_parts(w, layer)
-    cdef bint needs_all = p.net.n_layers > 1 and p.net.layers[1].split != BY_ROWS
-    cdef Region need = everything(w, 0) if needs_all else my_rows(w, 0)
+    cdef bint needs_all = next_is_split(w, i, BY_OUTPUTS)
+    cdef Region need = everything(w, i) if needs_all else my_rows(w, i)
     cdef Py_ssize_t part
     for part in range(parts.first, parts.first + parts.count):
         forward_partly(
-            p, Region(Span(0, w.n_rows), inputs_in(layer, Span(part, 1))), part == 0,
+            p, i, Region(Span(0, w.n_rows), inputs_in(layer, Span(part, 1))), part == 0,
             submatrix(terms, part * w.n_rows, 0)
         )
-    reduce(&w.mail, terms, layer.n_parts, everything(w, 0), need, not needs_all, p.values[1])
-    finish_outputs(p, 0, need)
+    reduce(&w.mail, terms, layer.n_parts, everything(w, i), need, not needs_all, p.values[i + 1])
+    finish_outputs(p, i, need)
 
 
 cdef void forward_sparse_parts(const Batch* batch, const Worker* w) noexcept nogil:
@@ -90,7 +95,7 @@ cdef inline void forward_batch(const Batch* batch, const Worker* w) noexcept nog
     for i in range(p.net.n_layers):
         layer = &p.net.layers[i]
         if layer.split == BY_INPUTS:
-            forward_by_inputs(w)
+            forward_by_inputs(w, i)
             continue
         if i == 0 and batch.inputs.starts:
             forward_sparse_parts(batch, w)
@@ -99,9 +104,9 @@ cdef inline void forward_batch(const Batch* batch, const Worker* w) noexcept nog
         else:
             for shard in range(w.shards.first, w.shards.first + w.shards.count):
                 forward(p, i, portion(w.n_rows, shard, batch.n_shards), all_panels(p, i))
-        if i + 1 < p.net.n_layers and p.net.layers[i + 1].split != BY_ROWS:
+        if next_is_split(w, i, BY_OUTPUTS):
             redistribute(&w.mail, p.values[i + 1], my_outputs(w, i), everything(w, i), False)
-        elif layer.split == BY_OUTPUTS:
+        elif layer.split == BY_OUTPUTS and next_is_split(w, i, BY_ROWS):
             redistribute(&w.mail, p.values[i + 1], my_outputs(w, i), my_rows(w, i), True)
 
 
@@ -110,14 +115,18 @@ cdef inline void backward_parts(const Worker* w, Py_ssize_t i) noexcept nogil:
     cdef Matrix terms = Matrix(w.terms, row_stride(layer.n_in))
     cdef Span parts = my_parts(w, layer)
     cdef Py_ssize_t part
-    for part in range(parts.first, parts.first + parts.count):
-        backward(
-            &w.p, i, Region(Span(0, w.n_rows), columns_in(layer, Span(part, 1))), submatrix(terms, part * w.n_rows, 0)
+    if layer.split == BY_INPUTS:
+        backward(&w.p, i, everything(w, i), inputs_in(layer, parts), w.p.deltas[i - 1])
+    else:
+        for part in range(parts.first, parts.first + parts.count):
+            backward(
+                &w.p, i, Region(Span(0, w.n_rows), columns_in(layer, Span(part, 1))), Span(0, layer.n_in),
+                submatrix(terms, part * w.n_rows, 0),
+            )
+        reduce(
+            &w.mail, terms, layer.n_parts, everything(w, i - 1), my_outputs(w, i - 1),
+            w.p.net.layers[i - 1].split != BY_INPUTS, w.p.deltas[i - 1],
         )
-    reduce(
-        &w.mail, terms, layer.n_parts, everything(w, i - 1), my_outputs(w, i - 1),
-        w.p.net.layers[i - 1].split != BY_INPUTS, w.p.deltas[i - 1],
-    )
     finish_deltas(&w.p, i - 1, my_outputs(w, i - 1))
 
 
@@ -136,7 +145,7 @@ cdef inline void backward_shards(const Batch* batch, const Worker* w, Py_ssize_t
             continue
         layer_gradient(&w.p, i, rows, w.gradients + shard * w.replicated.size)
         if i:
-            backward(&w.p, i, Region(rows, my_rows(w, i).columns), w.p.deltas[i - 1])
+            backward(&w.p, i, Region(rows, my_rows(w, i).columns), Span(0, w.p.net.layers[i].n_in), w.p.deltas[i - 1])
         if i and not finishes_own_deltas(w, i - 1):
             finish_deltas(&w.p, i - 1, Region(rows, my_rows(w, i - 1).columns))
 
@@ -241,7 +250,7 @@ cdef double batch_step(const Batch* batch, Worker* w) noexcept nogil:
         if p.net.layers[i].split == BY_ROWS:
             backward_shards(batch, w, i)
             continue
-        if i == last or p.net.layers[i + 1].split == BY_ROWS:
+        if next_is_split(w, i, BY_ROWS):
             redistribute(&w.mail, p.deltas[i], my_rows(w, i), my_outputs(w, i), p.net.layers[i].split != BY_INPUTS)
             if i < last and finishes_own_deltas(w, i):
                 finish_deltas(p, i, my_outputs(w, i))

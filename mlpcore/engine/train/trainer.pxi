@@ -99,7 +99,7 @@ cdef class Trainer:
         cdef Py_ssize_t gradients = 0 if run.online else run.batch.n_shards * run.workers.replicated.size
         for i in range(self.net.n_layers):
             outputs = max(outputs, run.micro_batch_size * row_stride(layers[i].n_out))
-            units = layers[i].n_in if i else (layers[i].split == BY_INPUTS) * layers[i].n_out
+            units = layers[i].n_out if layers[i].split == BY_INPUTS else layers[i].n_in if i else 0
             terms = max(terms, layers[i].n_parts * run.micro_batch_size * row_stride(units))
         if self.most_threads > 1:
             for i in range(2):
