@@ -5,7 +5,7 @@ cdef struct Workspace:
     Pass p
     Matrix gathered  # the input, where it has to be copied
     bint rows_in_lanes
-    real* units[2]  # (widest + 1, LANE_ROWS)
+    real* units[2]  # (widest, LANE_ROWS)
     Matrix by_input  # (rows, n_inputs), for derivatives; else no data
 
 

@@ -47,8 +47,8 @@ cdef class Predictor:
                 self.workspaces[i].p = new_backward_pass(&self.net, self.block_rows, sparse, self.arena)
                 self.workspaces[i].by_input = self.arena.matrix(self.block_rows, network.n_inputs)
             if in_lanes:
-                self.workspaces[i].units[0] = self.arena.reals((self.net.widest + 1) * LANE_ROWS)
-                self.workspaces[i].units[1] = self.arena.reals((self.net.widest + 1) * LANE_ROWS)
+                self.workspaces[i].units[0] = self.arena.reals(self.net.widest * LANE_ROWS)
+                self.workspaces[i].units[1] = self.arena.reals(self.net.widest * LANE_ROWS)
 
     cdef cnp.ndarray run(self, Inference* job, inputs, Py_ssize_t first, Py_ssize_t end):
         cdef cnp.ndarray results = numpy.empty(ceil_div(end - first, self.block_rows))

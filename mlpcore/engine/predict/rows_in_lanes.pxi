@@ -5,6 +5,7 @@
 
 cdef enum:
     LANE_ROWS = 48  # a whole number of tiles for every vector size
+    LANE_WIDTH = 3  # of a tile, in vectors
 
 
 cdef bint prefers_rows_in_lanes(const Net* net, double density) noexcept nogil:
@@ -41,40 +42,77 @@ cdef inline real write_outputs(const Layer* last, Matrix units, Py_ssize_t n_row
     return check_finite(outputs, last.n_out * n_rows)
 
 
+cdef void multiply_in_lanes(const Product* original) noexcept nogil:
+    """One strip, in tiles of nearly equal height, since a low one cannot keep the multipliers busy."""
+    cdef Product p = original[0]
+    cdef int height, tallest = min(<int>TILE_ROWS, ACCUMULATORS // LANE_WIDTH)
+    cdef Py_ssize_t row = 0, left
+    p.a.row_step, p.b.stride, p.c.stride = 1, LANE_ROWS, LANE_ROWS  # as constants
+    while row < p.n_rows:
+        left = p.n_rows - row
+        height = tallest if left >= 2 * tallest else left if left <= tallest else (left + 1) // 2
+        if height == tallest:
+            tile(FLOATS, tallest, LANE_WIDTH, &p, row, True)
+        elif height == 1:
+            tile(FLOATS, 1, LANE_WIDTH, &p, row, True)
+        elif height == 2 or tallest == 3:
+            tile(FLOATS, 2, LANE_WIDTH, &p, row, True)
+        elif height == 3 or tallest == 4:
+            tile(FLOATS, 3, LANE_WIDTH, &p, row, True)
+        elif height == 4 or tallest == 5:
+            tile(FLOATS, 4, LANE_WIDTH, &p, row, True)
+        elif height == 5:
+            tile(FLOATS, 5, LANE_WIDTH, &p, row, True)
+        elif height == 6:
+            tile(FLOATS, 6, LANE_WIDTH, &p, row, True)
+        else:
+            tile(FLOATS, 7, LANE_WIDTH, &p, row, True)
+        row += height
+
+
+cdef inline void layer_in_lanes(
+    const Pass* p, const Layer* layer, Matrix units, Matrix sums, Py_ssize_t n_rows, bint rectified
+) noexcept nogil:
+    cdef Product product = new_product(
+        Operand(weights_of(layer, layer.panels).data, 1, layer.n_out, NULL, 0, FLOATS), units,
+        Matrix(bias_of(&p.net, layer, layer.panels).data, p.net.has_bias), sums, layer.n_out, layer.n_in, LANE_WIDTH,
+        p.ahead,
+    )
+    cdef Py_ssize_t first
+    product.rectified = rectified
+    for first from 0 <= first < n_rows by LANE_WIDTH * LANES:
+        product.b, product.c = submatrix(units, 0, first), submatrix(sums, 0, first)
+        multiply_in_lanes(&product)
+
+
 cdef real predict_rows_in_lanes(
     const Pass* p, const Source* inputs, Py_ssize_t position, Py_ssize_t n_rows, real** buffers, real* outputs
 ) noexcept nogil:
-    """Return NaN if an input or output is not finite, else 0. Without `outputs`, leave the last sums in the pass.
-
-    The weights are the flat ones, where the biases follow as the weights of one more input, which is 1.
-    """
-    cdef Matrix rows = p.values[0], units = Matrix(buffers[0], LANE_ROWS)
+    """Return NaN if an input or output is not finite, else 0. Without `outputs`, leave the last sums in the pass."""
+    cdef Matrix sums, rows = p.values[0], units = Matrix(buffers[0], LANE_ROWS)
     cdef const Layer* layer = p.net.layers
-    cdef Product product
-    cdef Py_ssize_t i, j, width = ceil_div(n_rows, LANES)
+    cdef Py_ssize_t i
+    cdef bint rectified
     if is_native(inputs) and not inputs.order:
         rows = Matrix(<real*>address_at(inputs, position), inputs.row_step // <Py_ssize_t>sizeof(real))
     else:
         gather(inputs, position, n_rows, rows)
-    units.stride = width * LANES
+    if n_rows < LANE_ROWS:  # the idle lanes must be finite
+        for i in range(2):
+            memset(buffers[i], 0, p.net.widest * LANE_ROWS * sizeof(real))
     transpose(rows, units, n_rows, layer.n_in, True)
+    # An input that is not finite spoils every sum, so where inputs are many, one unit's sums tell whether to look.
+    cdef bint sums_tell = layer.n_in > 2 * layer.n_out or not fuses_activation(p, 0)
     cdef real nonfinite = 0
     for i in range(p.net.n_layers):
-        layer = &p.net.layers[i]
-        for j in range(width):
-            store(pointer_to(units, layer.n_in, j * LANES), splat(1))
-        product = new_product(
-            Operand(weights_of(layer, layer.panels).data, 1, layer.n_out, NULL, 0, FLOATS), units, zero_rows(),
-            Matrix(buffers[(i + 1) % 2], units.stride), layer.n_out, layer.n_in + p.net.has_bias, width, p.ahead,
-        )
-        product.rectified = i and fuses_activation(p, i)
-        multiply_dense(&product)
-        # An input that is not finite spoils every sum, so one unit's sums tell whether to look.
-        if i == 0 and check_finite(product.c.data, units.stride):
-            nonfinite = check_finite(units.data, layer.n_in * units.stride)
-        units = product.c
-        if not product.rectified and (outputs or i + 1 < p.net.n_layers):
-            activate(layer.activation, Matrix(units.data, 0), NULL, 1, layer.n_out * width)
+        layer, sums = &p.net.layers[i], Matrix(buffers[(i + 1) % 2], LANE_ROWS)
+        rectified = fuses_activation(p, i) and (i or not sums_tell)
+        layer_in_lanes(p, layer, units, sums, n_rows, rectified)
+        if i == 0 and (not sums_tell or check_finite(sums.data, LANE_ROWS)):
+            nonfinite = check_finite(units.data, layer.n_in * LANE_ROWS)
+        units = sums
+        if not rectified and (outputs or i + 1 < p.net.n_layers):
+            activate(layer.activation, Matrix(units.data, 0), NULL, 1, layer.n_out * LANE_ROWS // LANES)
     if not outputs:
         transpose(units, p.values[p.net.n_layers], layer.n_out, n_rows, True)
         return nonfinite

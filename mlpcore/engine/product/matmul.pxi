@@ -123,7 +123,9 @@ cdef inline void store_tile(bint rectified, int n_rows, int width, const vec* su
         c.data += c.stride
 
 
-cdef inline void tile(Arithmetic kind, int n_rows, int width, const Product* p, Py_ssize_t row) noexcept nogil:
+cdef inline void tile(
+    Arithmetic kind, int n_rows, int width, const Product* p, Py_ssize_t row, bint start_is_column
+) noexcept nogil:
     """With constant sizes the loops over i and v unroll, and the sums live in registers."""
     cdef vec sums[ACCUMULATORS]
     cdef vec others[ACCUMULATORS]
@@ -137,7 +139,7 @@ cdef inline void tile(Arithmetic kind, int n_rows, int width, const Product* p, 
     cdef int i, v
     for i in range(n_rows):
         for v in range(width):
-            sums[i * width + v] = first_sum(kind, c.data + v * LANES)
+            sums[i * width + v] = splat(c.data[0]) if start_is_column else first_sum(kind, c.data + v * LANES)
             others[i * width + v] = splat(0)
         c.data += c.stride
     while paired and k > 2 and not p.ordered:
@@ -170,17 +172,17 @@ cdef inline void tile_column(Arithmetic kind, int width, const Product* p) noexc
     cdef int height = min(<int>TILE_ROWS, ACCUMULATORS // width)
     cdef Py_ssize_t row = 0
     while row + height <= p.n_rows:
-        tile(kind, height, width, p, row)
+        tile(kind, height, width, p, row, False)
         row += height
     if height > 4 and row + 4 <= p.n_rows:
-        tile(kind, 4, width, p, row)
+        tile(kind, 4, width, p, row, False)
         row += 4
     if height > 3 and row + 3 == p.n_rows:
-        tile(kind, 3, width, p, row)
+        tile(kind, 3, width, p, row, False)
     elif row + 2 == p.n_rows:
-        tile(kind, 2, width, p, row)
+        tile(kind, 2, width, p, row, False)
     elif row + 1 == p.n_rows:
-        tile(kind, 1, width, p, row)
+        tile(kind, 1, width, p, row, False)
 
 
 cdef inline int widest_tile(Arithmetic kind) noexcept nogil:
