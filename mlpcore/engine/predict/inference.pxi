@@ -102,6 +102,10 @@ cdef real predict_block(
         nonfinite = nonfinite + splat(forward_layer(p, 0, n_rows))
     for i in range(1, p.net.n_layers):
         nonfinite = nonfinite + splat(forward_layer(p, i, n_rows))
+    if outputs and n == 1 and n_rows > 1:  # side by side, they take a lane each and not a vector
+        for i in range(n_rows):
+            p.column[i] = pointer_to(z, i, 0)[0]
+        z, n_rows, n = Matrix(p.column, 0), 1, n_rows
     if outputs:
         activate(last.activation, z, NULL, n_rows, ceil_div(n, LANES))
         if last.activation == SOFTMAX:

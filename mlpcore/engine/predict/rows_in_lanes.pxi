@@ -20,7 +20,7 @@ cdef bint prefers_rows_in_lanes(const Net* net, double density) noexcept nogil:
         finish = 16 if layer.activation > LEAKY_RELU and layer.activation != SOFTMAX else 4
         share = 1 if not layer.may_skip else skipping_cost(0.5 if i else density, layer.n_in, layer.panels[0].width)
         if prefers_transposed(layer):
-            by_rows += (round_up(layer.n_out, dots_at_once(layer.n_out)) + 1) * (ceil_div(layer.n_in, LANES) + 4) + 8
+            by_rows += (layer.n_out + 1) * (ceil_div(layer.n_in, LANES) + 4) + 8
         else:
             by_rows += count_vectors(layer) * min(share, 1)
         by_rows += (finish + 4) * ceil_div(layer.n_out, LANES)

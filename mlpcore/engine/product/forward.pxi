@@ -1,10 +1,5 @@
 # One layer's forward pass.
 
-cdef enum:
-    DOT_ROWS = 4  # at a time, in a transposed layer
-    MOST_DOTS = 8
-
-
 cdef inline bint fuses_activation(const Pass* p, Py_ssize_t i) noexcept nogil:
     """Whether the tile can finish layer i's outputs as it stores them."""
     return p.net.layers[i].activation == RELU and not p.dropout.rate and i + 1 < p.net.n_layers
@@ -32,72 +27,19 @@ cdef inline void finish_outputs(const Pass* p, Py_ssize_t i, Region region) noex
         finish_any_outputs(p, i, region)
 
 
-cdef inline int dots_at_once(Py_ssize_t n_out) noexcept nogil:
-    """A row that straddles cache lines takes longer to load than four products take, so it is read few times."""
-    if n_out <= 2 or ACCUMULATORS < 24:
-        return 1 + (n_out > 1)
-    return 8 if n_out > 4 and not 8 < n_out <= 12 else 4
-
-
-cdef inline void dot_tile(int n_rows, int n_dots, const Pass* p, Py_ssize_t i, Py_ssize_t row) noexcept nogil:
-    """A dot product for each output of some rows, `n_dots` outputs at a time."""
-    cdef const Layer* layer = &p.net.layers[i]
-    cdef Matrix w = weights_of(layer, layer.panels), a = submatrix(p.values[i], row, 0)
-    cdef Py_ssize_t j, k, last = (layer.n_in - 1) & -LANES
-    cdef vec dots[DOT_ROWS][MOST_DOTS]
-    cdef vec sums[DOT_ROWS]
-    cdef vec x[DOT_ROWS]
-    cdef vec weights
-    cdef const real* columns[MOST_DOTS]
-    cdef const char* soon
-    cdef int r, d, n_lines = ceil_div(n_rows * sizeof(vec), 64)  # that one step reads
-    for r in range(n_rows):
-        sums[r] = splat(0)
-    for j from (layer.n_out - 1) & -n_dots >= j >= 0 by n_dots:
-        for d in range(n_dots):
-            columns[d] = pointer_to(w, min(j + d, layer.n_out - 1), 0)
-        for r in range(n_rows):
-            x[r] = keep_first(load(pointer_to(a, r, last)), layer.n_in - last, 0)
-            if p.slopes:  # the gradient too needs the padding to be zero
-                store(pointer_to(a, r, last), x[r])
-            for d in range(n_dots):
-                dots[r][d] = x[r] * load(columns[d] + last)
-        soon = next_prefetch(p.ahead, last // LANES * n_lines) if n_rows > 1 else NULL
-        for k from 0 <= k < last by LANES:
-            if soon:
-                for r in range(n_lines):
-                    prefetch_far(soon + 64 * r)
-                soon += 64 * n_lines
-            for r in range(n_rows):
-                x[r] = load_once(pointer_to(a, r, k))
-            for d in range(n_dots):
-                weights = load_once(columns[d] + k)
-                for r in range(n_rows):
-                    dots[r][d] = multiply_add(x[r], weights, dots[r][d])
-        for r in range(n_rows):
-            sums[r] = set_lanes_through(sums[r], min(j + n_dots, layer.n_out) - 1, lane_sums(dots[r], n_dots))
-    for r in range(n_rows):
-        store(pointer_to(p.values[i + 1], row + r, 0), sums[r] + load(bias_of(&p.net, layer, layer.panels).data))
-
-
 cdef void forward_transposed(const Pass* p, Py_ssize_t i, Span rows) noexcept nogil:
-    cdef Py_ssize_t row = rows.first, end = rows.first + rows.count, n_out = p.net.layers[i].n_out
-    cdef int n_dots = dots_at_once(n_out), height = DOT_ROWS - (n_dots == 8)
-    while row + height <= end:
-        if n_dots == 8:
-            dot_tile(DOT_ROWS - 1, 8, p, i, row)
-        elif n_dots == 4:
-            dot_tile(DOT_ROWS, 4, p, i, row)
-        elif n_dots == 2:
-            dot_tile(DOT_ROWS, 2, p, i, row)
-        else:
-            dot_tile(DOT_ROWS, 1, p, i, row)
-        row += height
-    for row in range(row, end):
-        if n_out == 1:
-            dot_tile(1, 1, p, i, row)
-        else:
-            dot_tile(1, 2, p, i, row)
+    cdef const Layer* layer = &p.net.layers[i]
+    cdef Py_ssize_t row, last = (layer.n_in - 1) & -LANES
+    cdef real* end
+    if p.slopes and layer.n_in % LANES:  # the gradient needs the padding to be zero
+        for row in range(rows.first, rows.first + rows.count):
+            end = pointer_to(p.values[i], row, last)
+            store(end, keep_first(load(end), layer.n_in - last, 0))
+    multiply_dots(Dots(
+        submatrix(p.values[i], rows.first, 0), weights_of(layer, layer.panels),
+        bias_of(&p.net, layer, layer.panels).data, submatrix(p.values[i + 1], rows.first, 0), rows.count, layer.n_in,
+        Span(0, layer.n_out), zero_rows(),
+    ))
     finish_outputs(p, i, Region(rows, Span(0, LANES)))
 
 
