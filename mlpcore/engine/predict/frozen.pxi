@@ -8,11 +8,11 @@ cdef enum:
 
 
 cdef struct Outliers:
-    # Where the floats' part goes: the layer's sums, which hold the biases too from the first outlier on.
+    # Where the floats' part goes: the layer's sums, which hold the biases too in a row that has an outlier.
     const Layer* layer
     Matrix sums
     Py_ssize_t n_rows
-    bint found
+    const real** starts  # (n_rows,): the biases, or that row of the sums
     real nonfinite
 
 
@@ -21,14 +21,12 @@ cdef void add_outlier(Outliers* outliers, Py_ssize_t row, Py_ssize_t column, rea
     cdef const int8_t* weights = layer.quantisation.weights + column * layer.n_out
     cdef const real* scales = layer.quantisation.scales
     cdef real* sums = pointer_to(outliers.sums, row, 0)
-    cdef Py_ssize_t i
-    if not outliers.found:
-        outliers.found = True
-        for i in range(outliers.n_rows):
-            copy_values(layer.base + layer.bias, pointer_to(outliers.sums, i, 0), layer.n_out, True)
+    cdef const real* start = outliers.starts[row]
+    cdef Py_ssize_t j
+    outliers.starts[row] = sums
     outliers.nonfinite += level * 0
-    for i in range(layer.n_out):
-        sums[i] += level * weights[i] * scales[i]
+    for j from 0 <= j < layer.n_out by LANES:
+        store(sums + j, multiply_add(splat(level) * load_bytes(weights + j), load(scales + j), load(start + j)))
 
 
 cdef inline vec unrounded_levels(const Quantisation* q, const real* x, Span span) noexcept nogil:
@@ -67,20 +65,25 @@ cdef inline void quantise_group(
     cdef Span spans[4]
     cdef vec lows[4]
     cdef vec gains[4]
-    cdef vec levels, words, seen
-    cdef uint64_t wild = 0  # a bit for each row with outliers
+    cdef vec seen[QUANTISED_ROWS]  # the bits of each row's levels
+    cdef vec levels, words, in_row, in_all = splat(0)
     cdef int term
     for term in range(terms_in_word(kind)):
         spans[term] = term_in_group(kind, region.columns.count, 0, term)
         lows[term], gains[term] = load_span(q.lows + k, spans[term]), load_span(q.gains + k, spans[term])
     for i in range(region.rows.first, region.rows.first + region.rows.count):
-        words = seen = splat(0)
+        words = in_row = splat(0)
         for term in range(terms_in_word(kind)):
             levels = to_integer((load_span(pointer_to(inputs, i, k), spans[term]) - lows[term]) * gains[term])
             words = or_shifted(words, levels, term * 32 // terms_in_word(kind))
-            seen = or_shifted(seen, levels, 0)
+            in_row = or_shifted(in_row, levels, 0)
         store(pointer_to(target, i, word), words)
-        wild |= <uint64_t>(nonzero_lanes(beyond_byte(seen)) != 0) << i - region.rows.first
+        seen[i - region.rows.first], in_all = in_row, or_shifted(in_all, in_row, 0)
+    if not nonzero_lanes(beyond_byte(in_all)):
+        return
+    cdef uint64_t wild = 0  # a bit for each row with outliers
+    for i in range(region.rows.count):
+        wild |= <uint64_t>(nonzero_lanes(beyond_byte(seen[i])) != 0) << i
     while wild:
         i = region.rows.first + lowest_bit(wild)
         quantise_with_outliers(outliers, i, pointer_to(inputs, i, 0), word, pointer_to(target, i, word))
@@ -142,12 +145,14 @@ cdef real forward_frozen(const Pass* p, Py_ssize_t i, Py_ssize_t n_rows) noexcep
     cdef const Layer* layer = &p.net.layers[i]
     cdef const Panel* panel
     cdef Py_ssize_t index, depth = count_words(layer.arithmetic, layer.n_in)
-    cdef Matrix c, words = Matrix(p.left_words, row_stride(depth))
-    cdef Outliers outliers = Outliers(layer, p.values[i + 1], n_rows, False, 0)
+    cdef Matrix words = Matrix(p.left_words, row_stride(depth))
+    cdef Outliers outliers = Outliers(layer, p.values[i + 1], n_rows, p.starts, 0)
     cdef Product product
     if layer.arithmetic == BFLOAT16:
         pair_columns(p.values[i], n_rows, layer.n_in, words)
     else:
+        for index in range(n_rows):
+            p.starts[index] = layer.base + layer.bias
         quantise(&outliers, p.values[i], words)
     cdef bint skips = layer.may_skip and n_rows > 1 and depth >= 32
     skips = skips and skipping_cost(density_of(BYTES, words, n_rows, depth), depth, layer.panels[0].width) < 1
@@ -155,14 +160,12 @@ cdef real forward_frozen(const Pass* p, Py_ssize_t i, Py_ssize_t n_rows) noexcep
     a.arithmetic = layer.arithmetic
     for index in range(layer.n_panels):
         panel = &layer.panels[index]
-        c = submatrix(p.values[i + 1], 0, panel.column)
         product = new_product(
-            a, weights_of(layer, panel), c if outliers.found else bias_of(&p.net, layer, panel), c,
+            a, weights_of(layer, panel), bias_of(&p.net, layer, panel), submatrix(p.values[i + 1], 0, panel.column),
             n_rows, depth, panel.width, p.ahead,
         )
         product.ordered, product.rectified = True, fuses_activation(p, i) and not skips
-        if is_integer(layer.arithmetic):
-            product.scales = layer.quantisation.scales + panel.column
+        product.starts, product.scales, product.column = p.starts, layer.quantisation.scales, panel.column
         if n_rows == 1:
             multiply_narrow_row(&product)
         elif skips:
@@ -190,9 +193,9 @@ cdef void pack_integers(const Layer* layer, const Panel* panel) noexcept nogil:
                 words[j] |= <uint32_t>(<uint32_t>weights[j] & low_bits(size)) << term * size
 
 
-cdef const real* padded_copy(values, Py_ssize_t n, Arena arena) except NULL:
-    cdef cnp.ndarray array = numpy.ascontiguousarray(values, numpy.float32).reshape(n)
-    cdef real* copy = arena.reals(n + LANES)
+cdef const void* padded_copy(values, dtype, Py_ssize_t n, Arena arena) except NULL:
+    cdef cnp.ndarray array = numpy.ascontiguousarray(values, dtype).reshape(n)
+    cdef void* copy = arena.take(array.nbytes + sizeof(vec))
     memcpy(copy, array.data, array.nbytes)
     return copy
 
@@ -202,7 +205,6 @@ cdef Net freeze(const Net* flat, layers, Arena arena) except *:
     cdef Net net = arena.copy(flat)
     cdef Layer* layer
     cdef Py_ssize_t i, index
-    cdef cnp.ndarray weights
     for i in range(net.n_layers):
         layer = &net.layers[i]
         name, integers = layers[i]
@@ -211,11 +213,11 @@ cdef Net freeze(const Net* flat, layers, Arena arena) except *:
         layer.transposed = not layer.frozen and prefers_transposed(layer)
         net.ordered |= layer.frozen
         if is_integer(layer.arithmetic):
-            weights = numpy.ascontiguousarray(integers[0], numpy.int8).reshape(layer.n_in, layer.n_out)
-            arena.arrays.append(weights)
             layer.quantisation = Quantisation(
-                <int8_t*>weights.data, padded_copy(integers[1], layer.n_in, arena),
-                padded_copy(integers[2], layer.n_in, arena), padded_copy(integers[3], layer.n_out, arena),
+                <const int8_t*>padded_copy(integers[0], numpy.int8, layer.n_in * layer.n_out, arena),
+                <const real*>padded_copy(integers[1], numpy.float32, layer.n_in, arena),
+                <const real*>padded_copy(integers[2], numpy.float32, layer.n_in, arena),
+                <const real*>padded_copy(integers[3], numpy.float32, layer.n_out, arena),
             )
     lay_out(&net, True, 0, arena)
     repack(flat, flat.layers.base, &net, 0, True)

@@ -52,7 +52,10 @@ cdef struct Product:
     Py_ssize_t depth  # at least 1
     Py_ssize_t width
     Prefetch* ahead
-    const real* scales  # for integers, (width vectors,): then C = start + scales * A B
+    # For integers, `start` is not used: C[i, j] = starts[i][column + j] + scales[column + j] * (A B)[i, j].
+    const real** starts
+    const real* scales
+    Py_ssize_t column
     bint rectified  # C = max(C, 0), but for the masked form with several rows
     bint ordered  # each sum takes its terms in order, so that every form and tile gives the same bits
 
@@ -60,7 +63,7 @@ cdef struct Product:
 cdef inline Product new_product(
     Operand a, Matrix b, Matrix start, Matrix c, Py_ssize_t n_rows, Py_ssize_t depth, Py_ssize_t width, Prefetch* ahead
 ) noexcept nogil:
-    return Product(a, b, start, c, n_rows, depth, width, ahead, NULL, False, False)
+    return Product(a, b, start, c, n_rows, depth, width, ahead, NULL, NULL, 0, False, False)
 
 
 cdef inline Operand from_row(Operand a, Py_ssize_t row) noexcept nogil:
@@ -94,7 +97,9 @@ cdef inline vec first_sum(Arithmetic kind, const real* start) noexcept nogil:
 cdef inline vec scaled_sum(Arithmetic kind, const Product* p, vec total, Py_ssize_t row, int v) noexcept nogil:
     if not is_integer(kind):
         return total
-    return multiply_add(from_integer(total), load(p.scales + v * LANES), load(pointer_to(p.start, row, v * LANES)))
+    return multiply_add(
+        from_integer(total), load(p.scales + p.column + v * LANES), load(p.starts[row] + p.column + v * LANES)
+    )
 
 
 cdef inline void add_outer_product(
@@ -261,5 +266,4 @@ cdef void multiply_dense(const Product* p) noexcept nogil:
             part.c.data += part.width * LANES
             if part.start.data != ZEROS:
                 part.start.data += part.width * LANES
-            if part.scales:
-                part.scales += part.width * LANES
+            part.column += part.width * LANES

@@ -14,6 +14,7 @@ cdef struct Pass:
     real* panel  # room for one panel of DEPTH rows
     real* left_words  # room for a product's packed operands, if a layer is not in floats
     real* right_words  # or for a frozen layer's integer sums
+    const real** starts  # (rows,), for an int8 layer's product
     Prefetch* ahead
 
 
@@ -30,7 +31,8 @@ cdef Pass new_pass(const Net* net, Py_ssize_t n_rows, bint sparse, Arena arena) 
     return Pass(
         net[0], values, values + net.n_layers + 1, NULL, arena.matrix(n_rows, net.layers[net.n_layers - 1].n_out),
         arena.reals(n_rows + LANES), arena.reals(n_rows + LANES), Dropout(0, 0, 0),
-        arena.masks(n_rows, net.widest), NULL, left, right, <Prefetch*>arena.take(sizeof(Prefetch)),
+        arena.masks(n_rows, net.widest), NULL, left, right, <const real**>arena.take(n_rows * sizeof(real*)),
+        <Prefetch*>arena.take(sizeof(Prefetch)),
     )
 
 

@@ -50,6 +50,19 @@ PRIMITIVE vec to_integer(vec x) {
 PRIMITIVE vec from_integer(vec x) { words w = bits_of(x); EACH_LANE LANE(x, i) = (real)(int32_t)LANE(w, i); return x; }
 #endif
 
+/* LANES signed bytes, as reals. */
+PRIMITIVE vec load_bytes(const int8_t *from) {
+#if VECTOR_BYTES == 64 && defined(INTEGERS)
+    return from_integer((vec)_mm512_cvtepi8_epi32(_mm_loadu_si128((const __m128i *)from)));
+#elif VECTOR_BYTES == 32 && defined(INTEGERS)
+    return from_integer((vec)_mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)from)));
+#else
+    vec x = {0};
+    EACH_LANE LANE(x, i) = from[i];
+    return x;
+#endif
+}
+
 /* Zero in the lanes whose integer is from 0 to 255, and not zero in the others. */
 PRIMITIVE vec beyond_byte(vec x) { return from_integer(from_bits(bits_of(x) >> 8)); }
 

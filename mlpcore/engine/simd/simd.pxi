@@ -51,6 +51,7 @@ cdef extern from "simd/narrow.h" nogil:
     vec or_shifted(vec low, vec high, int by)
     vec to_integer(vec x)
     vec from_integer(vec x)
+    vec load_bytes(const int8_t* source)
     vec beyond_byte(vec x)
     vec bfloat16_pair(vec low, vec high)
     vec dot_bfloat16(vec a, vec b, vec sums)
