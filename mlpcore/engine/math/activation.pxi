@@ -162,20 +162,20 @@ cdef inline void exponentiate(Matrix z, Matrix a, Py_ssize_t n_rows, Py_ssize_t 
 
     A row's steps all wait for one another, so each stage takes all the rows.
     """
-    cdef Py_ssize_t i, j, step = gap or LANES, end = n * (gap or 1)
+    cdef Py_ssize_t i, j, step = gap or LANES, last = (n - 1) * gap if gap else (n - 1) & -LANES
     cdef vec x, peak
     for i in range(n_rows):
-        peak = splat(-INFINITY)
-        for j from 0 <= j < end by step:
-            x = load(pointer_to(z, i, j))
-            peak = vmax(peak, x if gap else keep_first(x, n - j, -INFINITY))
+        x = load(pointer_to(z, i, last))
+        peak = x = x if gap else keep_first(x, n - last, -INFINITY)
+        for j from 0 <= j < last by step:
+            peak = vmax(peak, load(pointer_to(z, i, j)))
         peak = peak if gap else lane_max(peak)
-        for j from 0 <= j < end by step:
+        for j from 0 <= j < last by step:
             store(pointer_to(z, i, j), load(pointer_to(z, i, j)) - peak)
+        store(pointer_to(z, i, last), x - peak)
     for i in range(n_rows):
-        for j from 0 <= j < end by step:
-            x = vexp(load(pointer_to(z, i, j)))
-            store(pointer_to(a, i, j), x if gap else keep_first(x, n - j, 0))
+        for j from 0 <= j <= last by step:
+            store(pointer_to(a, i, j), vexp(load(pointer_to(z, i, j))))
 
 
 cdef inline vec normalise(real* a, Py_ssize_t n, Py_ssize_t gap) noexcept nogil:

@@ -62,6 +62,7 @@ cdef inline void quantise_group(
     """Make a group of words in each of some rows. Its columns' ranges stay in registers."""
     cdef const Quantisation* q = &outliers.layer.quantisation
     cdef Py_ssize_t i, k = region.columns.first, word = k // terms_in_word(kind)
+    cdef bint fetches = outliers.layer.n_in >= 512  # the group after next. Shorter rows are in the nearest cache
     cdef Span spans[4]
     cdef vec lows[4]
     cdef vec gains[4]
@@ -78,6 +79,9 @@ cdef inline void quantise_group(
             words = or_shifted(words, levels, term * 32 // terms_in_word(kind))
             in_row = or_shifted(in_row, levels, 0)
         store(pointer_to(target, i, word), words)
+        if fetches:
+            for term in range(terms_in_word(kind) * sizeof(vec) // 64):
+                prefetch(<const char*>pointer_to(inputs, i, k + 2 * region.columns.count) + 64 * term)
         seen[i - region.rows.first], in_all = in_row, or_shifted(in_all, in_row, 0)
     if not nonzero_lanes(beyond_byte(in_all)):
         return

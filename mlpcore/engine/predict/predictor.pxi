@@ -26,7 +26,7 @@ cdef class Predictor:
         # through their weights. Narrow weights stay in the second-level cache, if the block leaves them room.
         cdef Py_ssize_t size = self.net.size // (8 if network.packed.ordered else 1)
         self.block_rows = LANE_ROWS * (1 if in_lanes or size < 20_000 else 2 if size < 60_000 else 4)
-        self.block_rows = min(XP * (not in_lanes) or self.block_rows, n_rows)
+        self.block_rows = min(self.block_rows, n_rows)
         cdef bint repays_copy = n_rows > (400 if self.net.size < 1_000_000 else 150)
         if network.packed.n_layers and not in_lanes:
             self.net = self.arena.copy(&network.packed)

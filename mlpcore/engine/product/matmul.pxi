@@ -174,12 +174,13 @@ cdef inline void tile(
 
 
 cdef inline void tile_column(Arithmetic kind, int width, const Product* p) noexcept nogil:
-    cdef int height = min(<int>TILE_ROWS, ACCUMULATORS // width)
+    # A bfloat16 product takes six cycles, so it needs twelve sums to keep two multipliers busy.
+    cdef int height = min(12 if kind == BFLOAT16 and width == 1 else <int>TILE_ROWS, ACCUMULATORS // width)
     cdef Py_ssize_t row = 0
     while row + height <= p.n_rows:
         tile(kind, height, width, p, row, False)
         row += height
-    if height > 4 and row + 4 <= p.n_rows:
+    while height > 4 and row + 4 <= p.n_rows:
         tile(kind, 4, width, p, row, False)
         row += 4
     if height > 3 and row + 3 == p.n_rows:
