@@ -24,13 +24,7 @@ class Network:
 class Predictor:
     block_rows: int
     def __init__(
-        self,
-        network: Network,
-        n_rows: int,
-        sparse: bool,
-        density: float,
-        threads: int,
-        derivatives: bool = False,
+        self, network: Network, n_rows: int, sample: Piece | None, threads: int, derivatives: bool = False
     ) -> None: ...
     def predict(self, inputs: Piece, first: int, outputs: np.ndarray) -> bool: ...
     def losses(

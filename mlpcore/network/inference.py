@@ -33,9 +33,8 @@ def _predictor(
     if derivatives:
         row_work *= 1 + sizes[-1]
     threads = most_threads(threads, n_rows * row_work)
-    predictor = state.kernels.Predictor(
-        state.network, n_rows, rows.sparse, rows.density(), threads, derivatives
-    )
+    sample = None if rows.sparse else rows.piece(None, 0, min(8, len(rows)))
+    predictor = state.kernels.Predictor(state.network, n_rows, sample, threads, derivatives)
     unit = predictor.block_rows * threads
     return predictor, math.ceil(_SLICE_WORK * threads / row_work / unit) * unit
 

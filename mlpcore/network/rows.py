@@ -162,13 +162,6 @@ class Rows:
             else self
         )
 
-    def density(self) -> float:
-        """About the share of dense values that are not zero, judged from the first few rows."""
-        if self.sparse:
-            return 0.0
-        sample = self.piece(None, 0, min(8, len(self))).values[:8]
-        return np.count_nonzero(sample != 0) / sample.size
-
     def chunk_rows(self, unit: int, *, training: bool = False) -> int:
         """How many rows to ask `piece` for at once: a multiple of `unit`, or else any number."""
         if self._whole and not (training and self.augment):
@@ -184,7 +177,7 @@ class Rows:
         """At least positions `first` to `end` of a pass in this order. A `seed` asks for augmentation."""
         augment = None if seed is None else self.augment
         if self._whole and not augment:
-            return self._whole._replace(order=order)
+            return self._whole if order is None else self._whole._replace(order=order)
         wanted: Any = slice(first, end) if order is None else order[first:end].astype(np.int64)
         values = augment(self.values, wanted, seed or 0, threads) if augment else self.values[wanted]
         if self.sparse and self.expand:

@@ -73,7 +73,9 @@ cdef class EnsemblePredictor:
             net[0] = self.arena.copy(&network.net)
             net.layers[0].transposed &= not sparse
             for rank in range(self.threads):
-                job.workspaces[rank * job.n_members + member] = new_workspace(net, block_rows, sparse, self.arena)
+                job.workspaces[rank * job.n_members + member] = new_workspace(
+                    net, block_rows, sparse, False, self.arena
+                )
 
     @cython.critical_section
     def sums(

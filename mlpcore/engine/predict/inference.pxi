@@ -5,7 +5,7 @@ cdef struct Workspace:
     Pass p
     Matrix gathered  # the input, where it has to be copied
     bint rows_in_lanes
-    real* units[2]  # (widest, LANE_ROWS)
+    real* buffers[2]
     Matrix by_input  # (rows, n_inputs), for derivatives; else no data
 
 
@@ -23,17 +23,17 @@ cdef struct Inference:
     char more_padding[64]
 
 
-cdef Workspace new_workspace(const Net* net, Py_ssize_t n_rows, bint sparse, Arena arena) except *:
+cdef Workspace new_workspace(const Net* net, Py_ssize_t n_rows, bint sparse, bint in_lanes, Arena arena) except *:
     cdef Workspace workspace
-    cdef real* buffers[2]
-    cdef Py_ssize_t i, widest = 0, last = net.n_layers - 1
+    cdef real** buffers = workspace.buffers
+    cdef Py_ssize_t i, widest = net.widest * in_lanes, last = net.n_layers - 1
     workspace.p = new_pass(net, n_rows, sparse, arena)
     workspace.gathered = workspace.p.values[0]
-    workspace.rows_in_lanes = False
+    workspace.rows_in_lanes = in_lanes
     workspace.by_input.data = NULL
     for i in range(net.n_layers):
         widest = max(widest, row_stride(net.layers[i].n_out))
-    buffers[:] = [arena.reals(n_rows * widest), arena.reals(n_rows * widest)]
+    buffers[0], buffers[1] = arena.reals(n_rows * widest), arena.reals(n_rows * widest)
     for i in range(net.n_layers):
         workspace.p.values[i + 1] = Matrix(buffers[i % 2], row_stride(net.layers[i].n_out))
     workspace.p.deltas[last] = Matrix(buffers[(last + 1) % 2], row_stride(net.layers[last].n_out))
@@ -90,7 +90,7 @@ cdef real predict_block(
     cdef vec nonfinite = splat(0)
     cdef Py_ssize_t i, n = last.n_out
     if workspace.rows_in_lanes:
-        return predict_rows_in_lanes(p, inputs, position, n_rows, <real**>workspace.units, outputs)
+        return predict_rows_in_lanes(p, inputs, position, n_rows, <real**>workspace.buffers, outputs)
     p.values[0] = workspace.gathered
     if inputs.starts:
         forward_sparse(p, inputs, position, n_rows, all_panels(p, 0))

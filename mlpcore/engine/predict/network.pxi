@@ -77,7 +77,7 @@ cdef class Network:
             words += (count_words(net.layers[i].arithmetic, net.layers[i].n_in) + net.has_bias) * net.layers[i].n_out
         self.most_rows = min(<Py_ssize_t>(20 * QUICK_ROWS), QUICK_WORK // words)
         self.block_rows = max(1, min(<Py_ssize_t>QUICK_ROWS, self.most_rows))
-        self.scratch = new_workspace(net, self.block_rows, False, self.arena)
+        self.scratch = new_workspace(net, self.block_rows, False, False, self.arena)
         return 0
 
     def freeze(self, layers):

@@ -11,17 +11,17 @@ cdef class Predictor:
     cdef readonly Py_ssize_t block_rows
 
     def __cinit__(
-        self, Network network not None, Py_ssize_t n_rows, bint sparse, double density, Py_ssize_t threads,
-        bint derivatives=False,
+        self, Network network not None, Py_ssize_t n_rows, sample, Py_ssize_t threads, bint derivatives=False
     ):
-        """`density` is about the share of the inputs that are not zero. `derivatives` asks for the Jacobian."""
+        """`sample` is a piece with the first rows, or None if they are sparse. `derivatives` asks for the Jacobian."""
         cdef Py_ssize_t i
+        cdef bint sparse = sample is None
         self.arena = Arena()
         self.network = network
         self.net = self.arena.copy(&network.net)
         self.net.layers[0].transposed &= not sparse
         cdef bint in_lanes = n_rows >= LANE_ROWS and not (sparse or derivatives or network.packed.ordered)
-        in_lanes = in_lanes and prefers_rows_in_lanes(&self.net, density)
+        in_lanes = in_lanes and prefers_rows_in_lanes(&self.net, self.density(sample))
         # Small networks keep a block in the first-level cache; large ones need more rows for each trip
         # through their weights. Narrow weights stay in the second-level cache, if the block leaves them room.
         cdef Py_ssize_t size = self.net.size // (8 if network.packed.ordered else 1)
@@ -41,14 +41,17 @@ cdef class Predictor:
         self.threads = min(threads, ceil_div(n_rows, self.block_rows), <Py_ssize_t>MOST_THREADS)
         self.workspaces = <Workspace*>self.arena.take(self.threads * sizeof(Workspace))
         for i in range(self.threads):
-            self.workspaces[i] = new_workspace(&self.net, self.block_rows, sparse, self.arena)
-            self.workspaces[i].rows_in_lanes = in_lanes
+            self.workspaces[i] = new_workspace(&self.net, self.block_rows, sparse, in_lanes, self.arena)
             if derivatives:
                 self.workspaces[i].p = new_backward_pass(&self.net, self.block_rows, sparse, self.arena)
                 self.workspaces[i].by_input = self.arena.matrix(self.block_rows, network.n_inputs)
-            if in_lanes:
-                self.workspaces[i].units[0] = self.arena.reals(self.net.widest * LANE_ROWS)
-                self.workspaces[i].units[1] = self.arena.reals(self.net.widest * LANE_ROWS)
+
+    cdef double density(self, sample) except -1:
+        cdef Source source = source_of(sample, self.network.n_inputs)
+        cdef Py_ssize_t n_rows = min(source.end, 5)
+        cdef Matrix rows = self.arena.matrix(n_rows, source.n_columns)
+        gather(&source, 0, n_rows, rows)
+        return density_of(FLOATS, rows, n_rows, source.n_columns)
 
     cdef cnp.ndarray run(self, Inference* job, inputs, Py_ssize_t first, Py_ssize_t end):
         cdef cnp.ndarray results = numpy.empty(ceil_div(end - first, self.block_rows))
@@ -68,7 +71,12 @@ cdef class Predictor:
         if not is_real(outputs) or outputs.size != len(outputs) * self.network.n_outputs * each:
             raise ValueError("the outputs do not fit the network")
         job.outputs = <real*>outputs.data
-        return not self.run(&job, inputs, first, first + len(outputs)).any()
+        cdef cnp.ndarray results = self.run(&job, inputs, first, first + len(outputs))
+        cdef Py_ssize_t block
+        for block in range(len(results)):
+            if job.results[block]:
+                return False
+        return True
 
     def losses(self, inputs, targets, weights, Py_ssize_t first, Py_ssize_t end, double label_smoothing):
         """The weighted sum of the losses in each block."""

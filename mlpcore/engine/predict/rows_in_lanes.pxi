@@ -88,7 +88,10 @@ cdef inline void layer_in_lanes(
 cdef real predict_rows_in_lanes(
     const Pass* p, const Source* inputs, Py_ssize_t position, Py_ssize_t n_rows, real** buffers, real* outputs
 ) noexcept nogil:
-    """Return NaN if an input or output is not finite, else 0. Without `outputs`, leave the last sums in the pass."""
+    """Return NaN if an input or output is not finite, else 0. Without `outputs`, leave the last sums in the pass.
+
+    Layer i writes to the buffer that its rows would not be in, so the last sums can be transposed to their place.
+    """
     cdef Matrix sums, rows = p.values[0], units = Matrix(buffers[0], LANE_ROWS)
     cdef const Layer* layer = p.net.layers
     cdef Py_ssize_t i
