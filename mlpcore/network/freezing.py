@@ -40,7 +40,7 @@ def freeze(state: State, precision: str, calibration: Any) -> Frozen:
     if calibration is None:
         if precision == "full":
             return Frozen(precision, full, 0.0)
-        chosen = narrow_layers(state.settings)
+        chosen = narrow_layers(state, precision)
         return Frozen(precision, [_rounded(one) if i in chosen else one for i, one in enumerate(full)])
     rows = input_rows(calibration, state.settings.sizes[0], dtype, "calibration")
     if not len(rows):
@@ -64,7 +64,7 @@ def _sample(state: State, rows: Rows) -> Rows:
 def _narrowed(state: State, precision: str, full: list[FrozenLayer], rows: Rows) -> list[FrozenLayer]:
     """Narrow every layer that gains by it. Then give back those that lose most, until little is lost."""
     narrow = {}
-    for index in narrow_layers(state.settings):
+    for index in narrow_layers(state, precision):
         if index == 0 and rows.sparse:
             continue
         layer = full[index]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from itertools import pairwise
 
 import numpy as np
@@ -10,35 +9,19 @@ import numpy as np
 from mlpcore import engine
 from mlpcore.network.optimizers import Stepper
 from mlpcore.network.settings import Settings
+from mlpcore.network.state import State
 
 # Packing a vector of operands costs about as much as it saves in a product with 8 rows or columns.
-_LEAST_SIDE = 32
-_LANES = 16
+_LEAST_SIDE = _LEAST_ROWS = 32
 
 
-def repays_packing(*sides: int) -> bool:
-    """Whether a product with these sides is quicker in narrow numbers."""
-    return min(sides) >= _LEAST_SIDE
-
-
-def narrow_layers(settings: Settings) -> list[int]:
-    """The layers that repay freezing in fewer bits. Their weights are packed once, so few outputs will do.
-
-    They take the whole network out of the engine's rows-in-lanes form, which pads nothing. A small network
-    can lose more by that than they save. Costs are in multiply-adds, as measured with vectors of 16.
-    """
-    shapes = list(pairwise(settings.sizes))
-    chosen = [i for i, (n_in, n_out) in enumerate(shapes) if n_in >= _LEAST_SIDE and n_out > _LANES]
-    in_floats = 6 * (settings.sizes[0] + settings.sizes[-1]) + sum(n_in * n_out for n_in, n_out in shapes)
-    curved = [
-        i for i, name in enumerate(settings.activations) if name not in ("linear", "relu", "leaky_relu")
-    ]
-    narrowed = 64 * len(shapes) + 500 * (settings.output == "softmax")
-    for index, (n_in, n_out) in enumerate(shapes):
-        padded = math.ceil(n_out / _LANES) * _LANES
-        narrowed += n_in * (padded // 2 + 8) if index in chosen else min(n_in * padded, (n_in + 64) * n_out)
-        narrowed += (padded - n_out) * 30 * (index in curved)
-    return chosen if narrowed < in_floats else []
+def narrow_layers(state: State, precision: str) -> list[int]:
+    """The layers that repay freezing in fewer bits."""
+    shapes = list(enumerate(pairwise(state.settings.sizes)))
+    if engine.arithmetic_for(precision) == "shorts":  # hardly quicker than floats: only where it saves room
+        shapes = [(index, (n_in, n_out)) for index, (n_in, n_out) in shapes if n_in >= 32 and n_out > 16]
+    arithmetic = "bytes" if precision == "int8" else precision
+    return state.network.layers_to_narrow(arithmetic, [index for index, _ in shapes])
 
 
 def rounded_layers(settings: Settings, batch_rows: int, *, sparse: bool = False) -> list[int]:
@@ -46,7 +29,7 @@ def rounded_layers(settings: Settings, batch_rows: int, *, sparse: bool = False)
     if engine.arithmetic_for(settings.precision) == "floats" or not isinstance(settings.optimizer, Stepper):
         return []
     layers = list(enumerate(pairwise(settings.sizes)))[sparse:]
-    return [index for index, sides in layers if repays_packing(*sides, batch_rows)]
+    return [index for index, sides in layers if min(sides) >= _LEAST_SIDE and batch_rows >= _LEAST_ROWS]
 
 
 def to_bfloat16(values: np.ndarray) -> np.ndarray:

@@ -40,7 +40,7 @@ def test_the_engine_rounds_ties_to_even_too(rounding):
 @pytest.mark.parametrize("short", [False, True])
 def test_a_step_matches_the_reference(rounding, sizes, batch_size, options, short, monkeypatch):
     # An epoch's last batch is rounded however short. As the only step, it has no earlier one's noise.
-    monkeypatch.setattr("mlpcore.network.precision.repays_packing", lambda *sides: min(sides[:2]) >= 32)
+    monkeypatch.setattr("mlpcore.network.precision._LEAST_ROWS", 1)
     options = {"activation": "tanh", "optimizer": SGD(0.1), "batch_size": batch_size, "seed": 0} | options
     net, full = (MLP(sizes, precision=precision, **options) for precision in ("bfloat16", "full"))
     reference = Reference(net, dtype="float64", keeper=engine_keeper(net), shuffler=engine_shuffler(net))

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from cases import problem
 
-from mlpcore import MLP, Frozen, Rows
+from mlpcore import MLP, Frozen, Rows, engine
 from mlpcore.network import modelfile
 from mlpcore.network.frozen_layer import FrozenLayer
+from mlpcore.network.precision import narrow_layers
 from mlpcore.reference import bfloat16
 
 PRECISION_OF = {"shorts": "int8", "bytes": "int8", "bfloat16": "bfloat16"}
@@ -99,11 +100,20 @@ def test_few_outputs_of_many_inputs(isa, dtype):
 
 
 @pytest.mark.parametrize(
-    ("sizes", "narrow"), [([32, 33, 3], []), ([64, 32, 10], [0]), ([71, 57, 144, 18], [0, 1, 2])]
+    ("sizes", "in_bfloat16", "in_bytes", "in_shorts"),
+    [
+        ([32, 33, 3], [], [], []),
+        ([784, 128, 10], [0], [0], [0]),
+        ([20, 200, 200, 1], [0, 1], [0, 1], [1]),
+        ([71, 57, 144, 18], [0, 1, 2], [0, 1, 2], [0, 1, 2]),
+    ],
 )
-def test_only_layers_that_gain_are_narrowed(sizes, narrow):
-    layers = MLP(sizes, seed=0).freeze("bfloat16").layers
-    assert [index for index, layer in enumerate(layers) if layer.precision != "full"] == narrow
+def test_only_layers_that_gain_are_narrowed(isa, monkeypatch, sizes, in_bfloat16, in_bytes, in_shorts):
+    state = MLP(sizes, seed=0)._state
+    assert narrow_layers(state, "bfloat16") == in_bfloat16
+    for arithmetic, expected in (("bytes", in_bytes), ("shorts", in_shorts)):
+        monkeypatch.setattr(engine, "arithmetic_for", lambda precision, kind=arithmetic: kind)
+        assert narrow_layers(state, "int8") == expected
 
 
 @pytest.mark.parametrize("activation", ["relu", "tanh", "sigmoid", "gelu"])
@@ -111,7 +121,7 @@ def test_only_layers_that_gain_are_narrowed(sizes, narrow):
 def test_error_is_small_and_holds_for_new_rows(precision, most, activation):
     net, X = MLP([100, 96, 64, 5], activation=activation, seed=0), normal(2000, 100)
     frozen = net.freeze(precision, X[:1000])
-    assert [layer.precision for layer in frozen.layers] == [precision, precision, "full"]
+    assert [layer.precision for layer in frozen.layers[:2]] == [precision, precision]
     assert 0 < frozen.error == pytest.approx(lost(frozen, net, X[:1000]))
     assert most > frozen.error == pytest.approx(lost(frozen, net, X[1000:]), rel=0.15)
 

@@ -111,7 +111,7 @@ cdef Py_ssize_t partition(Net* net, Py_ssize_t batch_size, bint sparse) except -
     cdef Layer* layer
     cdef Py_ssize_t i, most = 1
     for i in range(net.n_layers):
-        net.layers[i].transposed = prefers_transposed(&net.layers[i]) and not (i == 0 and sparse)
+        net.layers[i].transposed = prefers_transposed(&net.layers[i], LANES) and not (i == 0 and sparse)
     cdef double work = step_work(net, batch_size)
     if work > TEAM_WORK and (batch_size > 1 or sparse):
         most = 2

@@ -214,7 +214,7 @@ cdef Net freeze(const Net* flat, layers, Arena arena) except *:
         name, integers = layers[i]
         layer.arithmetic = <Arithmetic>kind_named(ARITHMETICS, "arithmetic", name)
         layer.frozen = is_narrow(layer.arithmetic)
-        layer.transposed = not layer.frozen and prefers_transposed(layer)
+        layer.transposed = not layer.frozen and prefers_transposed(layer, LANES)
         net.ordered |= layer.frozen
         if is_integer(layer.arithmetic):
             layer.quantisation = Quantisation(

@@ -50,7 +50,7 @@ cdef class Network:
             layer.n_in, layer.n_out, name, offset, layer.bias = layers[i]
             layer.activation = <Activation>kind_named(ACTIVATIONS, "activation", name)
             layer.may_skip = i == 0 or net.layers[i - 1].activation == RELU
-            layer.transposed = layer.n_out == 1 and prefers_transposed(layer)  # one column is its own transpose
+            layer.transposed = layer.n_out == 1 and prefers_transposed(layer, LANES)  # a column is its own transpose
             layer.base = <real*>weights.data
             cut_panels(layer, self.arena)
             for index in range(layer.n_panels):
@@ -79,6 +79,9 @@ cdef class Network:
         self.block_rows = max(1, min(<Py_ssize_t>QUICK_ROWS, self.most_rows))
         self.scratch = new_workspace(net, self.block_rows, False, False, self.arena)
         return 0
+
+    def layers_to_narrow(self, str arithmetic, candidates):
+        return layers_to_narrow(&self.net, <Arithmetic>kind_named(ARITHMETICS, "arithmetic", arithmetic), candidates)
 
     def freeze(self, layers):
         """Predict from now on with a packed copy of the weights. See `freeze` for the layers."""

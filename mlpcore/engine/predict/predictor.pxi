@@ -21,7 +21,7 @@ cdef class Predictor:
         self.net = self.arena.copy(&network.net)
         self.net.layers[0].transposed &= not sparse
         cdef bint in_lanes = n_rows >= LANE_ROWS and not (sparse or derivatives or network.packed.ordered)
-        in_lanes = in_lanes and prefers_rows_in_lanes(&self.net, self.density(sample))
+        in_lanes = in_lanes and cost_in_lanes(&self.net, LANES) < cost_by_rows(&self.net, self.density(sample), LANES)
         # Small networks keep a block in the first-level cache; large ones need more rows for each trip
         # through their weights. Narrow weights stay in the second-level cache, if the block leaves them room.
         cdef Py_ssize_t size = self.net.size // (8 if network.packed.ordered else 1)
@@ -35,7 +35,7 @@ cdef class Predictor:
                 self.net.layers[0].transposed = False
         elif derivatives or (repays_copy and not (in_lanes or sparse)):
             for i in range(self.net.n_layers):
-                self.net.layers[i].transposed = prefers_transposed(&self.net.layers[i]) and not (i == 0 and sparse)
+                self.net.layers[i].transposed = prefers_transposed(&self.net.layers[i], LANES) and (i or not sparse)
             lay_out(&self.net, True, 0, self.arena)
             repack(&network.net, network.net.layers.base, &self.net, 0, True)
         self.threads = min(threads, ceil_div(n_rows, self.block_rows), <Py_ssize_t>MOST_THREADS)

@@ -8,29 +8,6 @@ cdef enum:
     LANE_WIDTH = 3  # of a tile, in vectors
 
 
-cdef bint prefers_rows_in_lanes(const Net* net, double density) noexcept nogil:
-    """Compare the two forms' vector operations for a row. An activation costs a few for each vector."""
-    cdef const Layer* layer
-    cdef double transposing = 6 if net.layers[0].n_in <= 256 else 9  # a wider block leaves the first-level cache
-    cdef double by_rows = 0, in_lanes = transposing * (net.layers[0].n_in + net.head.n) / LANES
-    cdef double finish, share
-    cdef Py_ssize_t i
-    for i in range(net.n_layers):
-        layer = &net.layers[i]
-        finish = 16 if layer.activation > LEAKY_RELU and layer.activation != SOFTMAX else 4
-        share = 1 if not layer.may_skip else skipping_cost(0.5 if i else density, layer.n_in, layer.panels[0].width)
-        if prefers_transposed(layer):
-            by_rows += (layer.n_out + 1) * (ceil_div(layer.n_in, LANES) + 4) + 8
-        else:
-            by_rows += count_vectors(layer) * min(share, 1)
-        by_rows += (finish + 4) * ceil_div(layer.n_out, LANES)
-        in_lanes += (layer.n_in + finish) * layer.n_out / LANES
-    if net.head.output == SOFTMAX:  # its sums across lanes
-        by_rows += 30
-    # Large layers are read from beyond the second-level cache, which only packed panels do well.
-    return in_lanes < by_rows and net.size * sizeof(real) < 800_000
-
-
 cdef inline real write_outputs(const Layer* last, Matrix units, Py_ssize_t n_rows, real* outputs) noexcept nogil:
     """Write the last layer's units as rows. Return NaN if any is not finite, else 0."""
     cdef Matrix groups = Matrix(units.data, LANES)

@@ -102,9 +102,9 @@ cdef inline Span columns_of(const Panel* panel) noexcept nogil:
     return Span(panel.column, panel.width * LANES)
 
 
-cdef inline bint prefers_transposed(const Layer* layer) noexcept nogil:
+cdef inline bint prefers_transposed(const Layer* layer, int lanes) noexcept nogil:
     """A dot product costs its vectors and about six operations to sum the lanes; a padded row costs one each."""
-    return layer.n_out <= LANES and layer.n_out * (ceil_div(layer.n_in, LANES) + 6) < 0.75 * layer.n_in
+    return layer.n_out <= lanes and layer.n_out * (ceil_div(layer.n_in, lanes) + 6) < 0.75 * layer.n_in
 
 
 cdef inline Py_ssize_t count_panels(Py_ssize_t n_columns, Py_ssize_t n_parts) noexcept nogil:

@@ -1,0 +1,64 @@
+# What predicting a row costs in each form, in multiply-adds of vectors with so many lanes.
+#
+# The factors are a least-squares fit to 1,200 random networks on Zen 5, each timed in every form and with every
+# choice of narrow layers. The cheapest choice ran within 1.5% of the quickest, on average.
+
+cdef inline double activation_cost(const Layer* layer) noexcept nogil:
+    """For a vector."""
+    return 28 if layer.activation == SOFTMAX else 19 if layer.activation > LEAKY_RELU else 0
+
+
+cdef double product_cost(const Layer* layer, double density, int lanes) noexcept nogil:
+    """By rows, with the packing of the inputs."""
+    cdef double inputs = ceil_div(layer.n_in, lanes), outputs = ceil_div(layer.n_out, lanes)
+    if layer.arithmetic == BFLOAT16:
+        return ceil_div(layer.n_in, 2) * max(outputs, 1.3) + inputs
+    if layer.arithmetic != FLOATS:
+        return (ceil_div(layer.n_in, 4) + 1) * outputs + 5 * inputs + 8
+    if prefers_transposed(layer, lanes):
+        return layer.n_out * (0.7 * inputs + 6)
+    cdef Py_ssize_t width = ceil_div(<Py_ssize_t>outputs, ceil_div(layer.n_out, PANEL * lanes))
+    return layer.n_in * outputs * (min(1.0, skipping_cost(density, layer.n_in, width)) if layer.may_skip else 1)
+
+
+cdef double cost_by_rows(const Net* net, double density, int lanes) noexcept nogil:
+    """`density` is the share of the inputs that are not zero."""
+    cdef double cost = 6 * ceil_div(net.layers[0].n_in, lanes) + 14 * (net.head.output == SOFTMAX)
+    cdef const Layer* layer
+    cdef Py_ssize_t i
+    for i in range(net.n_layers):
+        layer = &net.layers[i]
+        cost += product_cost(layer, 0.5 if i else density, lanes)
+        cost += 5 + (5 + activation_cost(layer)) * ceil_div(layer.n_out, lanes)
+    return cost
+
+
+cdef double cost_in_lanes(const Net* net, int lanes) noexcept nogil:
+    cdef double cost = 10 * ceil_div(net.layers[0].n_in, lanes) + 3 * ceil_div(net.head.n, lanes) + 10
+    cdef Py_ssize_t i
+    # Large layers are read from beyond the second-level cache, which only packed panels do well.
+    if net.size * sizeof(real) >= 800_000:
+        return INFINITY
+    for i in range(net.n_layers):
+        cost += (net.layers[i].n_in + 2 + activation_cost(&net.layers[i])) * net.layers[i].n_out / lanes
+    return cost
+
+
+cdef list layers_to_narrow(const Net* flat, Arithmetic kind, candidates):
+    """Those of the candidates that are worth what they lose. Vectors count as 16 wide, so that all builds agree."""
+    cdef Arena arena = Arena()
+    cdef Net net = arena.copy(flat)
+    cdef Layer* layer
+    cdef Py_ssize_t i
+    cdef double by_rows = cost_by_rows(&net, 1, 16), in_floats
+    savings = {}
+    for i in candidates:
+        layer = &net.layers[i]
+        in_floats = product_cost(layer, 0.5 if i else 1, 16)
+        layer.arithmetic = kind
+        savings[i] = max(0, in_floats - product_cost(layer, 1, 16))
+    least = by_rows - sum(savings.values())
+    chosen = [i for i in savings if savings[i] > 0.025 * least]
+    # One narrow layer takes the whole network out of the form with rows in lanes.
+    pays = by_rows - sum([savings[i] for i in chosen]) < 0.88 * min(by_rows, cost_in_lanes(&net, 16))
+    return chosen if pays else []
