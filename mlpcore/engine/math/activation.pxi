@@ -26,12 +26,20 @@ cdef inline bint keeps_slope(Activation kind) noexcept nogil:
 
 
 cdef inline vec logistic(vec z) noexcept nogil:
-    return splat(1) / (splat(1) + vexp(-z))
+    cdef vec even, odd, scale = exp_as_ratio(clamp_exponent(z, -1), -1, &even, &odd)
+    return (even - odd) / multiply_add(scale, even + odd, even - odd)
+
+
+cdef inline vec hyperbolic_tangent(vec z) noexcept nogil:
+    """(exp(2z) - 1) / (exp(2z) + 1), arranged so that nothing cancels near zero."""
+    cdef vec even, odd, scale = exp_as_ratio(vmin(splat(20), vmax(splat(-20), z)), 2, &even, &odd)
+    cdef vec less = scale - splat(1), more = scale + splat(1)
+    return multiply_add(less, even, more * odd) / multiply_add(more, even, less * odd)
 
 
 cdef inline vec activation(Activation kind, vec z, vec* slope) noexcept nogil:
     """The value at z. A kind that keeps its slope sets `slope` too. An unknown kind gives NaN."""
-    cdef vec gate, scale, density
+    cdef vec gate, density
     if kind == LINEAR:
         return z
     if kind == RELU:
@@ -40,10 +48,8 @@ cdef inline vec activation(Activation kind, vec z, vec* slope) noexcept nogil:
         return vmax(splat(0.01) * z, z)
     if kind == SIGMOID:
         return logistic(z)
-    if kind == TANH:  # by way of exp(2z) - 1, which keeps small values accurate
-        z = reduced_exp(vmin(splat(40), vmax(splat(-40), z + z)), 0, &scale)
-        z = multiply_add(scale, z, scale - splat(1))
-        return z / (z + splat(2))
+    if kind == TANH:
+        return hyperbolic_tangent(z)
     if kind == EXP:
         return vexp(z)
     if kind == SILU:

@@ -37,13 +37,13 @@ cdef void multiply_in_lanes(const Product* original) noexcept nogil:
         elif height == 3 or tallest == 4:
             tile(FLOATS, 3, LANE_WIDTH, &p, row, True)
         elif height == 4 or tallest == 5:
-            tile(FLOATS, 4, LANE_WIDTH, &p, row, True)
+            tile(FLOATS, min(4, tallest), LANE_WIDTH, &p, row, True)
         elif height == 5:
-            tile(FLOATS, 5, LANE_WIDTH, &p, row, True)
+            tile(FLOATS, min(5, tallest), LANE_WIDTH, &p, row, True)
         elif height == 6:
-            tile(FLOATS, 6, LANE_WIDTH, &p, row, True)
+            tile(FLOATS, min(6, tallest), LANE_WIDTH, &p, row, True)
         else:
-            tile(FLOATS, 7, LANE_WIDTH, &p, row, True)
+            tile(FLOATS, min(7, tallest), LANE_WIDTH, &p, row, True)
         row += height
 
 

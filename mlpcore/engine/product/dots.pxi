@@ -84,7 +84,7 @@ cdef void dot_some_outputs(const Dots* d) noexcept nogil:
 
 
 cdef inline void multiply_dots(Dots d) noexcept nogil:
-    """C = bias + A W', for all of `outputs`. They go from the last to the first, each filling the lanes up to its own."""
+    """C = bias + A W', for all of `outputs`. They go from last to first, each filling the lanes up to its own."""
     cdef Py_ssize_t row, first, n_rows = d.n_rows, n_out = d.outputs.count
     cdef Py_ssize_t step = n_rows if n_out <= MOST_DOTS else DOT_BLOCK
     for row from 0 <= row < n_rows by step:

@@ -54,31 +54,52 @@ cdef inline vec nan_unless_finite(vec x) noexcept nogil:
     return x * splat(0)
 
 
-cdef inline vec reduced_exp(vec x, real one, vec* scale) noexcept nogil:
-    """Return p + one and set `scale`, a power of two, so that exp(x) = scale * (1 + p)."""
+cdef inline vec reduce_exponent(vec x, double rate, vec* scale) noexcept nogil:
+    """Return r and set `scale`, a power of two, so that exp(rate x) = scale exp(rate r), with |rate r| < 0.35."""
     # Adding `shift` rounds to a whole number, and leaves its biased exponent in the low bits.
     cdef vec shift = splat(1.5 * (<uint64_t>1 << MANTISSA_BITS) + EXPONENT_BIAS)
-    cdef vec shifted = multiply_add(x, splat(M_LOG2E), shift)
+    cdef vec shifted = multiply_add(x, splat(rate * M_LOG2E), shift)
     cdef vec n = shifted - shift
-    cdef int k, terms = 7 if sizeof(real) == 4 else 13  # the Taylor series is exact to rounding by then
-    cdef double coefficient = 1.0 / (5040.0 if sizeof(real) == 4 else 6227020800.0)  # 1 / terms!
-    cdef vec series = splat(coefficient)
-    # ln 2 in two parts, the first short enough that its product with n is exact.
-    x = multiply_add(n, splat(-0.693359375), x)
-    x = multiply_add(n, splat(2.1219444005469058e-4), x)
-    for k in range(terms, 1, -1):
-        coefficient *= k
-        series = multiply_add(series, x, splat(coefficient))
     scale[0] = to_exponent(shifted)
-    return multiply_add(series, x, splat(one))
+    # ln 2 in two parts, the first short enough that its product with n is exact.
+    return multiply_add(n, splat(2.1219444005469058e-4 / rate), multiply_add(n, splat(-0.693359375 / rate), x))
+
+
+cdef inline vec clamp_exponent(vec x, double sign) noexcept nogil:
+    """Keep exp(sign x) within the limits at which its scale is zero and infinity."""
+    cdef double low = -EXPONENT_BIAS * M_LN2 * sign, high = (EXPONENT_BIAS + 1) * M_LN2 * sign
+    return vmin(splat(max(low, high)), vmax(splat(min(low, high)), x))
 
 
 cdef inline vec vexp(vec x) noexcept nogil:
-    cdef vec scale
-    # At these limits the scale is zero and infinity.
-    x = vmin(splat((EXPONENT_BIAS + 1) * M_LN2), vmax(splat(-EXPONENT_BIAS * M_LN2), x))
-    x = reduced_exp(x, 1, &scale)
-    return scale * x
+    cdef int k, terms = 7 if sizeof(real) == 4 else 13  # the Taylor series is exact to rounding by then
+    cdef double coefficient = 1.0 / (5040.0 if sizeof(real) == 4 else 6227020800.0)  # 1 / terms!
+    cdef vec scale, series = splat(coefficient)
+    x = reduce_exponent(clamp_exponent(x, 1), 1, &scale)
+    for k in range(terms, 0, -1):
+        coefficient *= k
+        series = multiply_add(series, x, splat(coefficient))
+    return scale * series
+
+
+cdef inline vec exp_as_ratio(vec x, double rate, vec* even, vec* odd) noexcept nogil:
+    """Return the scale in exp(rate x) = scale (even + odd) / (even - odd), for callers that divide anyway.
+
+    This Padé approximant is exact to rounding at degree 3 in float32 and 6 in float64: half the Taylor series' terms.
+    """
+    cdef int k, degree = 3 if sizeof(real) == 4 else 6
+    cdef double coefficients[7]
+    cdef vec parts[2]
+    cdef vec scale, r = reduce_exponent(x, rate, &scale)
+    coefficients[0] = 1
+    for k in range(degree):
+        coefficients[k + 1] = coefficients[k] * rate * (degree - k) / ((2 * degree - k) * (k + 1))
+    for k in range(degree, -1, -1):
+        parts[k & 1] = splat(coefficients[k]) if k + 2 > degree else multiply_add(
+            parts[k & 1], r * r, splat(coefficients[k])
+        )
+    even[0], odd[0] = parts[0], parts[1] * r
+    return scale
 
 
 cdef inline vec vlog(vec x) noexcept nogil:
