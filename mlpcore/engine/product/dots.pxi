@@ -53,7 +53,8 @@ cdef inline void dot_tile(int n_rows, int n_dots, const Dots* d, Py_ssize_t row)
 
 
 cdef inline void dot_column(int n_dots, Dots d) noexcept nogil:
-    cdef int height = min(<int>DOT_ROWS, (ACCUMULATORS - 2 * (ACCUMULATORS < 24)) // n_dots)
+    cdef int registers = 16 if ACCUMULATORS < 16 else 32  # a row takes one besides its sums, and the weights one
+    cdef int height = min(<int>DOT_ROWS, ACCUMULATORS // n_dots, (registers - 1) // (n_dots + 1))
     cdef Py_ssize_t row = 0
     if n_dots > MOST_DOTS or n_dots > LANES:
         return

@@ -103,8 +103,9 @@ cdef inline Span columns_of(const Panel* panel) noexcept nogil:
 
 
 cdef inline bint prefers_transposed(const Layer* layer, int lanes) noexcept nogil:
-    """A dot product costs its vectors and about six operations to sum the lanes; a padded row costs one each."""
-    return layer.n_out <= lanes and layer.n_out * (ceil_div(layer.n_in, lanes) + 6) < 0.75 * layer.n_in
+    """A dot product costs its vectors and about six operations to sum the lanes; a padded row costs about one each."""
+    cdef double each = 1.1 if lanes == 8 else 0.75  # AVX2's narrowest tile waits for its loads
+    return layer.n_out <= lanes and layer.n_out * (ceil_div(layer.n_in, lanes) + 6) < each * layer.n_in
 
 
 cdef inline Py_ssize_t count_panels(Py_ssize_t n_columns, Py_ssize_t n_parts) noexcept nogil:

@@ -10,6 +10,7 @@ cdef enum:
     # Of one sweep over A and B: deep enough to hide the tile's loads and stores. With AVX2's smaller first-level
     # cache, half the depth was 4% to 8% quicker on large layers.
     DEPTH = 256 - 128 * (ACCUMULATORS == 12)
+    NARROW_DEPTH = 384  # where B is one vector wide
 
 cdef real ZEROS[PANEL * LANES]
 
@@ -252,7 +253,8 @@ cdef inline void multiply_strip(const Product* p) noexcept nogil:
 cdef void multiply_dense(const Product* p) noexcept nogil:
     cdef int widest = widest_tile(p.a.arithmetic)
     # Integer sums stay in registers to the end, since C holds floats.
-    cdef Py_ssize_t k, left, most = p.depth if is_integer(p.a.arithmetic) else DEPTH
+    cdef Py_ssize_t most = p.depth if is_integer(p.a.arithmetic) else NARROW_DEPTH if p.width == 1 else DEPTH
+    cdef Py_ssize_t k, left
     cdef Product part
     if p.width <= widest and p.depth <= most:
         multiply_strip(p)
