@@ -159,7 +159,8 @@ cdef real forward_frozen(const Pass* p, Py_ssize_t i, Py_ssize_t n_rows) noexcep
             p.starts[index] = layer.base + layer.bias
         quantise(&outliers, p.values[i], words)
     cdef bint skips = layer.may_skip and n_rows > 1 and depth >= 32
-    skips = skips and skipping_cost(density_of(BYTES, words, n_rows, depth), depth, layer.panels[0].width) < 1
+    cdef double dense = 1.25 if layer.arithmetic == SHORTS else 1  # their tile takes two instructions for a word
+    skips = skips and skipping_cost(density_of(BYTES, words, n_rows, depth), depth, layer.panels[0].width) < dense
     cdef Operand a = by_rows(BYTES, words, n_rows, depth, p.masks if skips else NULL)  # narrow kinds mask alike
     a.arithmetic = layer.arithmetic
     for index in range(layer.n_panels):

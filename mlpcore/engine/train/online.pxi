@@ -2,21 +2,29 @@
 # pass and the update share one visit, and weights whose input is zero are not visited at all.
 # See coasting.pxi.
 
-cdef inline void wake_rows(const Layer* layer, Coasting* coasting, const real* inputs, uint64_t* masks) noexcept nogil:
-    """Mark the rows that this sample needs, and bring them up to date."""
-    cdef Py_ssize_t k, row
+cdef inline uint64_t* wake_rows(
+    const Layer* layer, Coasting* coasting, const real* inputs, uint64_t* masks
+) noexcept nogil:
+    """Bring the rows that this sample needs up to date. Return their masks, or NULL where it is quicker to take all."""
+    cdef Py_ssize_t k, row, needed = 0
     cdef uint64_t bits
-    if coasting.now == COAST_STEPS:
-        catch_up_all(layer, coasting)
     for k in range(0, layer.n_in, 64):
-        bits = nonzeros(inputs + k, layer.n_in - k)
-        masks[k // 64] = bits
+        masks[k // 64] = nonzeros(inputs + k, layer.n_in - k)
+        needed += count_bits(masks[k // 64])
+    cdef bint takes_all = coasting.drifts and 4 * needed > 3 * layer.n_in
+    if takes_all or coasting.now == COAST_STEPS:
+        catch_up_all(layer, coasting)
+    if takes_all:
+        return NULL
+    for k in range(0, layer.n_in, 64):
+        bits = masks[k // 64]
         while bits and coasting.drifts:
             row = k + lowest_bit(bits)
             catch_up(layer, coasting, row)
             coasting.current_at[row] = coasting.now + 1
             bits &= bits - 1
     coasting.now += coasting.drifts
+    return masks
 
 
 cdef inline real update_layer(const Worker* w, Py_ssize_t i, const uint64_t* masks) noexcept nogil:
@@ -54,15 +62,16 @@ cdef double online_step(const Batch* batch, const Worker* w) noexcept nogil:
     cdef const Pass* p = &w.p
     cdef const Layer* layer
     cdef double loss = gather(&batch.inputs, w.position, 1, p.values[0])
+    cdef uint64_t* masks = NULL
     cdef Py_ssize_t i
     if coasting.enabled:
-        wake_rows(p.net.layers, coasting, p.values[0].data, p.masks)
+        masks = wake_rows(p.net.layers, coasting, p.values[0].data, p.masks)
     for i in range(p.net.n_layers):
         forward_single(p, i)
     loss += loss_and_deltas(p, &batch.targets, w.position, Span(0, 1), w.row_weight)
     for i in range(p.net.n_layers - 1, -1, -1):
         layer = &p.net.layers[i]
-        note_penalty(batch, w, 0, update_layer(w, i, p.masks if i == 0 and coasting.enabled else NULL))
+        note_penalty(batch, w, 0, update_layer(w, i, NULL if i else masks))
         if p.net.has_bias:
             update_run(
                 &w.rule, layer.base + layer.bias, layer.moment_stride, p.deltas[i].data,
