@@ -51,6 +51,24 @@ cdef inline void add_masked(
         bits = add_lowest(kind, width, sums.first, bits, a, depth_step, b)
 
 
+cdef inline void add_unmasked(int width, Sums* sums, const real* a, Py_ssize_t depth, Matrix b) noexcept nogil:
+    """Every term, in as many chains as keep the multipliers busy."""
+    cdef vec chains[8]
+    cdef int j, v, n_chains = 4 if width <= 2 else 2
+    for j in range(n_chains * width):
+        chains[j] = splat(0)
+    while depth >= n_chains:
+        for j in range(n_chains):
+            add_outer_product(FLOATS, 1, width, chains + j * width, a + j, 0, b.data)
+            b.data += b.stride
+        a, depth = a + n_chains, depth - n_chains
+    for j in range(depth):
+        add_outer_product(FLOATS, 1, width, sums.first, a + j, 0, pointer_to(b, j, 0))
+    for v in range(width):
+        for j in range(n_chains // 2):
+            sums.second[v] = sums.second[v] + (chains[2 * j * width + v] + chains[(2 * j + 1) * width + v])
+
+
 cdef inline vec whole_sum(Arithmetic kind, int width, const Sums* sums, int v) noexcept nogil:
     return sums.first[v] + sums.second[v] if width <= 5 and kind == FLOATS else sums.first[v]
 
@@ -58,7 +76,7 @@ cdef inline vec whole_sum(Arithmetic kind, int width, const Sums* sums, int v) n
 cdef inline void single_row(Arithmetic kind, int width, const Product* p) noexcept nogil:
     """The product for one row. The sums stay in registers throughout, and each mask is made when it is needed."""
     cdef Sums sums
-    cdef Py_ssize_t k, depth = p.depth
+    cdef Py_ssize_t k, n, depth = p.depth
     cdef const real* a = p.a.data
     cdef uint64_t bits
     cdef vec total
@@ -67,7 +85,12 @@ cdef inline void single_row(Arithmetic kind, int width, const Product* p) noexce
     for k in range(0, depth, 64):
         # A short product is over before its mask would be ready.
         bits = nonzero_words(kind, a + k, depth - k) if depth * width > 64 else low_bits(depth - k)
-        add_masked(kind, width, p.ordered, &sums, bits, low_bits(depth - k), a + k, 1, submatrix(p.b, k, 0))
+        n = min(depth - k, 64)
+        # A narrow row's masked sums wait for each other: a term takes as long as seven loads.
+        if kind == FLOATS and width <= 4 and not p.ordered and 7 * count_bits(bits) > n * (width + 1):
+            add_unmasked(min(width, 4), &sums, a + k, n, submatrix(p.b, k, 0))
+        else:
+            add_masked(kind, width, p.ordered, &sums, bits, low_bits(n), a + k, 1, submatrix(p.b, k, 0))
     for v in range(width):
         total = scaled_sum(kind, p, whole_sum(kind, width, &sums, v), 0, v)
         store(p.c.data + v * LANES, vmax(splat(0), total) if p.rectified else total)
