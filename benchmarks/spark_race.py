@@ -87,16 +87,17 @@ def race(spark, folder) -> str:
     rows = [[name, f"{share:.2%}", *map(format_seconds, times)] for name, (share, *times) in results.items()]
     ratios = np.divide(*reversed(results.values()))[1:]
     rows.append(["ratio", "", *(f"{ratio:.1f}x" for ratio in ratios)])
-    return format_table(["", "test accuracy", "fit", "transform"], rows)
+    return format_table(["", "test accuracy", "fit", "transform", "of ten more"], rows)
 
 
-def run(estimator, briefly, train, test) -> tuple[float, float, float]:
-    """The test accuracy, and the seconds for `fit` and for `transform`."""
+def run(estimator, briefly, train, test) -> tuple[float, ...]:
+    """The test accuracy, and the seconds for `fit` and `transform`, which quickens as the JVM compiles it."""
     estimator.fit(test, briefly)
     model, fitting = timed(estimator.fit, train)
     accuracy = model.transform(test).select(F.avg(F.expr("int(prediction = label)"))).first()[0]
     scored = model.transform(train).select("probability", "prediction")
-    return accuracy, fitting, best_time(scored.write.format("noop").mode("overwrite").save)
+    save = scored.write.format("noop").mode("overwrite").save
+    return accuracy, fitting, best_time(save), best_time(save, repeats=10)
 
 
 def accuracy(spark, folder) -> str:

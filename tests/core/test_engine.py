@@ -64,6 +64,15 @@ def test_skipped_rows_catch_up_over_long_epochs(isa):
     assert_trains_like_reference(net, *problem(net, 2200, density=0.002), epochs=1)
 
 
+@pytest.mark.parametrize("width", [9, 20, 70])
+def test_samples_with_and_without_zeros_may_alternate(isa, width):
+    net = MLP([150, width, 2], optimizer=SGD(0.002, 0.9), batch_size=1, dtype="float64", seed=0)
+    X, y = problem(net, 120)
+    rng = np.random.default_rng(0)
+    X *= rng.random(X.shape) < rng.choice([0, 0.05, 0.5, 0.8, 1], (len(X), 1))
+    assert_trains_like_reference(net, X, y, epochs=2)
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("name", ["sigmoid", "tanh", "exp"])
 def test_activations_are_accurate_to_rounding(isa, dtype, name):
@@ -108,6 +117,18 @@ def test_prediction_for_any_number_of_rows(isa, n_rows):
     got = net.loss_and_gradient(X, y)
     assert got[0] == pytest.approx(loss, rel=1e-5)
     np.testing.assert_allclose(got[1], reference.flatten(gradients), atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("n_in", [6, 371])
+def test_prediction_with_each_narrow_width(isa, dtype, n_in):
+    """These take every height of tile with rows in lanes, and every number of dot products."""
+    for width in range(1, 19):
+        net = MLP([n_in, width, 19 - width], dtype=dtype, seed=width)
+        net.weights += np.float32(0.01)
+        X, _ = problem(net, 480 + 2 * width)
+        expected = Reference(net, dtype="float64").predict(X)
+        np.testing.assert_allclose(net.predict(X), expected, atol=1e-4 if dtype == "float32" else 1e-12)
 
 
 def in_form(X, form):
@@ -174,9 +195,16 @@ def test_random_networks(data, exact_threads, monkeypatch):
     )
 
 
-@pytest.mark.parametrize(("density", "activation"), [(1, "relu"), (0.15, "relu"), (1, "silu")])
-@pytest.mark.parametrize("sizes", [[777, 100, 10], [1000, 300, 290, 1], [901, 70], [90, 1100, 600]], ids=str)
-def test_each_way_to_divide_a_step(isa, exact_threads, sizes, density, activation):
+@pytest.mark.parametrize(
+    ("form", "density", "activation"),
+    [("strided", 1, "relu"), ("strided", 0.15, "relu"), ("strided", 1, "silu"), ("sparse", 0.15, "silu")],
+)
+@pytest.mark.parametrize(
+    "sizes",
+    [[777, 100, 10], [1000, 300, 290, 1], [901, 70], [90, 1100, 600], [50, 520, 70, 530, 40]],
+    ids=str,
+)
+def test_each_way_to_divide_a_step(isa, exact_threads, sizes, form, density, activation):
     net = MLP(
         sizes,
         activation=activation,
@@ -189,7 +217,7 @@ def test_each_way_to_divide_a_step(isa, exact_threads, sizes, density, activatio
         seed=0,
     )
     X, y = problem(net, 301, density)
-    assert_trains_like_reference(net, X, y, given=in_form(X, "strided"), epochs=1, threads=3)
+    assert_trains_like_reference(net, X, y, given=in_form(X, form), epochs=1, threads=3)
 
 
 @pytest.mark.parametrize("form", ["plain", "sparse"])

@@ -29,8 +29,8 @@ cdef void add_outlier(Outliers* outliers, Py_ssize_t row, Py_ssize_t column, rea
         store(sums + j, multiply_add(splat(level) * load_bytes(weights + j), load(scales + j), load(start + j)))
 
 
-cdef inline vec unrounded_levels(const Quantisation* q, const real* x, Span span) noexcept nogil:
-    return (load_span(x, span) - load_span(q.lows, span)) * load_span(q.gains, span)
+cdef inline vec unrounded_levels(vec x, vec lows, vec gains) noexcept nogil:
+    return (x - lows) * gains
 
 
 cdef void quantise_with_outliers(
@@ -38,6 +38,7 @@ cdef void quantise_with_outliers(
 ) noexcept nogil:
     """One group of words, in which an outlier's level is zero."""
     cdef Arithmetic kind = outliers.layer.arithmetic
+    cdef const Quantisation* q = &outliers.layer.quantisation
     cdef real levels[LANES]
     cdef vec words = splat(0)
     cdef Span span
@@ -45,7 +46,7 @@ cdef void quantise_with_outliers(
     cdef int term, lane
     for term in range(terms_in_word(kind)):
         span = term_in_group(kind, outliers.layer.n_in, word, term)
-        store(levels, unrounded_levels(&outliers.layer.quantisation, x, span))
+        store(levels, unrounded_levels(load_span(x, span), load_span(q.lows, span), load_span(q.gains, span)))
         beyond = nonzero_lanes(beyond_byte(to_integer(load(levels))))
         while beyond:
             lane = lowest_bit(beyond)
@@ -67,7 +68,7 @@ cdef inline void quantise_group(
     cdef vec lows[4]
     cdef vec gains[4]
     cdef vec seen[QUANTISED_ROWS]  # the bits of each row's levels
-    cdef vec levels, words, in_row, in_all = splat(0)
+    cdef vec x, levels, words, in_row, in_all = splat(0)
     cdef int term
     for term in range(terms_in_word(kind)):
         spans[term] = term_in_group(kind, region.columns.count, 0, term)
@@ -75,7 +76,8 @@ cdef inline void quantise_group(
     for i in range(region.rows.first, region.rows.first + region.rows.count):
         words = in_row = splat(0)
         for term in range(terms_in_word(kind)):
-            levels = to_integer((load_span(pointer_to(inputs, i, k), spans[term]) - lows[term]) * gains[term])
+            x = load_span(pointer_to(inputs, i, k), spans[term])
+            levels = to_integer(unrounded_levels(x, lows[term], gains[term]))
             words = or_shifted(words, levels, term * 32 // terms_in_word(kind))
             in_row = or_shifted(in_row, levels, 0)
         store(pointer_to(target, i, word), words)
