@@ -17,11 +17,7 @@ _LEAST_SIDE = _LEAST_ROWS = 32
 
 def narrow_layers(state: State, precision: str) -> list[int]:
     """The layers that repay freezing in fewer bits."""
-    shapes = list(enumerate(pairwise(state.settings.sizes)))
-    if engine.arithmetic_for(precision) == "shorts":  # hardly quicker than floats: only where it saves room
-        shapes = [(index, (n_in, n_out)) for index, (n_in, n_out) in shapes if n_in >= 32 and n_out > 16]
-    arithmetic = "bytes" if precision == "int8" else precision
-    return state.network.layers_to_narrow(arithmetic, [index for index, _ in shapes])
+    return state.network.layers_to_narrow(engine.arithmetic_for("int8") if precision == "int8" else precision)
 
 
 def rounded_layers(settings: Settings, batch_rows: int, *, sparse: bool = False) -> list[int]:

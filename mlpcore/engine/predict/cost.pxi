@@ -13,7 +13,9 @@ cdef double product_cost(const Layer* layer, double density, int lanes) noexcept
     cdef double inputs = ceil_div(layer.n_in, lanes), outputs = ceil_div(layer.n_out, lanes)
     if layer.arithmetic == BFLOAT16:
         return ceil_div(layer.n_in, 2) * max(outputs, 1.3) + inputs
-    if layer.arithmetic != FLOATS:
+    if layer.arithmetic == SHORTS:
+        return (0.66 * layer.n_in + 4) * outputs + 5 * inputs + 8
+    if layer.arithmetic == BYTES:
         return (ceil_div(layer.n_in, 4) + 1) * outputs + 5 * inputs + 8
     if prefers_transposed(layer, lanes):
         return layer.n_out * (0.7 * inputs + 6)
@@ -33,32 +35,37 @@ cdef double cost_by_rows(const Net* net, double density, int lanes) noexcept nog
     return cost
 
 
-cdef double cost_in_lanes(const Net* net, int lanes) noexcept nogil:
-    cdef double cost = 10 * ceil_div(net.layers[0].n_in, lanes) + 3 * ceil_div(net.head.n, lanes) + 10
+cdef double cost_in_lanes(const Net* net, int lanes, bint packed) noexcept nogil:
+    cdef double each, cost = 10 * ceil_div(net.layers[0].n_in, lanes) + 3 * ceil_div(net.head.n, lanes) + 10
+    cdef const Layer* layer
     cdef Py_ssize_t i
-    # Large layers are read from beyond the second-level cache, which only packed panels do well.
-    if net.size * sizeof(real) >= 800_000:
+    # Large layers are read from beyond the second-level cache. With 16 lanes, only panels are known to do that well.
+    if net.size * sizeof(real) >= 800_000 and not (packed and lanes < 16):
         return INFINITY
     for i in range(net.n_layers):
-        cost += (net.layers[i].n_in + 2 + activation_cost(&net.layers[i])) * net.layers[i].n_out / lanes
+        layer = &net.layers[i]
+        each = 1.12 if crowds_cache(layer) and not packed else 1
+        cost += (each * layer.n_in + 2 + activation_cost(layer)) * layer.n_out / lanes
     return cost
 
 
-cdef list layers_to_narrow(const Net* flat, Arithmetic kind, candidates):
-    """Those of the candidates that are worth what they lose. Vectors count as 16 wide, so that all builds agree."""
+cdef list layers_to_narrow(const Net* flat, Arithmetic kind):
+    """The layers that are worth what they lose in this arithmetic."""
+    cdef int lanes = 8 if kind == SHORTS else 16  # as on most processors that use it, so that all builds agree
     cdef Arena arena = Arena()
     cdef Net net = arena.copy(flat)
     cdef Layer* layer
     cdef Py_ssize_t i
-    cdef double by_rows = cost_by_rows(&net, 1, 16), in_floats
+    cdef double by_rows = cost_by_rows(&net, 1, lanes), in_floats
     savings = {}
-    for i in candidates:
+    for i in range(net.n_layers):
         layer = &net.layers[i]
-        in_floats = product_cost(layer, 0.5 if i else 1, 16)
+        in_floats = product_cost(layer, 0.5 if i else 1, lanes)
         layer.arithmetic = kind
-        savings[i] = max(0, in_floats - product_cost(layer, 1, 16))
+        savings[i] = max(0, in_floats - product_cost(layer, 1, lanes))
     least = by_rows - sum(savings.values())
     chosen = [i for i in savings if savings[i] > 0.025 * least]
     # One narrow layer takes the whole network out of the form with rows in lanes.
-    pays = by_rows - sum([savings[i] for i in chosen]) < 0.88 * min(by_rows, cost_in_lanes(&net, 16))
+    in_floats = min(by_rows, cost_in_lanes(&net, lanes, True))
+    pays = by_rows - sum([savings[i] for i in chosen]) < (0.95 if kind == SHORTS else 0.88) * in_floats
     return chosen if pays else []

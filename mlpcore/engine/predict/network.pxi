@@ -80,8 +80,8 @@ cdef class Network:
         self.scratch = new_workspace(net, self.block_rows, False, False, self.arena)
         return 0
 
-    def layers_to_narrow(self, str arithmetic, candidates):
-        return layers_to_narrow(&self.net, <Arithmetic>kind_named(ARITHMETICS, "arithmetic", arithmetic), candidates)
+    def layers_to_narrow(self, str arithmetic):
+        return layers_to_narrow(&self.net, <Arithmetic>kind_named(ARITHMETICS, "arithmetic", arithmetic))
 
     def freeze(self, layers):
         """Predict from now on with a packed copy of the weights. See `freeze` for the layers."""

@@ -21,19 +21,25 @@ cdef class Predictor:
         self.net = self.arena.copy(&network.net)
         self.net.layers[0].transposed &= not sparse
         cdef bint in_lanes = n_rows >= LANE_ROWS and not (sparse or derivatives or network.packed.ordered)
-        in_lanes = in_lanes and cost_in_lanes(&self.net, LANES) < cost_by_rows(&self.net, self.density(sample), LANES)
+        cdef bint repays_copy = n_rows > (400 if self.net.size < 1_000_000 else 150)
+        in_lanes = in_lanes and (
+            cost_in_lanes(&self.net, LANES, repays_copy) < cost_by_rows(&self.net, self.density(sample), LANES)
+        )
         # Small networks keep a block in the first-level cache; large ones need more rows for each trip
         # through their weights. Narrow weights stay in the second-level cache, if the block leaves them room.
         cdef Py_ssize_t size = self.net.size // (8 if network.packed.ordered else 1)
-        self.block_rows = LANE_ROWS * (1 if in_lanes or size < 20_000 else 2 if size < 60_000 else 4)
+        self.block_rows = LANE_ROWS if in_lanes else 48 if size < 20_000 else 96 if size < 60_000 else 192
         self.block_rows = min(self.block_rows, n_rows)
-        cdef bint repays_copy = n_rows > (400 if self.net.size < 1_000_000 else 150)
-        if network.packed.n_layers and not in_lanes:
+        if in_lanes:
+            for i in range(self.net.n_layers):
+                if repays_copy and crowds_cache(&self.net.layers[i]):
+                    pack_tiles(&self.net.layers[i], self.arena)
+        elif network.packed.n_layers:
             self.net = self.arena.copy(&network.packed)
             if sparse:  # which a float layer reads, as it lies
                 self.net.layers[0] = network.net.layers[0]
                 self.net.layers[0].transposed = False
-        elif derivatives or (repays_copy and not (in_lanes or sparse)):
+        elif derivatives or (repays_copy and not sparse):
             for i in range(self.net.n_layers):
                 self.net.layers[i].transposed = prefers_transposed(&self.net.layers[i], LANES) and (i or not sparse)
             lay_out(&self.net, True, 0, self.arena)

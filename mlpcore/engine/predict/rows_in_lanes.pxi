@@ -4,7 +4,7 @@
 # whatever the widths, and the same tile runs with the roles exchanged: it reads the weights one at a time.
 
 cdef enum:
-    LANE_ROWS = 48  # a whole number of tiles for every vector size
+    LANE_ROWS = 24 + 24 * (LANES == 16)  # one tile's, since more crowd the first-level cache; or several short vectors'
     LANE_WIDTH = 3  # of a tile, in vectors
 
 
@@ -19,15 +19,48 @@ cdef inline real write_outputs(const Layer* last, Matrix units, Py_ssize_t n_row
     return check_finite(outputs, last.n_out * n_rows)
 
 
-cdef void multiply_in_lanes(const Product* original) noexcept nogil:
-    """One strip, in tiles of nearly equal height, since a low one cannot keep the multipliers busy."""
+cdef inline int tallest_tile() noexcept nogil:
+    return min(<int>TILE_ROWS, ACCUMULATORS // LANE_WIDTH)
+
+
+cdef inline int next_height(Py_ssize_t left) noexcept nogil:
+    """The outputs in the next tile. The last two share theirs, since a low one cannot keep the multipliers busy."""
+    return tallest_tile() if left >= 2 * tallest_tile() else left if left <= tallest_tile() else (left + 1) // 2
+
+
+cdef inline bint crowds_cache(const Layer* layer) noexcept nogil:
+    """Weights that are read in place take a first-level line for each input, of which a tile uses only a part."""
+    return layer.n_in >= 128 and layer.n_out > tallest_tile()
+
+
+cdef int pack_tiles(Layer* layer, Arena arena) except -1:
+    """Copy each tile's weights into one run."""
+    cdef const real* flat = weights_of(layer, layer.panels).data
+    cdef real* target = arena.reals(layer.n_in * layer.n_out)
+    cdef Py_ssize_t k, height, first = 0
+    layer.tiles = target
+    while first < layer.n_out:
+        height = next_height(layer.n_out - first)
+        for k in range(layer.n_in):
+            if height == tallest_tile():  # as a constant
+                memcpy(target, flat + k * layer.n_out + first, tallest_tile() * sizeof(real))
+            else:
+                memcpy(target, flat + k * layer.n_out + first, height * sizeof(real))
+            target += height
+        first += height
+    return 0
+
+
+cdef void multiply_in_lanes(const Product* original, const real* tiles) noexcept nogil:
+    """One strip. `tiles` is NULL, or A as `pack_tiles` left it."""
     cdef Product p = original[0]
-    cdef int height, tallest = min(<int>TILE_ROWS, ACCUMULATORS // LANE_WIDTH)
-    cdef Py_ssize_t row = 0, left
+    cdef int height, tallest = tallest_tile()
+    cdef Py_ssize_t row = 0
     p.a.row_step, p.b.stride, p.c.stride = 1, LANE_ROWS, LANE_ROWS  # as constants
     while row < p.n_rows:
-        left = p.n_rows - row
-        height = tallest if left >= 2 * tallest else left if left <= tallest else (left + 1) // 2
+        height = next_height(p.n_rows - row)
+        if tiles:  # the tile adds its row to the address
+            p.a.data, p.a.depth_step = tiles + row * p.depth - row, height
         if height == tallest:
             tile(FLOATS, tallest, LANE_WIDTH, &p, row, True)
         elif height == 1:
@@ -59,7 +92,7 @@ cdef inline void layer_in_lanes(
     product.rectified = rectified
     for first from 0 <= first < n_rows by LANE_WIDTH * LANES:
         product.b, product.c = submatrix(units, 0, first), submatrix(sums, 0, first)
-        multiply_in_lanes(&product)
+        multiply_in_lanes(&product, layer.tiles)
 
 
 cdef real predict_rows_in_lanes(
