@@ -21,7 +21,7 @@ cdef class Predictor:
         self.net = self.arena.copy(&network.net)
         self.net.layers[0].transposed &= not sparse
         cdef bint in_lanes = n_rows >= LANE_ROWS and not (sparse or derivatives or network.packed.ordered)
-        cdef bint repays_copy = n_rows > (400 if self.net.size < 1_000_000 else 150)
+        cdef bint repays_copy = n_rows > (400 if LANES == 16 and self.net.size < 1_000_000 else 150)
         in_lanes = in_lanes and (
             cost_in_lanes(&self.net, LANES, repays_copy) < cost_by_rows(&self.net, self.density(sample), LANES)
         )
