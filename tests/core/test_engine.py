@@ -131,6 +131,17 @@ def test_prediction_with_each_narrow_width(isa, dtype, n_in):
         np.testing.assert_allclose(net.predict(X), expected, atol=1e-4 if dtype == "float32" else 1e-12)
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("n_rows", [24, 50, 151, 500])
+def test_long_layers_with_rows_in_lanes(isa, dtype, n_rows):
+    """Their weights are read in place, packed for the call, or packed by freezing."""
+    net = MLP([130, 133, 19, 129, 5], activation="tanh", dtype=dtype, seed=0)
+    X, _ = problem(net, n_rows)
+    expected, tolerance = Reference(net, dtype="float64").predict(X), 100 * np.finfo(dtype).eps
+    for predictor in (net, net.freeze()):
+        np.testing.assert_allclose(predictor.predict(X), expected, atol=tolerance)
+
+
 def in_form(X, form):
     if form == "sparse":
         return pytest.importorskip("scipy.sparse").csr_array(X)

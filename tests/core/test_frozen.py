@@ -105,7 +105,7 @@ def test_few_outputs_of_many_inputs(isa, dtype):
         ([32, 33, 3], [], [], []),
         ([784, 128, 10], [0], [0], [0]),
         ([20, 200, 200, 1], [0, 1], [0, 1], [1]),
-        ([71, 57, 144, 18], [0, 1, 2], [0, 1, 2], [0, 1, 2]),
+        ([71, 57, 144, 18], [0, 1, 2], [0, 1, 2], [0, 1]),
     ],
 )
 def test_only_layers_that_gain_are_narrowed(isa, monkeypatch, sizes, in_bfloat16, in_bytes, in_shorts):

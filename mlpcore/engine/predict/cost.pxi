@@ -1,7 +1,8 @@
 # What predicting a row costs in each form, in multiply-adds of vectors with so many lanes.
 #
 # The factors are a least-squares fit to 1,200 random networks on Zen 5, each timed in every form and with every
-# choice of narrow layers. The cheapest choice ran within 1.5% of the quickest, on average.
+# choice of narrow layers. The cheapest choice ran within 1.5% of the quickest, on average. The terms for shorts and
+# for fewer than 16 lanes are from Zen 3.
 
 cdef inline double activation_cost(const Layer* layer) noexcept nogil:
     """For a vector."""
@@ -20,7 +21,8 @@ cdef double product_cost(const Layer* layer, double density, int lanes) noexcept
     if prefers_transposed(layer, lanes):
         return layer.n_out * (0.7 * inputs + 6)
     cdef Py_ssize_t width = ceil_div(<Py_ssize_t>outputs, ceil_div(layer.n_out, PANEL * lanes))
-    return layer.n_in * outputs * (min(1.0, skipping_cost(density, layer.n_in, width)) if layer.may_skip else 1)
+    cdef double dense = 1.08 if lanes < 16 and layer.n_in > 256 else 1  # in several sweeps
+    return layer.n_in * outputs * (min(dense, skipping_cost(density, layer.n_in, width)) if layer.may_skip else dense)
 
 
 cdef double cost_by_rows(const Net* net, double density, int lanes) noexcept nogil:
@@ -39,8 +41,8 @@ cdef double cost_in_lanes(const Net* net, int lanes, bint packed) noexcept nogil
     cdef double each, cost = 10 * ceil_div(net.layers[0].n_in, lanes) + 3 * ceil_div(net.head.n, lanes) + 10
     cdef const Layer* layer
     cdef Py_ssize_t i
-    # Large layers are read from beyond the second-level cache. With 16 lanes, only panels are known to do that well.
-    if net.size * sizeof(real) >= 800_000 and not (packed and lanes < 16):
+    # Each short block reads all the weights. Packed ones arrive in time from the third-level cache, for short vectors.
+    if net.size * sizeof(real) >= (8_000_000 if packed and lanes < 16 else 800_000):
         return INFINITY
     for i in range(net.n_layers):
         layer = &net.layers[i]

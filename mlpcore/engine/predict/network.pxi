@@ -86,6 +86,8 @@ cdef class Network:
     def freeze(self, layers):
         """Predict from now on with a packed copy of the weights. See `freeze` for the layers."""
         self.packed = freeze(&self.net, layers, self.arena)
+        if not self.packed.ordered and cost_in_lanes(&self.net, LANES, True) < cost_by_rows(&self.net, 1, LANES):
+            pack_tiles(&self.net, self.arena)
         self.make_scratch(&self.packed)
 
     cdef inline object outputs(self, const Source* source, int n_axes, cnp.npy_intp* shape):

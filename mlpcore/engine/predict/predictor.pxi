@@ -15,6 +15,7 @@ cdef class Predictor:
     ):
         """`sample` is a piece with the first rows, or None if they are sparse. `derivatives` asks for the Jacobian."""
         cdef Py_ssize_t i
+        cdef double cost
         cdef bint sparse = sample is None
         self.arena = Arena()
         self.network = network
@@ -22,18 +23,18 @@ cdef class Predictor:
         self.net.layers[0].transposed &= not sparse
         cdef bint in_lanes = n_rows >= LANE_ROWS and not (sparse or derivatives or network.packed.ordered)
         cdef bint repays_copy = n_rows > (400 if LANES == 16 and self.net.size < 1_000_000 else 150)
-        in_lanes = in_lanes and (
-            cost_in_lanes(&self.net, LANES, repays_copy) < cost_by_rows(&self.net, self.density(sample), LANES)
-        )
+        if in_lanes:
+            cost = cost_in_lanes(&self.net, LANES, repays_copy or network.packed.n_layers)
+            cost *= round_up(n_rows, LANE_ROWS) / <double>n_rows  # idle lanes
+            in_lanes = cost < cost_by_rows(&self.net, self.density(sample), LANES)
         # Small networks keep a block in the first-level cache; large ones need more rows for each trip
         # through their weights. Narrow weights stay in the second-level cache, if the block leaves them room.
         cdef Py_ssize_t size = self.net.size // (8 if network.packed.ordered else 1)
         self.block_rows = LANE_ROWS if in_lanes else 48 if size < 20_000 else 96 if size < 60_000 else 192
         self.block_rows = min(self.block_rows, n_rows)
         if in_lanes:
-            for i in range(self.net.n_layers):
-                if repays_copy and crowds_cache(&self.net.layers[i]):
-                    pack_tiles(&self.net.layers[i], self.arena)
+            if repays_copy:
+                pack_tiles(&self.net, self.arena)
         elif network.packed.n_layers:
             self.net = self.arena.copy(&network.packed)
             if sparse:  # which a float layer reads, as it lies

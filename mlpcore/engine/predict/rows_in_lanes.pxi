@@ -33,12 +33,10 @@ cdef inline bint crowds_cache(const Layer* layer) noexcept nogil:
     return layer.n_in >= 128 and layer.n_out > tallest_tile()
 
 
-cdef int pack_tiles(Layer* layer, Arena arena) except -1:
-    """Copy each tile's weights into one run."""
+cdef void copy_tiles(const Layer* layer, real* target) noexcept nogil:
+    """Each tile's weights become one run."""
     cdef const real* flat = weights_of(layer, layer.panels).data
-    cdef real* target = arena.reals(layer.n_in * layer.n_out)
     cdef Py_ssize_t k, height, first = 0
-    layer.tiles = target
     while first < layer.n_out:
         height = next_height(layer.n_out - first)
         for k in range(layer.n_in):
@@ -48,11 +46,22 @@ cdef int pack_tiles(Layer* layer, Arena arena) except -1:
                 memcpy(target, flat + k * layer.n_out + first, height * sizeof(real))
             target += height
         first += height
+
+
+cdef int pack_tiles(Net* net, Arena arena) except -1:
+    """Give tiles to each layer that gains by them and has none."""
+    cdef Layer* layer
+    cdef Py_ssize_t i
+    for i in range(net.n_layers):
+        layer = &net.layers[i]
+        if crowds_cache(layer) and not layer.tiles:
+            layer.tiles = arena.reals(layer.n_in * layer.n_out)
+            copy_tiles(layer, layer.tiles)
     return 0
 
 
 cdef void multiply_in_lanes(const Product* original, const real* tiles) noexcept nogil:
-    """One strip. `tiles` is NULL, or A as `pack_tiles` left it."""
+    """One strip. `tiles` is NULL, or A as `copy_tiles` left it."""
     cdef Product p = original[0]
     cdef int height, tallest = tallest_tile()
     cdef Py_ssize_t row = 0

@@ -35,7 +35,7 @@ cdef struct Layer:
     Py_ssize_t n_parts  # 0 for a layer that is split by rows
     Py_ssize_t n_panels
     Panel* panels
-    const real* tiles  # NULL, or a copy of the weights for rows in lanes
+    real* tiles  # NULL, or a copy of the weights for rows in lanes
     Py_ssize_t bias  # an offset
     real* base  # of the offsets
     Py_ssize_t moment_stride  # from a packed weight to its first moment
