@@ -16,6 +16,16 @@ from mlpcore.reference import bfloat16
 PRECISION_OF = {"shorts": "int8", "bytes": "int8", "bfloat16": "bfloat16"}
 
 
+@pytest.fixture(autouse=True)
+def same_layers_everywhere(monkeypatch):
+    """Narrow the layers that gain in bytes, even where shorts will multiply them."""
+
+    def chosen(state, precision):
+        return state.network.layers_to_narrow("bytes" if precision == "int8" else precision)
+
+    monkeypatch.setattr("mlpcore.network.freezing.narrow_layers", chosen)
+
+
 @pytest.fixture(params=PRECISION_OF)
 def precision(request, use_arithmetic):
     use_arithmetic(request.param)

@@ -62,6 +62,7 @@ cdef inline Terms stacked_terms(Matrix m, Py_ssize_t n_rows, Span which) noexcep
     """Some of the matrices that lie one under another in m."""
     cdef Terms terms
     cdef Py_ssize_t i
+    memset(&terms, 0, sizeof(Terms))
     terms.count, terms.stride = which.count, m.stride
     for i in range(which.count):
         terms.data[i] = pointer_to(m, (which.first + i) * n_rows, 0)

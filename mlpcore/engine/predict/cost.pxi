@@ -42,7 +42,7 @@ cdef double cost_in_lanes(const Net* net, int lanes, bint packed) noexcept nogil
     cdef const Layer* layer
     cdef Py_ssize_t i
     # Each short block reads all the weights. Packed ones arrive in time from the third-level cache, for short vectors.
-    if net.size * sizeof(real) >= (8_000_000 if packed and lanes < 16 else 800_000):
+    if net.size >= (2_000_000 if packed and lanes < 16 else 200_000):
         return INFINITY
     for i in range(net.n_layers):
         layer = &net.layers[i]

@@ -82,7 +82,7 @@ cdef inline void quantise_group(
             in_row = or_shifted(in_row, levels, 0)
         store(pointer_to(target, i, word), words)
         if fetches:
-            for term in range(terms_in_word(kind) * sizeof(vec) // 64):
+            for term in range(terms_in_word(kind) * <int>sizeof(vec) // 64):
                 prefetch(<const char*>pointer_to(inputs, i, k + 2 * region.columns.count) + 64 * term)
         seen[i - region.rows.first], in_all = in_row, or_shifted(in_all, in_row, 0)
     if not nonzero_lanes(beyond_byte(in_all)):
