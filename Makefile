@@ -1,12 +1,12 @@
 # Each target sets up what it needs in a virtual environment of its own (.venv-*).
 PYTHON ?= python3
 RACE ?= --shapes 20
-PEERS = jax onnx onnxruntime torch==2.13.0 scikit-learn matplotlib
+PEERS = jax onnx onnxruntime torch scikit-learn matplotlib
 DEBIAN_PEERS = libfann2 dataset-fashion-mnist
 COMPILED := setup.py pyproject.toml $(shell find mlpcore -name '*.pyx' -o -name '*.px[di]' -o -name '*.h')
 UNPACKED = $(CURDIR)/.venv-race/debian
 
-.PHONY: help demo test lint bench scaling sweep race sanitize tsan lowest newest portability windows wine cross workflow dist clean
+.PHONY: help demo test lint bench scaling sweep race sanitize tsan newest portability windows wine cross workflow dist clean
 .NOTPARALLEL:
 
 help:  ## List the targets
@@ -44,10 +44,7 @@ sanitize: .venv-tools/ready  ## Test under AddressSanitizer and UndefinedBehavio
 tsan: .venv-tools/ready  ## Test the threads under ThreadSanitizer
 	bash .ci/builds tsan
 
-lowest: .venv-tools/ready  ## Build and test with the lowest versions that pyproject.toml allows
-	bash .ci/builds lowest
-
-newest: .venv-tools/ready  ## Test Python 3.14, with and without the GIL
+newest: .venv-tools/ready  ## Test Python 3.15, and Python without the GIL
 	bash .ci/builds newest
 
 windows: .venv-tools/ready  ## Build the Windows wheel, and test it under Wine
@@ -62,8 +59,8 @@ cross: .venv-tools/ready  ## Compile for both Mac processors and for musl
 workflow: .venv-tools/ready  ## Check the release workflow and cibuildwheel's settings
 	bash .ci/builds workflow
 
-portability: .venv-tools/ready  ## Test Clang, plain C, a CPU without AVX, ARM and each Python
-	bash .ci/builds clang plain no_avx arm pythons
+portability: .venv-tools/ready  ## Test Clang, plain C, a CPU without AVX, and ARM
+	bash .ci/builds clang plain no_avx arm
 
 dist: .venv-tools/ready  ## Build the sdist and a manylinux wheel, and run the wheel's demo
 	bash .ci/builds dist
@@ -93,5 +90,5 @@ clean:  ## Remove the environments and all that was built
 .venv-tools/ready: pyproject.toml
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install auditwheel build Cython hypothesis numpy patchelf pillow py-rattler pytest pytest-xdist \
-		scipy "setuptools>=77" tqdm "$$(grep -o 'ziglang==[0-9.]*' pyproject.toml)"
+		scipy setuptools tqdm "$$(grep -o 'ziglang==[0-9.]*' pyproject.toml)"
 	touch $@

@@ -20,7 +20,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - run: pipx run cibuildwheel==4.3.5 --output-dir dist
+      - run: pipx run cibuildwheel==4.4.0 --output-dir dist
       - uses: actions/upload-artifact@v5
         with:
           name: wheels-${{ matrix.system }}

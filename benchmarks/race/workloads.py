@@ -34,7 +34,7 @@ class Workload:
         return f"{self.task}: {self.name}" + ("" if self.precision == FULL else f", {self.precision}")
 
     @property
-    def in_float32(self) -> "Workload":
+    def in_float32(self) -> Workload:
         """The same work in full precision, with which lower precisions are compared."""
         return replace(self, precision=FULL)
 

@@ -42,8 +42,7 @@ def _quota(root: str = "/sys/fs/cgroup", membership: str = "/proc/self/cgroup") 
 
 
 def _usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, int(min(cores, _quota())))
+    return max(1, int(min(os.process_cpu_count() or 1, _quota())))
 
 
 def available_cores() -> int:

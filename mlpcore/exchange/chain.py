@@ -109,7 +109,7 @@ def importing(path: FilePath, form: str) -> Iterator[None]:
             yield
     except UnsupportedModelError as error:
         raise UnsupportedModelError(f"cannot import {os.fspath(path)}: {error}") from None
-    except (ImportError, MemoryError):
+    except ImportError, MemoryError:
         raise
     except Exception as error:  # protobuf, onnx, h5py, zipfile and json each have their own types
         raise ValueError(f"{os.fspath(path)} is damaged or is not {form}: {error}") from error

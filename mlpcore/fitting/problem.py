@@ -30,7 +30,7 @@ class Problem:
         self.weights = None if table.weights is None else table.weights[table.usable]
         #: for each target, its classes or its values in the user's units
         self.answers = [own.values[table.usable] for own in table.answers]
-        self.targets = tuple(map(self._target, table.target_names, table.answers, self.answers))
+        self.targets = tuple(map(self._target, table.target_names, table.answers, self.answers, strict=True))
         self.output = _output(self.targets)
         if training is None and len(self.targets) == 1 and _has_long_tail(self.targets[0], self.answers[0]):
             self.output = "exp"
@@ -42,7 +42,7 @@ class Problem:
             for target, own in zip(self.targets, self.answers, strict=True)
         ]
         #: what the networks should output, (rows, outputs); or the classes for a softmax, (rows, 1)
-        self.y = np.column_stack(list(map(self._wanted, self.targets, self.truths)))
+        self.y = np.column_stack(list(map(self._wanted, self.targets, self.truths, strict=True)))
         #: the spread of the gradient of a row's loss, beside that for balanced classes or standardised values
         self.noise = 2 * float(self.y.std(axis=0).mean()) if self.output == "sigmoid" else 1.0
 

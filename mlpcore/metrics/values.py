@@ -92,5 +92,5 @@ def as_values(answers: ArrayLike) -> np.ndarray:
     """The answers as floats, with NaN for any that is missing."""
     try:
         return np.asarray(answers, np.float64)
-    except (TypeError, ValueError):  # pandas' NA, or empty text
+    except TypeError, ValueError:  # pandas' NA, or empty text
         return np.vectorize(as_label, [object])(np.asarray(answers, object)).astype(np.float64)

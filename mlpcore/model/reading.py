@@ -112,7 +112,7 @@ def _to_reading(model: Model, page: Page, shape: tuple[int, ...]) -> Reading:
     for number, row in enumerate(page.rows):
         texts = [glyph.sign or "" if glyph.scores is None else names[glyph.scores.argmax()] for glyph in row]
         joints = ["", *(" " if apart else between for apart in _spaces(row))]
-        lines.append("".join(map(str.__add__, joints, texts)))
+        lines.append("".join(map(str.__add__, joints, texts, strict=False)))
         for glyph, text in zip(row, texts, strict=True):
             edges = glyph.mark.left, glyph.mark.top, glyph.mark.right, glyph.mark.bottom
             left, top, right, bottom = (round(edge * page.scale) for edge in edges)

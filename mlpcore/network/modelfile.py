@@ -79,7 +79,7 @@ def validating(path: FilePath) -> Iterator[None]:
     """Report whatever goes wrong while interpreting a file's content as damage to that file."""
     try:
         yield
-    except (ModelFileError, ImportError, MemoryError):
+    except ModelFileError, ImportError, MemoryError:
         raise
     except Exception as error:  # zipfile, json and NumPy raise a dozen types between them
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error) or "it ends too soon"

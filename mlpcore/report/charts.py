@@ -99,7 +99,7 @@ def histogram(actual: np.ndarray, predicted: np.ndarray) -> Html:
         shade = (
             f"{0.15 + 0.85 * (counts[cell] / counts.max()) ** 0.5:.2f}"  # the root keeps lone rows visible
         )
-        title = tag("title", counted(counts[cell], "row"))
+        title = tag("title", counted(int(counts[cell]), "row"))
         cells.append(tag("rect", title, x=xs[i], y=ys[j + 1], **size, opacity=shade))
     ideal = tag("line", x1=LEFT, y1=BOTTOM, x2=RIGHT, y2=TOP, class_="guide")
     grid = frame(x, y, "actual (a stronger colour means more rows)", "predicted")
@@ -134,7 +134,7 @@ def polyline(xs: np.ndarray, ys: np.ndarray, style: str = "training") -> Html:
 
 
 def _points(xs: np.ndarray, ys: np.ndarray) -> str:
-    return " ".join(map("{},{}".format, xs, ys))
+    return " ".join(map("{},{}".format, xs, ys, strict=False))
 
 
 def network_diagram(network: MLP) -> Html:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.random import RandomState
@@ -22,9 +22,6 @@ from mlpcore.sklearn.inputs import Data, Matrix, Samples, check_pair, check_weig
 from mlpcore.sklearn.link import Link, initialise, synchronise
 from mlpcore.sklearn.parameters import Parameters
 from mlpcore.sklearn.stopping import forget_curves
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 
 class BaseMLP(Parameters, BaseEstimator, ABC):

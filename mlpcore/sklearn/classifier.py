@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,9 +21,6 @@ from mlpcore.network.mlp import MLP
 from mlpcore.sklearn.base import BaseMLP
 from mlpcore.sklearn.inputs import Data, Matrix, Samples
 from mlpcore.sklearn.parameters import ADDED_CONSTRAINTS
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 
 def _is_stochastic(estimator: BaseMLP) -> bool:

@@ -7,7 +7,7 @@ around it. Anything else goes through it, and so gets its errors and warnings.
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,8 +18,8 @@ from sklearn.utils.validation import _check_sample_weight, column_or_1d, validat
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-Data: TypeAlias = ArrayLike | sparse.spmatrix | sparse.sparray  # as a user gives it
-Matrix: TypeAlias = np.ndarray | sparse.csr_matrix | sparse.csr_array  # once it is checked
+type Data = ArrayLike | sparse.spmatrix | sparse.sparray  # as a user gives it
+type Matrix = np.ndarray | sparse.csr_matrix | sparse.csr_array  # once it is checked
 
 _FEW_ROWS = 1000  # above this, the time that validation takes no longer matters
 _CSR = (sparse.csr_matrix, sparse.csr_array)
@@ -39,7 +39,7 @@ class Samples(NamedTuple):
 def _small_array(values: list | np.ndarray) -> np.ndarray | None:
     try:
         return np.asarray(values) if len(values) <= _FEW_ROWS else None
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
 
 

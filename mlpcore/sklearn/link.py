@@ -53,7 +53,7 @@ class Link:
         arrays = [*estimator.coefs_, *estimator.intercepts_]
         return (
             len(arrays) == len(self.views)
-            and all(map(is_, arrays, self.views))
+            and all(map(is_, arrays, self.views, strict=True))
             and (estimator.activation, estimator.out_activation_) == self.names
         )
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,9 +18,6 @@ from mlpcore.network.rows import as_numbers
 from mlpcore.sklearn.base import BaseMLP
 from mlpcore.sklearn.inputs import Data, Matrix, Samples
 from mlpcore.sklearn.parameters import ADDED_CONSTRAINTS
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 _OUTPUTS = {"squared_error": "identity", "poisson": "exp"}  # scikit-learn's output for each of its losses
 

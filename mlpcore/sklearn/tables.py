@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -13,13 +13,11 @@ from sklearn.utils import Tags, check_array, check_consistent_length, check_rand
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mlpcore.extras import require
 from mlpcore.fitting import fit
 from mlpcore.model.ensemble import Ensemble
 from mlpcore.model.model import Model
 from mlpcore.network.mlp import MLP
 
-_Self = TypeVar("_Self", bound="_TableEstimator")
 #: Kept apart from the estimators, since predicting may not change one and a pickle needs no second copy.
 _FLOAT64_COPIES: WeakKeyDictionary[Model, tuple[tuple[MLP, ...], MLP | Ensemble]] = WeakKeyDictionary()
 
@@ -68,11 +66,7 @@ class _TableEstimator(BaseEstimator):
             X = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=1 + reset)
         elif hasattr(X, "reset_index") and (self.split_by is None or self.split_by not in X.index.names):
             X = X.reset_index(drop=True)  # `fit` reads a named index, but to scikit-learn it is no feature
-        named = X
-        if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
-            # scikit-learn 1.7 does not find the names of a recent polars frame.
-            named = require("pandas", extra="tables").DataFrame(columns=list(X.columns))
-        validate_data(self, named, reset=reset, skip_check_array=True)
+        validate_data(self, X, reset=reset, skip_check_array=True)
         return X
 
     def _answers(self, y: ArrayLike | None, dtype: type | None) -> np.ndarray:
@@ -80,7 +74,7 @@ class _TableEstimator(BaseEstimator):
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         return check_array(y, ensure_2d=False, dtype=dtype, input_name="y")
 
-    def _fit(self: _Self, table: Any, y: ArrayLike, weights: np.ndarray | None, task: str) -> _Self:
+    def _fit(self, table: Any, y: ArrayLike, weights: np.ndarray | None, task: str) -> Self:
         check_consistent_length(table, y)
         options = self.get_params()
         seed = options.pop("random_state")

@@ -5,18 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pyspark import RDD
 
-T = TypeVar("T")
 
 _MOST_RESULTS = 64  # merged by the driver or by one task
 _MOST_BYTES = 256 << 20
 
 
-def gather(results: RDD[T], merge: Callable[[T, T], T], result_bytes: int) -> T | None:
+def gather[T](results: RDD[T], merge: Callable[[T, T], T], result_bytes: int) -> T | None:
     """Merge all `results`, if there are any. A tree of tasks does it where they are many or large.
 
     A ValueError in a task is raised here as it stands: Spark would retry it, and bury it in a Java trace.
@@ -42,11 +41,11 @@ def gather(results: RDD[T], merge: Callable[[T, T], T], result_bytes: int) -> T 
     return _raised(final[0]) if final else None
 
 
-def _raised(value: T | ValueError) -> T:
+def _raised[T](value: T | ValueError) -> T:
     if isinstance(value, ValueError):
         raise value
     return value
 
 
-def _in_order(pairs: Iterable[tuple[int, T]]) -> Iterator[T]:
+def _in_order[T](pairs: Iterable[tuple[int, T]]) -> Iterator[T]:
     return (value for _, value in sorted(pairs, key=lambda pair: pair[0]))

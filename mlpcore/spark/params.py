@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from pyspark.ml.param import Param, Params
@@ -12,8 +12,6 @@ from pyspark.ml.param.shared import HasSeed, HasStandardization, HasWeightCol
 
 from mlpcore.base.checks import check_choice, check_int, check_number
 from mlpcore.network.activations import ACTIVATIONS, HIDDEN
-
-P = TypeVar("P", bound="NetworkParams")
 
 MOST_PARTITIONS = 100_000
 _LOSSES = ACTIVATIONS["softmax"].losses
@@ -36,7 +34,7 @@ def _or_none(check: Callable[..., Any], *limits: int) -> Callable[[str, Any], An
 _count = _or_none(check_int, 1, 10**9)
 
 
-def _with_accessors(cls: type[P]) -> type[P]:
+def _with_accessors[P: NetworkParams](cls: type[P]) -> type[P]:
     """Give each parameter the getName and setName methods that Spark's users expect."""
 
     def getter(name: str) -> Callable[[P], Any]:
@@ -75,7 +73,7 @@ class NetworkParams(HasSeed, HasStandardization, HasWeightCol):
         self._setDefault(hiddenLayers=[100], activation="relu", learningRate=0.01, dropout=0.0, seed=0)
         self._setDefault(weightDecay=None, epochs=None, rounds=None, batchSize=None, numPartitions=None)
 
-    def setParams(self: P, **params: Any) -> P:
+    def setParams(self, **params: Any) -> Self:
         """Set parameters by name. None restores a default."""
         for name, value in params.items():
             if not isinstance(getattr(type(self), name, None), Param):

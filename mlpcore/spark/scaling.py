@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from mlpcore.network.rows import is_sparse
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-Matrix: TypeAlias = "np.ndarray | csr_array"
+type Matrix = np.ndarray | csr_array
 
 _CENTRED_FROM = 0.75  # the share of non-zeros. Other columns keep their zeros, which the engine skips.
 _CHUNK_VALUES = 1 << 16  # their float64 copy stays in the processor's cache

@@ -138,7 +138,9 @@ def _as_classes(
     counts = np.bincount(indices[~np.isnan(indices)].astype(np.intp))
     # A label that one row has would put that row's cell into the model. Yes and no give nothing away.
     kept = (counts > 1) | is_yes_or_no(labels)
-    if kept.sum() > MAX_CLASSES or (guessed and len(labels) > max(counts.sum() // 2, _MAX_GUESSED_CLASSES)):
+    if kept.sum() > MAX_CLASSES or (
+        guessed and len(labels) > max(int(counts.sum()) // 2, _MAX_GUESSED_CLASSES)
+    ):
         raise TableError(
             f"{_where(column)} has {len(labels):,} different values in {counts.sum():,} rows, too many for"
             f" classes ({column.cite(int(np.isnan(indices).argmin()))})"

@@ -49,8 +49,8 @@ def _recodes(values: np.ndarray, classes: np.ndarray) -> bool:
     sizes = np.bincount(classes)
     if len(distinct) > min(2 * len(sizes), len(values) // 4):
         return False
-    pairs = np.bincount(places * len(sizes) + classes, minlength=len(distinct) * len(sizes))
-    pairs = pairs.reshape(len(distinct), len(sizes))
+    counts = np.bincount(places * len(sizes) + classes, minlength=len(distinct) * len(sizes))
+    pairs = counts.reshape(len(distinct), len(sizes))
     told = np.bincount(pairs.argmax(axis=1), pairs.max(axis=1), len(sizes))
     return bool((told >= (1 - _SLIPS) * sizes).all() and sizes.sum() - sizes.max() >= 5)
 

@@ -175,7 +175,7 @@ class TrainingTable:
         return answers
 
     def _answered_rows(self) -> np.ndarray:
-        rows = np.flatnonzero(~np.isnan([answers.values for answers in self.answers]).any(axis=0))
+        rows = np.flatnonzero(~np.any([np.isnan(answers.values) for answers in self.answers], axis=0))
         for name, answers in zip(self.target_names, self.answers, strict=True):
             if not len(rows) or np.ptp(answers.values[rows]) == 0:
                 raise TableError(

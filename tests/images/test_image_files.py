@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, features
 
 from mlpcore.images import load_bitmap
-from mlpcore.images.reading.pictures import READS_RLE4, read_picture
+from mlpcore.images.reading.pictures import read_picture
 
 BITS = np.array(
     [[1, 1, 1, 1, 0], [1, 0, 0, 0, 0], [1, 1, 1, 0, 0], [1, 0, 0, 0, 0]] + [[0] * 5] * 3, np.uint8
@@ -106,10 +106,6 @@ def test_bmpsuite_matches_its_references(shared_data):
     paths = [path for path in (suite / "g").glob("*.bmp") if path.stem not in ("pal8nonsquare", "rgb32bf")]
     assert len(paths) == 21
     for path in paths:
-        if path.stem == "pal4rle" and not READS_RLE4:
-            with pytest.raises(ValueError, match="needs Pillow 13"):
-                read_picture(path)
-            continue
         stem = path.stem.replace("rgb32", "rgb24")
         expected = read_picture(next(known for known in references if stem.startswith(known.stem)))
         assert abs(read_picture(path).astype(int) - expected).max() <= 1, path.name

@@ -1,7 +1,6 @@
 """Generated data, and a small trained thing of each kind whose pickles must keep opening.
 
-Run with a release and the oldest NumPy that it allows, since NumPy 1 cannot open NumPy 2's pickles, this
-writes that release's samples: python tests/model/pickles.py FOLDER
+Run with a release, this writes its samples: python tests/model/pickles.py FOLDER
 """
 
 import json

@@ -19,7 +19,9 @@ def test_classification_agrees_with_scikit_learn(n_labels):
     assert ours["average_precision"] == pytest.approx(theirs.average_precision_score(*ranked))
     assert ours["confusion_matrix"] == theirs.confusion_matrix(truth, predicted).tolist()
     by_class = [[one[key] for one in ours["classes"]] for key in ("precision", "recall", "f1", "support")]
-    np.testing.assert_allclose(by_class, theirs.precision_recall_fscore_support(truth, predicted))
+    np.testing.assert_allclose(
+        by_class, theirs.precision_recall_fscore_support(truth, predicted, average=None)
+    )
     assert ours["baseline"]["accuracy"] == np.bincount(truth).max() / 500
 
 

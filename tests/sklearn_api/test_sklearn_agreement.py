@@ -89,10 +89,6 @@ def cases(kinds, solvers):
 def test_fit_matches(kind, solver):
     X, y = problem(kind)
     ours, theirs = pair(kind, **SOLVERS[solver])
-    if kind == "strings" and solver == "early_stopping":  # older releases of theirs fail on these
-        theirs.fit(X, np.unique(y, return_inverse=True)[1])
-        assert_same_weights(ours.fit(X, y), theirs)
-        return
     assert_same_weights(ours.fit(X, y), theirs.fit(X, y))
     assert_same_attributes(ours, theirs)
     assert_same_answers(ours, theirs, X)

@@ -120,7 +120,10 @@ def test_a_threshold_moves_labels_and_metrics_and_is_saved(rare, tmp_path):
 
 def test_a_threshold_reaches_the_other_split_too():
     rng = np.random.default_rng(0)
-    table = {"day": np.datetime64("2020-01-01") + np.arange(300), "x": (x := rng.normal(size=300))}
+    table = {
+        "day": np.datetime64("2020-01-01") + np.arange(300).astype("m8[D]"),
+        "x": (x := rng.normal(size=300)),
+    }
     model = fit(table, x + rng.normal(size=300) > 1, effort="quick")
     before = model.held_out.metrics["other_split"]
     model.threshold = 0.05

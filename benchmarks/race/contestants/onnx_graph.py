@@ -40,7 +40,7 @@ def float32_graph(workload: Workload, problem: Problem) -> bytes:
     for number, activation in enumerate(layer_activations(workload)):
         arrays = problem.layers[number][: 1 if workload.classic else 2]
         names = [f"{letter}{number}" for letter in "Wb"[: len(arrays)]]
-        constants += map(numpy_helper.from_array, arrays, names)
+        constants += map(numpy_helper.from_array, arrays, names, strict=True)
         nodes.append(helper.make_node("Gemm", [value, *names], [value := f"z{number}"], f"layer{number}"))
         if activation != "linear":
             nodes.append(helper.make_node(activation.capitalize(), [value], [value := f"a{number}"]))

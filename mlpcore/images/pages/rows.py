@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from mlpcore.images.pages.marks import Mark, joined
-
-Place = TypeVar("Place", float, np.ndarray)
 
 _BODY = 0.45  # of the writing's height: a mark this tall can set the course of a row
 
@@ -32,7 +30,7 @@ class Row(NamedTuple):
         height = max(float(np.median([mark.height for mark in bodies])), 0.7 * page_height)
         return cls(marks, bodies, height, pen, _slant(bodies[:12]))
 
-    def upright(self, x: Place, y: Place, mark: Mark) -> Place:
+    def upright[Place: (float, np.ndarray)](self, x: Place, y: Place, mark: Mark) -> Place:
         """Where points of a mark would lie along the row, were the writing not slanted."""
         first, last = self.bodies[0], self.bodies[-1]
         middle = first.y + (last.y - first.y) * (mark.x - first.x) / max(last.x - first.x, 3 * self.height)

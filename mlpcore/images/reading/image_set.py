@@ -6,7 +6,6 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -23,7 +22,6 @@ from mlpcore.images.reading.pictures import (
     resize,
 )
 
-T = TypeVar("T")
 Item = str | Picture  # a file's path, or one picture
 Prepare = Callable[[np.ndarray], np.ndarray]
 
@@ -93,7 +91,7 @@ class ImageSet:
 
         return self.read(prepare, prepare_all)
 
-    def map(self, function: Callable[[np.ndarray], T]) -> tuple[list[T], Stack]:
+    def map[T](self, function: Callable[[np.ndarray], T]) -> tuple[list[T], Stack]:
         """Pass each picture through `function` as grey. The stack has only their names and notes."""
         results = []
 

@@ -9,10 +9,9 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from importlib.util import find_spec
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple
 
 import numpy as np
-import PIL
 from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from mlpcore.images.formats import FORMATS
@@ -27,11 +26,8 @@ _ORIENTATION_KEYS = frozenset(("exif", "xmp", "XML:com.adobe.xmp", "Raw profile 
 _GREY_STEPS = {"L;2": 85, "L;4": 17}  # between a shallow PNG's levels, once they have 8 bits
 _SUBFILE_TYPE, _BITS_PER_SAMPLE, _PHOTOMETRIC, _SAMPLE_FORMAT = 254, 258, 262, 339  # TIFF tags
 _THUMBNAIL_OR_MASK, _WHITE_IS_ZERO, _SIGNED = 0b101, 0, (2,)
-_BMP_RLE4 = 2
-READS_RLE4 = int(PIL.__version__.partition(".")[0]) >= 13  # earlier ones garble runs of odd length
 
 File = str | os.PathLike[str] | IO[bytes]
-T = TypeVar("T")
 
 
 class RawPicture(NamedTuple):
@@ -69,7 +65,7 @@ def read_picture(source: File, max_pixels: int = MAX_PIXELS) -> np.ndarray:
     return picture
 
 
-def read_pages(source: File, max_pixels: int = MAX_PIXELS) -> Generator[Picture, None, None]:
+def read_pages(source: File, max_pixels: int = MAX_PIXELS) -> Generator[Picture]:
     """Give each page or frame of a file, upright."""
     return _visit_pages(source, max_pixels, _decode)
 
@@ -78,9 +74,7 @@ def count_pages(source: File) -> int:
     return sum(_visit_pages(source, MAX_PIXELS, lambda _: 1))
 
 
-def _visit_pages(
-    source: File, max_pixels: int, visit: Callable[[ImageFile.ImageFile], T]
-) -> Generator[T, None, None]:
+def _visit_pages[T](source: File, max_pixels: int, visit: Callable[[ImageFile.ImageFile], T]) -> Generator[T]:
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the image"
     with _opened(source) as file:
         try:
@@ -143,8 +137,6 @@ def _tiff_tags(image: Image.Image) -> Mapping[int, Any]:
 def _decode(image: ImageFile.ImageFile) -> Picture:
     if image.format == "PNG" and "transparency" in image.info and image.tell() == 0:
         _scale_transparency(image)
-    if not READS_RLE4 and image.info.get("compression") == _BMP_RLE4:
-        raise ValueError("a compressed 16-colour BMP needs Pillow 13 or later: upgrade, or save it as PNG")
     image.load()
     return from_pillow(image)
 

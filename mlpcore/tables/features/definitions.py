@@ -150,7 +150,7 @@ class Words:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Words) and all(
-            map(np.array_equal, vars(self).values(), vars(other).values())
+            map(np.array_equal, vars(self).values(), vars(other).values(), strict=False)
         )
 
     @property

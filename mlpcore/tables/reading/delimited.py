@@ -87,7 +87,7 @@ def _table_of(
 def _decoding(stream: IO[bytes], encoding: str | None) -> IO[str]:
     try:
         return io.TextIOWrapper(stream, encoding or "utf-8")
-    except (LookupError, TypeError):
+    except LookupError, TypeError:
         raise TableError(f"{option('encoding', encoding)} is not the name of a text encoding") from None
 
 

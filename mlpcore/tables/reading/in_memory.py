@@ -62,22 +62,9 @@ def from_arrow(data: pa.Table | pa.RecordBatch, source: str, expected: Expected)
 def _to_pandas(data: pa.Table | pa.RecordBatch | pa.Array | pa.ChunkedArray) -> pd.DataFrame | pd.Series:
     """NumPy's integers have no gaps, so by default pandas would make floats of them."""
     pandas = require("pandas", extra="tables")
-    if isinstance(data, pa.Array | pa.ChunkedArray):
-        data = data.cast(_with_signed_codes(data.type))
-    else:
-        fields = [field.with_type(_with_signed_codes(field.type)) for field in data.schema]
-        if fields != list(data.schema):
-            data = data.cast(pa.schema(fields, data.schema.metadata))
     return data.to_pandas(
         types_mapper=lambda kind: pandas.ArrowDtype(kind) if pa.types.is_integer(kind) else None
     )
-
-
-def _with_signed_codes(kind: pa.DataType) -> pa.DataType:
-    """polars numbers its categories with unsigned integers, which older pyarrow cannot hand to pandas."""
-    if pa.types.is_dictionary(kind) and pa.types.is_unsigned_integer(kind.index_type):
-        return pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
-    return kind
 
 
 def _exact(values: Any) -> Any:
@@ -160,7 +147,7 @@ def _cells(series: pd.Series) -> pa.ChunkedArray:
         cells = pa.chunked_array(pa.array(series, from_pandas=True))
         if pa.types.is_dictionary(cells.type):
             cells = cells.cast(cells.type.value_type)
-    except (pa.ArrowException, TypeError, OverflowError, ValueError):  # mixed or unusual objects
+    except pa.ArrowException, TypeError, OverflowError, ValueError:  # mixed or unusual objects
         cells = None
     if cells is not None and not (pa.types.is_temporal(cells.type) and _is_mixed(series)):
         if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import warnings
 import zipfile
 import zlib
 from dataclasses import dataclass, replace
@@ -94,9 +93,8 @@ def _load(book: CalamineWorkbook, data: bytes, name: str, expected: Expected) ->
     if findings.too_sparse:
         raise _TooLargeError
     try:
-        with warnings.catch_warnings():  # about a keyword for merged cells, which older versions lack
-            warnings.simplefilter("ignore", DeprecationWarning)
-            cells = (_open(findings.trimmed) if findings.trimmed else book).get_sheet_by_name(name)
+        book = _open(findings.trimmed) if findings.trimmed else book
+        cells = book.get_sheet_by_name(name, load_merged_cells=False)
     except require("python_calamine", extra="tables").CalamineError as error:
         if "cell limit" in str(error).lower():  # this error has no class of its own
             raise _TooLargeError from None
