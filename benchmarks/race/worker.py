@@ -58,7 +58,8 @@ def measure(entry: Contestant, fastest: float, may_stop: bool) -> tuple[float, n
     rows = entry.rows(X)
     with time_limit(patience, n_units):
         outputs = np.array(entry.predict(rows))[:MARKED_ROWS]
-    return best_time(lambda: entry.predict(rows), budget=0.08) / n_units, outputs
+    # This outlasts OpenBLAS's threads, which keep a core busy for a while after a calibration's last product.
+    return best_time(lambda: entry.predict(rows), budget=0.3) / n_units, outputs
 
 
 def main(name: str, threads: int, folder: Path) -> None:
