@@ -31,6 +31,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
     script = script_of(page)
     if "pyspark" in script and not shutil.which("java"):
         pytest.skip("Spark needs Java")
+    if ".keras" in script:
+        pytest.importorskip("h5py")
     monkeypatch.setenv("PYTHONPATH", str(TOP), prepend=os.pathsep)
     monkeypatch.setenv("MPLBACKEND", "Agg")
     monkeypatch.setenv("KERAS_BACKEND", "jax")

@@ -16,6 +16,7 @@ from mlpcore.tables.arrow import pa, pc
 from mlpcore.tables.clocks import zoned_text
 
 _UNNAMED = lazy_pattern(r"unnamed: \d{1,6}")
+type Cells = pa.ChunkedArray  # a dataclass looks up its fields' types, and an alias keeps PyArrow unimported
 
 
 class TableError(ValueError):
@@ -62,7 +63,7 @@ class Column:
     """One column's cells: text, or the numbers, booleans or timestamps of a source that has types."""
 
     name: str
-    cells: pa.ChunkedArray
+    cells: Cells
     source: str  # the file's name
     rows: np.ndarray  # each cell's row number, as a spreadsheet would show it
     categorical: bool = False  # its source declares it so, as with a pandas Categorical

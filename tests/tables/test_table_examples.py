@@ -63,6 +63,7 @@ def test_stocks_with_a_negative_price(run):
 
 
 def test_sentiment(run):
+    pytest.importorskip("h5py")
     output = run("sentiment.py")
     assert "generated" in output and figures("Test accuracy", output)[0] > 0.7
     changes = figures("differ by", output)
@@ -70,6 +71,7 @@ def test_sentiment(run):
 
 
 def test_sentiment_on_a_file(run):
+    pytest.importorskip("h5py")
     score = np.linspace(-1, 1, 200)
     articles = pd.DataFrame(
         {"Source": ["a", "b"] * 100, "Rose": np.where(score > 0, "Up", "Down"), "Sentiment": score}
