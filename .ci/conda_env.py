@@ -12,7 +12,10 @@ async def create(folder: str, platform: str, *packages: str) -> None:
     """`platform` is such as "win-64", or "here"."""
     here = platform == "here"
     target = rattler.Platform.current() if here else rattler.Platform(platform)
-    system = rattler.VirtualPackage.detect() if here else []
+    macos = rattler.GenericVirtualPackage(
+        rattler.PackageName("__osx"), rattler.Version("11.0"), rattler.BuildString("0")
+    )
+    system = rattler.VirtualPackage.detect() if here else [macos]
     records = await rattler.solve(
         ["conda-forge"], packages, platforms=[target, "noarch"], virtual_packages=system
     )

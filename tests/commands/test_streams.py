@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,7 @@ def test_a_stop_signal_saves_unless_it_is_ignored(command, bar_images, hang_up, 
         next(line for line in run.stderr if line.startswith("Training"))
         run.stderr.close()  # as when the terminal has gone
         run.send_signal(signal.SIGHUP)
+        time.sleep(0.05)  # two signals at once may be handled in either order
         run.send_signal(signal.SIGTERM)
     # The second signal may also arrive after the saving, and then ends the process by itself.
     assert run.returncode in (status, -signal.SIGTERM)
