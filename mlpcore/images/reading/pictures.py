@@ -23,7 +23,6 @@ _OPTIONAL = ("AVIF", "HEIF")  # not in every Pillow
 _BUILT_IN = tuple(name for name in FORMATS if name not in _OPTIONAL)
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _ORIENTATION_KEYS = frozenset(("exif", "xmp", "XML:com.adobe.xmp", "Raw profile type exif"))
-_GREY_STEPS = {"L;2": 85, "L;4": 17}  # between a shallow PNG's levels, once they have 8 bits
 _SUBFILE_TYPE, _BITS_PER_SAMPLE, _PHOTOMETRIC, _SAMPLE_FORMAT = 254, 258, 262, 339  # TIFF tags
 _THUMBNAIL_OR_MASK, _WHITE_IS_ZERO, _SIGNED = 0b101, 0, (2,)
 
@@ -142,12 +141,9 @@ def _decode(image: ImageFile.ImageFile) -> Picture:
 
 
 def _scale_transparency(image: ImageFile.ImageFile) -> None:
-    """Pillow scales a PNG's pixels to 8 bits, but not its transparent colour. Recent ones scale a grey."""
-    stored, colour = str(image.tile[0][3]), image.info["transparency"]
-    if stored == "RGB;16B":
-        image.info["transparency"] = tuple(channel >> 8 for channel in colour)
-    elif step := _GREY_STEPS.get(stored):
-        image.info["transparency"] = step * (colour if colour < step else round(colour / step))
+    """Pillow scales a colour PNG's 16-bit pixels to 8 bits, but not its transparent colour."""
+    if str(image.tile[0][3]) == "RGB;16B":
+        image.info["transparency"] = tuple(channel >> 8 for channel in image.info["transparency"])
 
 
 def from_pillow(image: Image.Image) -> Picture:
